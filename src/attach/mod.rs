@@ -1,0 +1,1 @@
+//! Results into DeepStream metadata or into GStreamer's own.

@@ -1,0 +1,182 @@
+//! A GPU and its primary context.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attribute};
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::status::call;
+use crate::error::{Result, bail};
+use crate::library::Library;
+
+static DRIVER: OnceCell<Library> = OnceCell::new();
+/// Contexts are kept until the process ends: making one takes up to a second.
+static DEVICES: Mutex<BTreeMap<u32, Device>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device {
+    pub ordinal: u32,
+    handle: sys::CUdevice,
+    context: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub name: String,
+    /// The compute capability, such as 87 for 8.7.
+    pub capability: u32,
+    pub multiprocessors: u32,
+    /// Whether the GPU shares the host's memory, as on Jetson.
+    pub integrated: bool,
+    /// The newest CUDA version that the driver supports, such as 13000.
+    pub driver: u32,
+}
+
+/// Whose memory an address is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// This device's kernels can read it.
+    Reachable,
+    /// It belongs to another context of this device, and needs a copy.
+    OtherContext(usize),
+    OtherDevice(u32),
+}
+
+impl Device {
+    pub fn count() -> Result<u32> {
+        // cudarc panics where the driver is missing, so it is looked for here first.
+        DRIVER.get_or_try_init(|| Library::find("The NVIDIA driver", &["libcuda.so.1"]))?;
+        let mut count = 0;
+        // SAFETY: plain driver calls with valid output pointers.
+        unsafe {
+            call!(cuInit(0))?;
+            call!(cuDeviceGetCount(&mut count))?;
+        }
+        Ok(count as u32)
+    }
+
+    /// Opens a GPU and binds it to this thread.
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let count = Self::count()?;
+        if ordinal >= count {
+            bail!(
+                Config,
+                "gpu-id is {ordinal}, but this machine has {count} GPUs, numbered from 0"
+            );
+        }
+        let mut devices = DEVICES.lock();
+        let device = match devices.get(&ordinal) {
+            Some(device) => *device,
+            None => {
+                let (mut handle, mut context) = (0, null_mut());
+                // SAFETY: plain driver calls with valid output pointers.
+                unsafe {
+                    call!(cuDeviceGet(&mut handle, ordinal as i32))?;
+                    call!(cuDevicePrimaryCtxRetain(&mut context, handle))?;
+                }
+                *devices.entry(ordinal).or_insert(Self {
+                    ordinal,
+                    handle,
+                    context: context as usize,
+                })
+            }
+        };
+        device.bind()?;
+        Ok(device)
+    }
+
+    pub fn bind(&self) -> Result<()> {
+        // SAFETY: the context is retained for good.
+        unsafe { call!(cuCtxSetCurrent(self.context())) }
+    }
+
+    /// Runs a destructor in this context, on any thread, and restores the thread's own context.
+    /// Failure is ignored: after a fault every call fails, and the fault has been reported.
+    pub fn release(&self, destroy: impl FnOnce()) {
+        // SAFETY: the context is retained for good, and the pop matches the push.
+        unsafe {
+            let pushed = sys::cuCtxPushCurrent_v2(self.context()) == sys::CUresult::CUDA_SUCCESS;
+            destroy();
+            if pushed {
+                sys::cuCtxPopCurrent_v2(&mut null_mut());
+            }
+        }
+    }
+
+    pub(super) fn context(&self) -> sys::CUcontext {
+        self.context as sys::CUcontext
+    }
+
+    pub fn info(&self) -> Result<DeviceInfo> {
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: a plain driver call with a valid output pointer.
+            unsafe { call!(cuDeviceGetAttribute(&mut value, which, self.handle)) }
+                .map(|()| value as u32)
+        };
+        let (mut name, mut driver) = ([0u8; 256], 0);
+        // SAFETY: the name's length is passed, less one byte for the terminator.
+        unsafe {
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.handle))?;
+            call!(cuDriverGetVersion(&mut driver))?;
+        }
+        Ok(DeviceInfo {
+            name: CStr::from_bytes_until_nul(&name)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            capability: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            integrated: attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+            driver: driver as u32,
+        })
+    }
+
+    /// Free and total bytes.
+    pub fn memory(&self) -> Result<(usize, usize)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: a plain driver call with valid output pointers.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok((free, total))
+    }
+
+    /// Whose memory `address` is, or `None` where CUDA does not know it.
+    pub fn owner(&self, address: u64) -> Result<Option<Owner>> {
+        let (mut kind, mut context, mut ordinal, mut managed) = (0u32, 0usize, 0i32, 0u32);
+        let mut attributes = [
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        ];
+        let mut values: [*mut c_void; 4] = [
+            (&raw mut kind).cast(),
+            (&raw mut context).cast(),
+            (&raw mut ordinal).cast(),
+            (&raw mut managed).cast(),
+        ];
+        // SAFETY: each value has its attribute's type. Unknown addresses give zeros, not an error.
+        unsafe {
+            call!(cuPointerGetAttributes(
+                4,
+                attributes.as_mut_ptr(),
+                values.as_mut_ptr(),
+                address
+            ))
+        }?;
+        Ok(match kind {
+            0 => None,
+            _ if managed != 0 || kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 => {
+                Some(Owner::Reachable)
+            }
+            _ if ordinal as u32 != self.ordinal => Some(Owner::OtherDevice(ordinal as u32)),
+            // Memory from a pool or a virtual mapping belongs to the device, not to a context.
+            _ if context == 0 || context == self.context => Some(Owner::Reachable),
+            _ => Some(Owner::OtherContext(context)),
+        })
+    }
+}

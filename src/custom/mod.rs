@@ -1,0 +1,1 @@
+//! Users' compiled libraries: `custom-lib-path`.

@@ -1,0 +1,1 @@
+// A C surface over the C++ types that custom libraries take.

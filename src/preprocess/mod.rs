@@ -1,0 +1,1 @@
+//! Pictures into input tensors.
