@@ -38,7 +38,10 @@ impl<'a> Value<'a> {
     /// One value that cannot hold a `#`, without any comment after it.
     fn word(&self) -> Parsed<&'a str> {
         match self.raw {
-            Raw::Ini(text) | Raw::Scalar(text) => Ok(uncommented(text)),
+            Raw::Ini(text) | Raw::Scalar(text) => match uncommented(text) {
+                "" => Err("has no value".into()),
+                word => Ok(word),
+            },
             _ => Err("takes a single value".into()),
         }
     }
@@ -254,7 +257,7 @@ pub fn pick<K: PartialEq + Display, T>(
     Err(format!("{wanted} is not one of {}", names.join(", ")))
 }
 
-/// Reads the class ids of a property, such as `0:2:` or `0;2`. Any punctuation separates them.
+/// Reads the class ids of a property, such as `0:2:` or `0;2`. Any one character separates them.
 pub fn parse_id_list(text: &str) -> Result<BTreeSet<u32>> {
     let fault = || {
         let text = quoted(text);

@@ -252,7 +252,7 @@ const OUTPUT: Section<Config> = section! {
     "ip-tensor-file" [] "path", "", "The input to replay." => c.output.input_tensor_file = v.path()?;
     "overwrite-output-tensor" [] "flag", "0", "Replays the outputs from `op-tensor-files`."
         => c.output.overwrite_output = v.integer_flag()?;
-    "op-tensor-files" [] "paths", "", "The outputs to replay, in the engine's order."
+    "op-tensor-files" [] "paths", "", "The outputs to replay."
         => c.output.output_tensor_files = v.paths()?;
 };
 

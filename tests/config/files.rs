@@ -1,0 +1,124 @@
+//! Files on disk: paths, labels, mean pictures, and what can stand in their place.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use gstrsinfer::config::{self, Labels, parse_mean_file, read_mean_file};
+use gstrsinfer::error::Result;
+use gstrsinfer::model_file::read_onnx;
+use gstrsinfer::tensor::NetworkSize;
+
+use crate::{assert_fails, clean};
+
+const NETWORK: NetworkSize = NetworkSize {
+    width: 2,
+    height: 1,
+    channels: 3,
+};
+
+#[test]
+fn every_reader_names_the_file_and_what_is_wrong_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::create_dir(at("folder")).unwrap();
+    fs::write(at("empty"), "").unwrap();
+    let huge = fs::File::create(at("huge")).unwrap();
+    huge.set_len(3 << 30).unwrap();
+    let status = Command::new("mkfifo").arg(at("fifo")).status();
+    assert!(status.unwrap().success());
+    let mut random = vec![0; 4096];
+    blake3::Hasher::new().finalize_xof().fill(&mut random);
+    fs::write(at("random"), random).unwrap();
+
+    let readers: [fn(&Path) -> Result<()>; 4] = [
+        |path| config::load(path).map(drop),
+        |path| Labels::read(path).map(drop),
+        |path| read_mean_file(path, NETWORK).map(drop),
+        |path| read_onnx(path).map(drop),
+    ];
+    for read in readers {
+        for (name, cause) in [
+            ("missing", "No such file"),
+            ("folder", "it is a folder"),
+            ("empty", "it is empty"),
+            ("huge", "the limit is"),
+            ("fifo", "not a regular file"),
+            ("random", " is not "),
+        ] {
+            assert_fails(read(&at(name)), cause);
+            assert_fails(read(&at(name)), at(name).to_str().unwrap());
+        }
+    }
+}
+
+#[test]
+fn paths_start_from_the_real_config_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    fs::create_dir(root.join("real")).unwrap();
+    fs::write(root.join("m.onnx"), "").unwrap();
+    let text = "[property]\nonnx-file=../m.onnx\ncustom-lib-path=libp.so\n\
+                model-engine-file=/no/such/m.engine\ncustom-network-config=n.cfg\n\
+                op-tensor-files=a;b\nint8-calib-file=\n";
+    fs::write(root.join("real/a.config"), text).unwrap();
+    symlink("real/a.config", root.join("link.txt")).unwrap();
+
+    let config = clean(config::load(&root.join("link.txt")));
+    let engine = config.engine;
+    assert_eq!(engine.onnx_file, Some(root.join("m.onnx")));
+    assert_eq!(engine.custom_lib, Some(root.join("real/libp.so")));
+    assert_eq!(engine.engine_file, Some("/no/such/m.engine".into()));
+    assert_eq!(engine.legacy.custom_network_config, "n.cfg");
+    assert_eq!(engine.int8_calib_file, None);
+    let replayed = ["real/a", "real/b"].map(|name| root.join(name));
+    assert_eq!(config.output.output_tensor_files, replayed);
+}
+
+#[test]
+fn labels_are_lines_of_fields() {
+    let expected = [vec!["红", " b ", ""], vec!["c, d"]];
+    for text in [
+        "红; b ;\nc, d",
+        "\u{feff}红; b ;\r\n\r\nc, d\r\n",
+        "\n红; b ;\rc, d\r",
+    ] {
+        let labels = Labels::parse(text.as_bytes()).unwrap();
+        let lines = labels.lines.iter();
+        let lines: Vec<Vec<&str>> = lines
+            .map(|line| line.iter().map(|label| &**label).collect())
+            .collect();
+        assert_eq!(lines, expected);
+    }
+}
+
+#[test]
+fn unusable_labels_are_refused() {
+    assert_fails(Labels::parse(b"a\ncaf\xe9\n"), "line 2 is not UTF-8");
+    assert_fails(Labels::parse(b"a\0"), "line 1 is not UTF-8");
+    assert_fails(Labels::parse(b"\r\n\n"), "no labels");
+    assert_fails(Labels::parse(&vec![b';'; 1_000_000]), "over 1000000");
+}
+
+#[test]
+fn mean_pixels_start_one_byte_after_the_header() {
+    for header in ["P6\n2 1\n255\n", "P3 2 1 1 ", "P6\n# GIMP\n2 1\n255\n"] {
+        let bytes = [header.as_bytes(), b"\n #\x00\xff\x01extra"].concat();
+        let pixels = parse_mean_file(&bytes, NETWORK).unwrap();
+        assert_eq!(pixels, b"\n #\x00\xff\x01");
+    }
+}
+
+#[test]
+fn unusable_mean_files_are_refused() {
+    for (text, fault) in [
+        ("P5 2 1 255 abcdef", "not a PPM picture"),
+        ("P6 2 1", "header lacks"),
+        ("P6 #", "header lacks"),
+        ("P6 1 2 255 abcdef", "is 1x2, but the network takes 2x1"),
+        ("P6 2 1 255 abcde", "truncated: 5 of 6"),
+    ] {
+        assert_fails(parse_mean_file(text.as_bytes(), NETWORK), fault);
+    }
+}
