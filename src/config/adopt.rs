@@ -6,7 +6,7 @@ use std::path::Path;
 use super::document::{Raw, quoted};
 use super::keys::{self, CLASS, Key, PROPERTY, Table, Trait};
 use super::value::{Parsed, Value};
-use super::{Config, Layout, Loaded, Sampling, file};
+use super::{Config, Layout, Loaded, NetworkType, Sampling, file};
 use crate::model_file::Metadata;
 
 /// Starts the metadata keys that hold a config key.
@@ -80,7 +80,7 @@ impl Config {
             .ok_or("a model may set only decoding and preprocessing keys")?;
         let sets = |name| file.is_some_and(|file| file.sets(name));
         let is_settled = match name {
-            "decoder" => self.decode.layout != Some(Layout::Auto),
+            "decoder" => !self.leaves_decoder_open(),
             // Half-pixel sampling would override the file's filter.
             "sampling" => sets(name) || sets("scaling-filter"),
             _ => sets(name),
@@ -89,6 +89,19 @@ impl Config {
             return Ok(());
         }
         (key.apply)(self, &mut value())
+    }
+
+    /// `auto` gives way to a custom parser and to tensor-only output, so it has to stay for them.
+    fn leaves_decoder_open(&self) -> bool {
+        let decode = &self.decode;
+        let parser = match decode.network_type {
+            NetworkType::Detector => &decode.bbox_func,
+            NetworkType::Classifier => &decode.classifier_func,
+            NetworkType::Segmentation => &decode.segmentation_func,
+            NetworkType::InstanceSegmentation => &decode.mask_func,
+            NetworkType::Other => return false,
+        };
+        decode.layout == Some(Layout::Auto) && parser.is_none()
     }
 }
 

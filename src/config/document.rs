@@ -72,7 +72,13 @@ impl Document {
 /// A user's text as it stands in a message: quoted, short, and without control characters.
 pub fn quoted(text: &str) -> String {
     let mut characters = text.chars();
-    let start: String = characters.by_ref().take(60).collect();
+    let mut start = String::new();
+    for character in characters.by_ref().take(60) {
+        match character {
+            '\\' | '"' | '\'' => start.push(character),
+            _ => start.extend(character.escape_debug()),
+        }
+    }
     let more = characters.next().map_or("", |_| "...");
-    format!("'{}{more}'", start.escape_debug())
+    format!("'{start}{more}'")
 }

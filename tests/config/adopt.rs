@@ -112,6 +112,19 @@ fn an_nvinfer_config_takes_nothing() {
 }
 
 #[test]
+fn a_custom_parser_or_tensor_output_keeps_the_decoder_open() {
+    for lines in [
+        "network-type=100",
+        "custom-lib-path=a.so\nparse-bbox-func-name=Parse",
+    ] {
+        let metadata = exported(&[("task", "pose")]);
+        let config = adopted_under(&format!("decoder=auto\n{lines}"), &metadata);
+        assert_eq!(config.decode.layout, Some(Layout::Auto));
+        assert_eq!(config.input.pad_value, 114);
+    }
+}
+
+#[test]
 fn the_file_wins_key_by_key() {
     let metadata = exported(&[("task", "obb"), ("rsinfer.pre-cluster-threshold", "0.75")]);
     let config = adopted_under(

@@ -167,7 +167,7 @@ const DECODE: Section<Config> = section! {
         "A built-in decoder, which decides the network type: auto, detectnet, rows, yolov5, \
          yolov8, yolov8-seg, yolov8-pose, yolov8-obb, end-to-end, end-to-end-seg, end-to-end-pose, \
          end-to-end-obb, efficient-nms, detr, rt-detr, rt-detr-ultralytics, rf-detr, classifier, \
-         segmentation, class-indices."
+         segmentation, class-indices. `auto` gives way to a custom parser and to network type 100."
         => c.decode.layout = Some(v.named(Layout::VARIANTS.iter().map(|&it| (it, it)))?);
     "network-type" [] "0 to 3, 100", "0",
         "0 detector, 1 classifier, 2 segmentation, 3 instance masks, 100 no decoding."
