@@ -1,0 +1,117 @@
+//! Classifiers: each output is one attribute.
+
+use std::sync::Arc;
+
+use super::Counts;
+use super::names::Names;
+use super::scores::{Peak, softmax};
+use super::thresholds::Threshold;
+use super::values::Values;
+use crate::config::DecodeConfig;
+use crate::custom::Parser;
+use crate::error::Result;
+use crate::results::{Attribute, Classification};
+use crate::tensor::{Tensor, TensorInfo};
+
+pub struct Classifier {
+    pub parser: Option<Parser>,
+    pub threshold: Threshold,
+    /// For each output.
+    classes: Vec<usize>,
+    names: Vec<Vec<Arc<str>>>,
+    softmax: bool,
+    /// Describes a class without a name by its number, where nvinfer would attach nothing.
+    numbers: bool,
+}
+
+impl Classifier {
+    pub fn new(
+        config: &DecodeConfig,
+        parser: Option<Parser>,
+        outputs: &[Arc<TensorInfo>],
+        names: Names,
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        let numbers = config.layout.is_some();
+        let classes: Vec<_> = (outputs.iter())
+            .map(|info| {
+                if numbers {
+                    info.elements()
+                } else {
+                    info.dims[0]
+                }
+            })
+            .collect();
+        let names = names.per_output(&classes);
+        if names.is_empty() && parser.is_none() && !numbers {
+            warnings.push(
+                "this classifier has no labels, so its results are not attached. Set \
+                 labelfile-path, or decoder=classifier"
+                    .into(),
+            );
+        }
+        Self {
+            parser,
+            threshold: Threshold::new(config.classifier_threshold),
+            classes,
+            names,
+            softmax: config.classifier_softmax,
+            numbers,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let softmax = if self.softmax { "softmax, " } else { "" };
+        let classes: Vec<_> = self.classes.iter().map(usize::to_string).collect();
+        let (classes, threshold) = (classes.join(" + "), self.threshold.get());
+        format!("{classes} classes, {softmax}confidence above {threshold}")
+    }
+
+    pub fn decode(&self, outputs: &[Tensor], counts: &mut Counts) -> Result<Classification> {
+        let mut found = match &self.parser {
+            Some(parser) => parser.attributes(outputs, self.threshold.get())?,
+            None => self.winners(outputs, counts)?,
+        };
+        found.attributes.retain(|attribute| {
+            let finite = attribute.confidence.is_finite();
+            counts.non_finite += u64::from(!finite);
+            finite
+        });
+        for attribute in &mut found.attributes {
+            if attribute.label.is_some() {
+                continue;
+            }
+            let names = self.names.get(attribute.index as usize);
+            let name = names.and_then(|names| names.get(attribute.class_id as usize));
+            let number = || self.numbers.then(|| attribute.class_id.to_string().into());
+            attribute.label = name.cloned().or_else(number);
+            if let Some(label) = &attribute.label {
+                found.description.extend([label, " "]);
+            }
+        }
+        Ok(found)
+    }
+
+    fn winners(&self, outputs: &[Tensor], counts: &mut Counts) -> Result<Classification> {
+        let mut found = Classification::default();
+        for ((index, tensor), &classes) in (0..).zip(outputs).zip(&self.classes) {
+            let values = Values::new(tensor)?;
+            let scores = (0..classes).map(|class| values.get(class));
+            let peak = Peak::of(scores.clone(), f32::NEG_INFINITY);
+            counts.non_finite += u64::from(!peak.finite);
+            let confidence = match self.softmax {
+                true => softmax(peak.value, scores),
+                false => peak.value,
+            };
+            if confidence.is_finite() && confidence > self.threshold.get().max(0.0) {
+                found.attributes.push(Attribute {
+                    index,
+                    class_id: peak.column as u32,
+                    confidence,
+                    label: None,
+                });
+            }
+        }
+        Ok(found)
+    }
+}
