@@ -1,0 +1,273 @@
+// Crops, scales, converts, pads, normalises and lays out every item of a batch in one launch.
+//
+// cpu/ does the same arithmetic in the same order; a change here needs the same change there.
+// The structs are documented in job.rs, colour.rs and normalise.rs. device.rs defines THREADS,
+// METHOD, ELEMENT, CHANNELS and NHWC.
+
+#define NEAREST 0
+#define BILINEAR 1
+#define HALF_PIXEL 2
+#define CUBIC 3
+#define SUPER 4
+#define LANCZOS 5
+
+#define INLINE __device__ __forceinline__
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+constexpr int COLOUR_BITS = 21;
+
+struct Plane {
+  const u8* data;
+  u32 pitch, step;
+};
+
+struct Axis {
+  float origin, ratio;
+  int first, last;
+  u32 shift, split;
+};
+
+struct alignas(16) Job {
+  Plane planes[3];
+  Axis axes[2][2];
+  int start[2], size[2];
+  int matrix[3][4], grey[4];
+  u32 planes_read, unused[3];
+};
+static_assert(sizeof(Job) == 240, "job.rs has another layout");
+
+struct Terms {
+  float offset, scale, mean, gain;
+};
+
+#if ELEMENT == 0
+typedef float Element;
+INLINE Element to_element(float value) { return value; }
+#elif ELEMENT == 1
+typedef unsigned short Element;
+INLINE Element to_element(float value) {
+  Element bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#else
+typedef u8 Element;
+INLINE Element to_element(float value) { return (int)value; }
+#endif
+
+struct Arguments {
+  const u32* jobs;
+  Element* out;
+  const u8* mean_image;
+  int width, height;
+  Terms terms[3];
+  int pad;
+};
+
+INLINE int clamp(int value, int low, int high) { return min(max(value, low), high); }
+
+INLINE int read(const Plane& plane, int x, int y) {
+  return __ldg(plane.data + (u64)(u32)y * plane.pitch + (u64)(u32)x * plane.step);
+}
+
+#if METHOD == NEAREST
+
+INLINE int nearest(const Axis& axis, int i) {
+  return clamp((int)fmaf(i, axis.ratio, axis.origin), axis.first, axis.last);
+}
+
+INLINE int sample(const Plane& plane, const Axis* axes, int i, int j) {
+  return read(plane, nearest(axes[0], i), nearest(axes[1], j));
+}
+
+#elif METHOD == BILINEAR || METHOD == HALF_PIXEL
+
+// The precision of a texture unit's weights, or of OpenCV's.
+constexpr int BITS = METHOD == BILINEAR ? 8 : 11;
+constexpr int ONE = 1 << BITS;
+
+struct Between {
+  int low, high, weight;
+};
+
+INLINE Between between(const Axis& axis, int i) {
+  int fixed = (int)(fmaf(i, axis.ratio, axis.origin) * ONE + 0.5f) - ONE / 2;
+  int low = fixed >> BITS;
+  return {clamp(low, axis.first, axis.last), clamp(low + 1, axis.first, axis.last), fixed & (ONE - 1)};
+}
+
+INLINE int sample(const Plane& plane, const Axis* axes, int i, int j) {
+  Between x = between(axes[0], i), y = between(axes[1], j);
+  int a = read(plane, x.low, y.low), b = read(plane, x.high, y.low);
+  int c = read(plane, x.low, y.high), d = read(plane, x.high, y.high);
+  int sum = a * ONE + (b - a) * x.weight + (c - a) * y.weight;
+  int twist = a - b - c + d, both = x.weight * y.weight;
+  if (METHOD == BILINEAR) return (sum + twist * ((both + ONE / 2) >> BITS)) >> BITS;
+  // The true sum fits 31 bits, though its terms may not.
+  return ((u32)sum * ONE + (u32)twist * both + ONE * ONE / 2) >> (2 * BITS);
+}
+
+#else
+
+// The pixels that a wide filter weighs for one sample, along one axis.
+struct Window {
+  int base, stride, limit, begin, taps;
+  float from, to;
+
+  INLINE Window(const Axis& axis, int i) {
+    base = min(axis.first + (int)(i & axis.split), axis.last);
+    stride = 1 << axis.split;
+    limit = (axis.last - base) >> axis.split;
+    float at = i >> axis.split;
+    if (METHOD == SUPER) {
+      from = at * axis.ratio;
+      to = (at + 1.0f) * axis.ratio;
+      begin = (int)from;
+      taps = max((int)ceilf(to) - begin, 1);
+    } else {
+      float centre = (at + 0.5f) * axis.ratio - 0.5f, whole = floorf(centre);
+      taps = METHOD == CUBIC ? 4 : 6;
+      begin = (int)whole - (taps / 2 - 1);
+      from = to = fminf(fmaxf(centre - whole, 1e-6f), 0.999999f);
+    }
+  }
+
+  INLINE int pixel(int tap) const { return base + stride * clamp(begin + tap, 0, limit); }
+
+  // Up to a factor that all taps share.
+  INLINE float weight(int tap) const {
+    if (METHOD == SUPER) {
+      float left = begin + tap;
+      return fminf(left + 1.0f, to) - fmaxf(left, from);
+    }
+    if (METHOD == CUBIC) return (tap & 1 ? -1.0f : 1.0f) * (tap % 3 ? 3.0f : 1.0f) / (tap - 1 - from);
+    float x = tap - 2 - from, angle = x * 1.0471976f, square = angle * angle, window = 1.0f;
+#pragma unroll
+    for (int n = 14; n > 0; n -= 2) window = 1.0f - window * square * (1.0f / (n * (n + 1)));
+    return (tap & 1 ? -window : window) / x;
+  }
+};
+
+__device__ __noinline__ int sample(const Plane& plane, const Axis* axes, int i, int j) {
+  Window x(axes[0], i), y(axes[1], j);
+  float total = 0.0f, x_weights = 0.0f, y_weights = 0.0f;
+  for (int across = 0; across < x.taps; ++across) x_weights += x.weight(across);
+  for (int down = 0; down < y.taps; ++down) {
+    float row = 0.0f;
+    for (int across = 0; across < x.taps; ++across)
+      row += x.weight(across) * read(plane, x.pixel(across), y.pixel(down));
+    total += y.weight(down) * row;
+    y_weights += y.weight(down);
+  }
+  return (int)fminf(fmaxf(total / (x_weights * y_weights) + 0.5f, 0.0f), 255.0f);
+}
+
+#endif
+
+INLINE int mix(const int* row, int a, int b, int c) {
+  return clamp((row[0] * a + (row[1] * b + row[2] * c + row[3])) >> COLOUR_BITS, 0, 255);
+}
+
+// The network's levels for the target's 2x2 pixels from (i, j), which are even. With SHARED they
+// have one chroma sample. Reads are clamped, so pixels past the target's edge do no harm.
+template <bool SHARED>
+INLINE void convert(const Job& job, int i, int j, int (&levels)[4][CHANNELS]) {
+  const Axis* chroma = job.axes[1];
+  int samples[4][3] = {};
+#pragma unroll
+  for (int n = 0; n < 4; ++n) {
+    int x = i + n % 2, y = j + n / 2;
+    samples[n][0] = sample(job.planes[0], job.axes[0], x, y);
+    if (CHANNELS == 1 && job.planes_read == 1) continue;
+#pragma unroll
+    for (int p = 1; p < 3; ++p)
+      samples[n][p] = SHARED && n > 0
+                          ? samples[0][p]
+                          : sample(job.planes[p], chroma, x >> chroma[0].shift, y >> chroma[1].shift);
+  }
+#pragma unroll
+  for (int n = 0; n < 4; ++n) {
+    int mixed[3];
+#pragma unroll
+    for (int k = 0; k < 3; ++k) mixed[k] = mix(job.matrix[k], samples[n][0], samples[n][1], samples[n][2]);
+#pragma unroll
+    for (int k = 0; k < CHANNELS; ++k)
+      levels[n][k] = CHANNELS == 1 ? mix(job.grey, mixed[0], mixed[1], mixed[2]) : mixed[k];
+  }
+}
+
+struct alignas(2 * sizeof(Element)) Pair {
+  Element first, second;
+};
+
+// Writes two neighbours, in one store where that is possible.
+INLINE void store(Element* at, Pair pair, bool first, bool second) {
+  if (first && second && (u64)at % sizeof(Pair) == 0) {
+    *(Pair*)at = pair;
+  } else {
+    if (first) at[0] = pair.first;
+    if (second) at[1] = pair.second;
+  }
+}
+
+// Writes an item's 2x2 block number `block`. Blocks are aligned with the target, as chroma is, so
+// with an odd offset the first ones stick out of the tensor.
+INLINE void write_block(const Arguments& arguments, const Job& job, u32 block, Element* out) {
+  const int width = arguments.width, height = arguments.height;
+  const int odd_x = job.start[0] & 1, odd_y = job.start[1] & 1;
+  const u32 across = (width + odd_x + 1) / 2;
+  const int left = 2 * (int)(block % across) - odd_x, top = 2 * (int)(block / across) - odd_y;
+  if (top >= height) return;
+
+  const int i = left - job.start[0], j = top - job.start[1];
+  const bool covered = (u32)i < (u32)job.size[0] && (u32)j < (u32)job.size[1];
+  int levels[4][CHANNELS] = {};
+  if (covered) {
+    if (METHOD != HALF_PIXEL && job.axes[1][0].shift && job.axes[1][1].shift)
+      convert<true>(job, i, j, levels);
+    else
+      convert<false>(job, i, j, levels);
+  }
+
+  const bool exists[2] = {left >= 0, left + 1 < width};
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    if ((u32)(top + row) >= (u32)height) continue;
+    const int pixel = (top + row) * width + left;
+    Element values[2 * CHANNELS];
+#pragma unroll
+    for (int n = 0; n < 2 * CHANNELS; ++n) {
+      const int column = n / CHANNELS, k = n % CHANNELS;
+      const bool shown = covered && i + column < job.size[0] && j + row < job.size[1];
+      int level = shown ? levels[2 * row + column][k] : arguments.pad;
+      if (arguments.mean_image && exists[column]) level -= __ldg(arguments.mean_image + (pixel * CHANNELS + n));
+      const Terms& terms = arguments.terms[k];
+      values[n] = to_element((terms.scale * (level - terms.offset) - terms.mean) * terms.gain);
+    }
+#pragma unroll
+    for (int k = 0; k < CHANNELS; ++k) {
+      if (NHWC)
+        store(out + (pixel * CHANNELS + 2 * k), {values[2 * k], values[2 * k + 1]},
+              exists[2 * k / CHANNELS], exists[(2 * k + 1) / CHANNELS]);
+      else
+        store(out + (k * width * height + pixel), {values[k], values[CHANNELS + k]}, exists[0], exists[1]);
+    }
+  }
+}
+
+// The grid's y counts items.
+extern "C" __global__ void __launch_bounds__(THREADS) preprocess(const Arguments arguments) {
+  constexpr u32 WORDS = sizeof(Job) / sizeof(u32);
+  static_assert(WORDS <= THREADS, "a thread copies one word of the job");
+  __shared__ union {
+    Job job;
+    u32 words[WORDS];
+  } item;
+  if (threadIdx.x < WORDS) item.words[threadIdx.x] = arguments.jobs[blockIdx.y * WORDS + threadIdx.x];
+  __syncthreads();
+  const u64 elements = arguments.width * arguments.height * CHANNELS;
+  write_block(arguments, item.job, blockIdx.x * THREADS + threadIdx.x, arguments.out + blockIdx.y * elements);
+}
