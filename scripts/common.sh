@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Helpers for the scripts in this folder. Sourcing this moves to the repository's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# once NAME KEY COMMAND...: runs COMMAND unless it has made .deps/NAME for this KEY. The folder
+# is removed first, so an interrupted run leaves nothing that looks finished.
+once() {
+    local folder=.deps/$1 key=$2
+    shift 2
+    if [[ -f $folder/.done && $(<"$folder/.done") == "$key" ]]; then
+        return
+    fi
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    "$@"
+    printf '%s\n' "$key" >"$folder/.done"
+}
+
+# Installs those of the named Debian packages that are missing.
+apt_install() {
+    if ! have apt-get; then
+        say "This is not Debian or Ubuntu. Install the equivalents of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '<${db:Status-Status}>' "$package" 2>/dev/null) == *"<installed>"* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        have sudo || die "there is no sudo. As root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    # One unreachable third-party source must not stop us: the install fails if it mattered.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# unpack_wheel REQUIREMENT FOLDER: a wheel's files, for the libraries or data in it. Python
+# never imports them, so the version that it has here does not matter.
+unpack_wheel() {
+    .deps/venv/bin/python -m pip install --quiet --no-deps --no-compile --only-binary :all: \
+        --python-version 3.12 --target "$2" "$1"
+}
+
+# pip_install NAME: puts scripts/requirements/NAME.txt into the virtual environment.
+pip_install() {
+    local file=scripts/requirements/$1.txt
+    once "venv/.has-$1" "$(<"$file")" .deps/venv/bin/python -m pip install --quiet -r "$file"
+}
+
+target_folder() {
+    cargo metadata --no-deps --format-version 1 |
+        python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
+}
