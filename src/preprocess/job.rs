@@ -106,7 +106,7 @@ fn written(target: Span, input: &Input, axis: usize, method: Method) -> (Span, u
     let (start, length, scaled) = match method {
         Method::HalfPixel => (target.start, target.length, target.length),
         _ if input.colour == ColourFormat::Grey => (target.start.next_multiple_of(2), pairs, pairs),
-        Method::Nearest | Method::Bilinear => (target.start, pairs, target.length),
+        Method::Nearest | Method::Bilinear => (target.start, pairs, target.length.max(2)),
         _ => (target.start, target.length, target.length),
     };
     let network = input.extent()[axis];

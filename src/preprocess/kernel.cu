@@ -69,8 +69,15 @@ struct Arguments {
 
 INLINE int clamp(int value, int low, int high) { return min(max(value, low), high); }
 
+// Unlike __ldg, this lets the compiler keep what it has read of the job across the load.
+INLINE int load(const u8* address) {
+  const bool global = __isGlobal(address);
+  __builtin_assume(global);
+  return *address;
+}
+
 INLINE int read(const Plane& plane, int x, int y) {
-  return __ldg(plane.data + (u64)(u32)y * plane.pitch + (u64)(u32)x * plane.step);
+  return load(plane.data + (u64)(u32)y * plane.pitch + (u64)(u32)x * plane.step);
 }
 
 #if METHOD == NEAREST
@@ -203,13 +210,33 @@ struct alignas(2 * sizeof(Element)) Pair {
   Element first, second;
 };
 
-// Writes two neighbours, in one store where that is possible.
-INLINE void store(Element* at, Pair pair, bool first, bool second) {
-  if (first && second && (u64)at % sizeof(Pair) == 0) {
-    *(Pair*)at = pair;
+// Normalises and writes the levels of two neighbouring pixels, of which one may not exist.
+INLINE void write_pair(const Arguments& arguments, int pixel, const bool (&exists)[2],
+                       int (&levels)[2 * CHANNELS], Element* out) {
+  if (arguments.mean_image) {
+#pragma unroll
+    for (int n = 0; n < 2 * CHANNELS; ++n)
+      if (exists[n / CHANNELS]) levels[n] -= load(arguments.mean_image + (pixel * CHANNELS + n));
+  }
+  Element values[2 * CHANNELS];
+#pragma unroll
+  for (int n = 0; n < 2 * CHANNELS; ++n) {
+    const Terms& terms = arguments.terms[n % CHANNELS];
+    values[n] = to_element((terms.scale * (levels[n] - terms.offset) - terms.mean) * terms.gain);
+  }
+
+  const int plane = arguments.width * arguments.height, first = NHWC ? pixel * CHANNELS : pixel;
+  if (exists[0] && exists[1] && (u64)(out + first) % sizeof(Pair) == 0 && (NHWC || plane % 2 == 0)) {
+    Pair* pairs = (Pair*)(out + first);
+#pragma unroll
+    for (int k = 0; k < CHANNELS; ++k) {
+      if (NHWC) pairs[k] = {values[2 * k], values[2 * k + 1]};
+      else pairs[k * (plane / 2)] = {values[k], values[CHANNELS + k]};
+    }
   } else {
-    if (first) at[0] = pair.first;
-    if (second) at[1] = pair.second;
+#pragma unroll
+    for (int n = 0; n < 2 * CHANNELS; ++n)
+      if (exists[n / CHANNELS]) out[first + (NHWC ? n : n % CHANNELS * plane + n / CHANNELS)] = values[n];
   }
 }
 
@@ -236,25 +263,14 @@ INLINE void write_block(const Arguments& arguments, const Job& job, u32 block, E
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     if ((u32)(top + row) >= (u32)height) continue;
-    const int pixel = (top + row) * width + left;
-    Element values[2 * CHANNELS];
+    int pair[2 * CHANNELS];
 #pragma unroll
     for (int n = 0; n < 2 * CHANNELS; ++n) {
-      const int column = n / CHANNELS, k = n % CHANNELS;
+      const int column = n / CHANNELS;
       const bool shown = covered && i + column < job.size[0] && j + row < job.size[1];
-      int level = shown ? levels[2 * row + column][k] : arguments.pad;
-      if (arguments.mean_image && exists[column]) level -= __ldg(arguments.mean_image + (pixel * CHANNELS + n));
-      const Terms& terms = arguments.terms[k];
-      values[n] = to_element((terms.scale * (level - terms.offset) - terms.mean) * terms.gain);
+      pair[n] = shown ? levels[2 * row + column][n % CHANNELS] : arguments.pad;
     }
-#pragma unroll
-    for (int k = 0; k < CHANNELS; ++k) {
-      if (NHWC)
-        store(out + (pixel * CHANNELS + 2 * k), {values[2 * k], values[2 * k + 1]},
-              exists[2 * k / CHANNELS], exists[(2 * k + 1) / CHANNELS]);
-      else
-        store(out + (k * width * height + pixel), {values[k], values[CHANNELS + k]}, exists[0], exists[1]);
-    }
+    write_pair(arguments, (top + row) * width + left, exists, pair, out);
   }
 }
 

@@ -13,7 +13,7 @@ use super::colour::{Row, level};
 use super::input::Element;
 use super::{Job, Preprocessor};
 use crate::config::TensorOrder;
-use sampler::Sampler;
+use sampler::{LANES, Sampler};
 
 /// # Safety
 /// As for [`Preprocessor::run_on_cpu`].
@@ -72,8 +72,8 @@ impl<'a> Converter<'a> {
             job,
             grey: preprocessor.input.size.channels == 1,
             samplers,
-            samples: std::array::from_fn(|_| vec![0; columns.next_multiple_of(2)]),
-            halved: vec![0; columns.div_ceil(2)],
+            samples: std::array::from_fn(|_| vec![0; columns.next_multiple_of(LANES)]),
+            halved: vec![0; columns.div_ceil(2).next_multiple_of(LANES)],
             chroma_row: None,
         }
     }
@@ -83,7 +83,7 @@ impl<'a> Converter<'a> {
         let [across, down] = self.job.axes[1];
         let chroma_row = row >> down.shift;
         let fresh = self.chroma_row.replace(chroma_row) != Some(chroma_row);
-        let planes = self.samplers.iter_mut().zip(&mut self.samples);
+        let planes = self.samplers.iter().zip(&mut self.samples);
         for (index, (sampler, samples)) in planes.enumerate() {
             if index == 0 {
                 sampler.sample(row, samples);

@@ -8,6 +8,9 @@ use crate::preprocess::job::{Axis, Plane};
 const TEXTURE_BITS: u32 = 8;
 const OPENCV_BITS: u32 = 11;
 
+/// A row of samples has room for a multiple of this.
+pub(super) const LANES: usize = 8;
+
 pub(super) struct Sampler {
     plane: Plane,
     down: Axis,
@@ -22,19 +25,21 @@ enum Columns {
     Wide(Vec<Window>),
 }
 
-/// Each column's two neighbours are first fetched into one word, which leaves only that loop scalar.
-#[derive(Default)]
+/// Each column's two neighbours are fetched into one word; all else is done a vector at a time.
 struct Linear {
-    /// Whether four bytes from each of `offsets` hold both neighbours, and lie within the row.
+    /// Whether the four bytes from each offset hold both neighbours, and lie within the row.
     one_load: bool,
-    offsets: Vec<usize>,
+    vectors: Vec<Vector>,
+}
+
+#[derive(Default)]
+struct Vector {
+    offsets: [usize; LANES],
     /// Of the right neighbour, without `one_load`.
-    right_offsets: Vec<usize>,
+    right_offsets: [usize; LANES],
     /// Of each neighbour within the word, in bits.
-    shifts: [Vec<u32>; 2],
-    weights: Vec<i32>,
-    /// For the upper and the lower row.
-    words: [Vec<u32>; 2],
+    shifts: [[u32; LANES]; 2],
+    weights: [i32; LANES],
 }
 
 impl Sampler {
@@ -64,17 +69,17 @@ impl Sampler {
     }
 
     #[inline(always)]
-    pub fn sample(&mut self, j: usize, out: &mut [i32]) {
+    pub fn sample(&self, j: usize, out: &mut [i32]) {
         let Plane {
             address,
             pitch,
             step,
         } = self.plane;
         let row = |y: usize| (address as usize + y * pitch as usize) as *const u8;
-        match &mut self.columns {
+        match &self.columns {
             Columns::Nearest(offsets) => {
                 let row = row(nearest(self.down, j));
-                for (out, &offset) in out.iter_mut().zip(&*offsets) {
+                for (out, &offset) in out.iter_mut().zip(offsets) {
                     // SAFETY: the row and the offset are clamped to their axes; see `new`.
                     *out = unsafe { *row.add(offset) }.into();
                 }
@@ -82,20 +87,18 @@ impl Sampler {
             Columns::Linear(linear) if self.method == Method::Bilinear => {
                 let (rows, weight) = between(self.down, j, TEXTURE_BITS);
                 // SAFETY: the rows are clamped to their axis; see `new`.
-                unsafe { linear.fetch(rows.map(row)) };
-                linear.blend::<TEXTURE_BITS>(weight, out);
+                unsafe { linear.sample::<TEXTURE_BITS>(rows.map(row), weight, out) };
             }
             Columns::Linear(linear) => {
                 let (rows, weight) = between(self.down, j, OPENCV_BITS);
                 // SAFETY: as above.
-                unsafe { linear.fetch(rows.map(row)) };
-                linear.blend::<OPENCV_BITS>(weight, out);
+                unsafe { linear.sample::<OPENCV_BITS>(rows.map(row), weight, out) };
             }
             Columns::Wide(columns) => {
                 let rows = Window::new(self.down, j, self.method);
                 // SAFETY: a window's pixels are clamped to its axis; see `new`.
                 let read = |x: usize, y: usize| unsafe { *row(y).add(x * step as usize) };
-                for (out, column) in out.iter_mut().zip(&*columns) {
+                for (out, column) in out.iter_mut().zip(columns) {
                     *out = column.weigh(&rows, read);
                 }
             }
@@ -128,11 +131,8 @@ impl Linear {
     fn new(axis: Axis, step: usize, count: usize, bits: u32) -> Self {
         let last_word = (axis.last as usize * step).checked_sub(3);
         let last_word = last_word.filter(|_| step < 4);
-        let mut table = Self {
-            one_load: last_word.is_some(),
-            words: [vec![0; count], vec![0; count]],
-            ..Self::default()
-        };
+        let mut vectors = Vec::new();
+        vectors.resize_with(count.div_ceil(LANES), Vector::default);
         for i in 0..count {
             let ([left, right], weight) = between(axis, i, bits);
             let (left, right) = (left * step, right * step);
@@ -140,50 +140,64 @@ impl Linear {
                 Some(offset) => (offset, [left - offset, right - offset]),
                 None => (left, [0, 1]),
             };
-            table.offsets.push(offset);
-            table.right_offsets.push(right);
-            table.shifts[0].push(8 * bytes[0] as u32);
-            table.shifts[1].push(8 * bytes[1] as u32);
-            table.weights.push(weight);
+            let (vector, lane) = (&mut vectors[i / LANES], i % LANES);
+            vector.offsets[lane] = offset;
+            vector.right_offsets[lane] = right;
+            vector.shifts[0][lane] = 8 * bytes[0] as u32;
+            vector.shifts[1][lane] = 8 * bytes[1] as u32;
+            vector.weights[lane] = weight;
         }
-        table
+        Self {
+            one_load: last_word.is_some(),
+            vectors,
+        }
     }
 
+    /// `down` is the second row's weight.
+    ///
     /// # Safety
     /// Both rows are readable up to the axis's last sample.
     #[inline(always)]
-    unsafe fn fetch(&mut self, rows: [*const u8; 2]) {
-        let [upper, lower] = &mut self.words;
-        let columns = upper.iter_mut().zip(lower).zip(&self.offsets);
+    unsafe fn sample<const BITS: u32>(&self, rows: [*const u8; 2], down: i32, out: &mut [i32]) {
+        let vectors = out.as_chunks_mut().0.iter_mut().zip(&self.vectors);
         if self.one_load {
-            for ((upper, lower), &offset) in columns {
+            for (out, vector) in vectors {
                 // SAFETY: the word ends no later than the last sample.
-                let word = |row: *const u8| unsafe { row.add(offset).cast::<[u8; 4]>().read() };
-                *upper = u32::from_le_bytes(word(rows[0]));
-                *lower = u32::from_le_bytes(word(rows[1]));
+                *out = vector.blend::<BITS>(rows, down, |row, lane| unsafe {
+                    u32::from_le_bytes(*row.add(vector.offsets[lane]).cast())
+                });
             }
         } else {
-            for (((upper, lower), &left), &right) in columns.zip(&self.right_offsets) {
+            for (out, vector) in vectors {
                 // SAFETY: both offsets are those of samples.
-                let word = |row: *const u8| unsafe { [*row.add(left), *row.add(right)] };
-                *upper = u16::from_le_bytes(word(rows[0])).into();
-                *lower = u16::from_le_bytes(word(rows[1])).into();
+                *out = vector.blend::<BITS>(rows, down, |row, lane| unsafe {
+                    let (left, right) = (vector.offsets[lane], vector.right_offsets[lane]);
+                    u16::from_le_bytes([*row.add(left), *row.add(right)]).into()
+                });
             }
         }
     }
+}
 
-    /// `down` is the lower row's weight.
+impl Vector {
     #[inline(always)]
-    fn blend<const BITS: u32>(&self, down: i32, out: &mut [i32]) {
+    fn blend<const BITS: u32>(
+        &self,
+        rows: [*const u8; 2],
+        down: i32,
+        word: impl Fn(*const u8, usize) -> u32,
+    ) -> [i32; LANES] {
         let one = 1 << BITS;
-        let words = self.words[0].iter().zip(&self.words[1]);
-        let shifts = self.shifts[0].iter().zip(&self.shifts[1]);
-        let columns = out.iter_mut().zip(words).zip(shifts).zip(&self.weights);
-        for (((out, (&upper, &lower)), (&left, &right)), &across) in columns {
-            let byte = |word: u32, shift: u32| (word.wrapping_shr(shift) & 255) as i32;
-            let (a, b) = (byte(upper, left), byte(upper, right));
-            let (c, d) = (byte(lower, left), byte(lower, right));
-            *out = if BITS == TEXTURE_BITS {
+        let mut samples = [0; LANES];
+        for (lane, sample) in samples.iter_mut().enumerate() {
+            let byte = |word: u32, side: usize| {
+                i32::from(word.wrapping_shr(self.shifts[side][lane]) as u8)
+            };
+            let (upper, lower) = (word(rows[0], lane), word(rows[1], lane));
+            let (a, b) = (byte(upper, 0), byte(upper, 1));
+            let (c, d) = (byte(lower, 0), byte(lower, 1));
+            let across = self.weights[lane];
+            *sample = if BITS == TEXTURE_BITS {
                 // A texture unit rounds the product of the weights, and the result is truncated.
                 let both = (across * down + one / 2) >> BITS;
                 (a * one + (b - a) * across + (c - a) * down + (a - b - c + d) * both) >> BITS
@@ -192,5 +206,6 @@ impl Linear {
                 (top * one + (bottom - top) * down + one * one / 2) >> (2 * BITS)
             };
         }
+        samples
     }
 }
