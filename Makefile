@@ -1,7 +1,47 @@
-PROFILE ?= release
-export PROFILE
+# docs/install.md describes these targets.
 
-.PHONY: setup
+.DEFAULT_GOAL := setup
+.NOTPARALLEL:
+.PHONY: setup demo samples install uninstall deb bench lint \
+	test test-gpu test-gst128 test-exporters test-install soak fuzz
+
 setup:
 	scripts/setup.sh
 	scripts/build.sh
+
+demo:
+	scripts/demo.sh
+
+samples:
+	scripts/samples.sh
+
+# Under sudo there is no cargo, and a build would leave root's files in the checkout.
+install: $(if $(SUDO_USER),,setup)
+	scripts/install.sh
+
+uninstall:
+	scripts/install.sh remove
+
+deb: setup
+	scripts/deb.sh
+
+bench:
+	scripts/bench.sh $(BENCH_ARGS)
+
+lint:
+	scripts/lint.sh
+
+test:
+	scripts/test.sh cpu
+
+test-gpu test-gst128 test-exporters:
+	scripts/test.sh $(@:test-%=%)
+
+soak:
+	scripts/test.sh soak
+
+test-install:
+	tests/install/run.sh
+
+fuzz:
+	scripts/fuzz.sh

@@ -50,6 +50,21 @@ apt_install() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+make_venv() {
+    python3 -m venv .deps/venv
+    # The pip of older systems cannot read today's wheel names.
+    .deps/venv/bin/python -m pip install --quiet 'pip>=23'
+}
+
+# Locks .deps/ until the script ends, and sees to its virtual environment.
+open_deps() {
+    mkdir -p .deps
+    exec 9>.deps/.lock
+    flock 9
+    # A virtual environment breaks when it moves or its Python goes.
+    once venv "$PWD $(python3 --version)" make_venv
+}
+
 # unpack_wheel REQUIREMENT FOLDER: a wheel's files, for the libraries or data in it. Python
 # never imports them, so the version that it has here does not matter.
 unpack_wheel() {
@@ -63,7 +78,8 @@ pip_install() {
     once "venv/.has-$1" "$(<"$file")" .deps/venv/bin/python -m pip install --quiet -r "$file"
 }
 
-target_folder() {
-    cargo metadata --no-deps --format-version 1 |
-        python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
+# The folder, under Cargo's target folder, of the profile in $PROFILE.
+profile_folder() {
+    local profile=${PROFILE:-release}
+    echo "${profile/#dev/debug}"
 }

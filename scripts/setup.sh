@@ -18,12 +18,6 @@ PACKAGES=(
 )
 TEST_PACKAGES=(python3-gi python3-gst-1.0 gir1.2-gst-plugins-base-1.0)
 
-make_venv() {
-    python3 -m venv .deps/venv
-    # The pip of older systems cannot read today's wheel names.
-    .deps/venv/bin/python -m pip install --quiet 'pip>=23'
-}
-
 # take REQUIREMENT NAME PATTERN...: keeps these files of a wheel in .deps/NAME.
 take() {
     local folder=.deps/$2 pattern
@@ -85,12 +79,7 @@ case ${1:-} in
 esac
 apt_install "${PACKAGES[@]}"
 
-mkdir -p .deps
-exec 9>.deps/.lock
-flock 9
-
-# A virtual environment breaks when it moves or its Python goes.
-once venv "$PWD $(python3 --version)" make_venv
+open_deps
 once onnxruntime "$ONNXRUNTIME" fetch_onnxruntime
 
 if rsinfer_has_deepstream; then

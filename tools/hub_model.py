@@ -16,6 +16,8 @@ import resnet
 from onnx_graph import Graph, write_labels
 
 IMAGENET_INPUT = {
+    "rsinfer.net-scale-factor": str(1 / 255),
+    "rsinfer.sampling": "half-pixel",
     "rsinfer.input-mean": "0.485;0.456;0.406",
     "rsinfer.input-std": "0.229;0.224;0.225",
 }

@@ -1,0 +1,10 @@
+# The demo's detector, as short as it gets: decoder, labels, preprocessing and threshold all come
+# from the model's metadata. `make samples` fetches the model.
+
+property:
+  gie-unique-id: 1
+  onnx-file: ../out/models/detr-resnet-50.onnx
+  decoder: auto
+  clip-boxes: true
+  # Leave out dining tables and carrots.
+  filter-out-class-ids: [57, 67]

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Runs DETR on the sample photographs, or on the picture, video or URI in $INPUT.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+# detect INPUT SUFFIX
+detect() {
+    local name=${1##*/}
+    local result=out/${name%.*}-detected
+    say "$1"
+    rsinfer run --model out/models/detr-resnet-50.onnx --json "$result.jsonl" \
+        --output "$result.$2" -- "$1"
+}
+
+# Make passes on a ~ as it was typed.
+input=${INPUT:-}
+input=${input/#\~\//$HOME/}
+if [[ -n $input && $input != *://* && ! -f $input ]]; then
+    die "INPUT=$input is not a file. A relative path starts from $PWD."
+fi
+
+scripts/setup.sh
+scripts/build.sh
+scripts/samples.sh detector
+. scripts/env.sh
+
+case ${input,,} in
+    '')
+        for picture in out/pictures/{astronaut,camera,chelsea,coffee}.png; do
+            detect "$picture" png
+        done
+        cat out/pictures/CREDITS.txt
+        ;;
+    *.png | *.jpg | *.jpeg | *.bmp | *.webp | *.tif | *.tiff | *.ppm | *.pgm) detect "$input" png ;;
+    *) detect "$input" mp4 ;;
+esac
+say "The boxes are drawn in out/*-detected.*, and listed in the .jsonl files beside them."

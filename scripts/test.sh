@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs one suite: cpu, gpu, gst128, exporters or soak. A test that cannot run everywhere is
+# ignored by default, and its name starts with what it needs.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+# A release build refuses this feature.
+CARGO_TEST=(cargo test --locked --no-fail-fast --features fault-injection)
+
+has_reference() {
+    if [[ -z ${RSINFER_REFERENCE:-} ]]; then
+        say "Skipped the $1 tests: RSINFER_REFERENCE names no folder of reference data."
+        return 1
+    fi
+    [[ -d $RSINFER_REFERENCE ]] || die "RSINFER_REFERENCE=$RSINFER_REFERENCE is not a folder"
+}
+
+suite_cpu() {
+    scripts/samples.sh
+    "${CARGO_TEST[@]}"
+    if has_reference 'reference_*'; then
+        "${CARGO_TEST[@]}" --tests -- --ignored reference_ --skip gpu_
+    fi
+}
+
+suite_gpu() {
+    local options=(--ignored --test-threads=1 gpu_ --skip soak_) sanitizer
+    has_reference 'gpu_reference_*' || options+=(--skip gpu_reference_)
+    "${CARGO_TEST[@]}" --tests -- "${options[@]}"
+
+    if ! sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer); then
+        say "Skipped the kernels' memory check: compute-sanitizer is not installed."
+        return
+    fi
+    "${CARGO_TEST[@]}" --test preprocess --test decode \
+        --config "target.'cfg(unix)'.runner=['$sanitizer', '--error-exitcode', '1']" \
+        -- "${options[@]}"
+}
+
+suite_soak() {
+    local options=(--ignored --test-threads=1 --nocapture soak_)
+    if ! nvidia-smi -L &>/dev/null && [[ ! -e /etc/nv_tegra_release ]]; then
+        say "Skipped the soak on the GPU: there is none."
+        options+=(--skip gpu_)
+    fi
+    cargo test --locked --release --tests -- "${options[@]}"
+}
+
+declare -F "suite_${1:-}" >/dev/null || die "usage: $0 cpu|gpu|gst128|exporters|soak"
+scripts/setup.sh test
+. scripts/env.sh
+# Tests load the plugin that they were built with, never the last release build.
+unset GST_PLUGIN_PATH
+"suite_$1"
