@@ -58,6 +58,11 @@ impl Device {
         Ok(count as u32)
     }
 
+    pub fn is_present() -> bool {
+        static PRESENT: OnceCell<bool> = OnceCell::new();
+        *PRESENT.get_or_init(|| Self::count().is_ok_and(|count| count > 0))
+    }
+
     /// Opens a GPU and binds it to this thread.
     pub fn open(ordinal: u32) -> Result<Self> {
         let count = Self::count()?;

@@ -12,4 +12,5 @@ mod stream;
 pub use device::{Device, DeviceInfo, Owner};
 pub use memory::{DeviceBuffer, PinnedBuffer};
 pub use module::{Kernel, Module, compile, compiler_version};
+pub use status::is_lost;
 pub use stream::{Event, Graph, Stream};

@@ -1,5 +1,7 @@
 //! CUDA status codes into errors that say what to do.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use cudarc::driver::sys::{self, CUresult};
 
 use crate::error::{Error, error};
@@ -22,6 +24,13 @@ macro_rules! call {
 
 pub(super) use call;
 
+static LOST: AtomicBool = AtomicBool::new(false);
+
+/// Whether a kernel fault has left CUDA unusable in this process.
+pub fn is_lost() -> bool {
+    LOST.load(Ordering::Relaxed)
+}
+
 /// The runtime API's names for the faults that leave a context unusable: these are the words
 /// that people search for.
 fn sticky_name(code: u32) -> Option<&'static str> {
@@ -42,6 +51,7 @@ fn sticky_name(code: u32) -> Option<&'static str> {
 
 pub(super) fn describe(function: &str, status: CUresult) -> Error {
     let code = status as u32;
+    LOST.fetch_or(sticky_name(code).is_some(), Ordering::Relaxed);
     let mut name = std::ptr::null();
     // SAFETY: on success the driver returns a static C string.
     let name = unsafe {

@@ -1,0 +1,178 @@
+// Loading and running engines.
+#pragma once
+
+#include "common.h"
+
+namespace {
+
+struct Port {
+    char const* name;
+    char const* formatName;
+    Shape shape;
+    Shape profile[3];
+    int32_t type;
+    int32_t vectorDim;
+    int32_t vectorSize;
+    bool isInput;
+    bool isLinear;
+    bool onHost;
+};
+
+// Members are destroyed last to first, as TensorRT requires.
+struct Engine {
+    std::unique_ptr<IRuntime> runtime;
+    std::unique_ptr<ICudaEngine> engine;
+#if IS_RTX
+    std::unique_ptr<IRuntimeCache> cache;
+    std::unique_ptr<IRuntimeConfig> config;
+#endif
+};
+
+struct Context {
+    std::unique_ptr<IExecutionContext> context;
+    std::vector<void*> addresses;
+};
+
+Engine* load(Factory factory, Bytes plan, int32_t dlaCore, [[maybe_unused]] Bytes kernels) {
+    return guarded([&]() -> Engine* {
+        auto self = std::make_unique<Engine>();
+        self->runtime.reset(create<IRuntime>(factory));
+        if (!self->runtime) return nullptr;
+        if (dlaCore >= 0 && self->runtime->getNbDLACores() > 0) self->runtime->setDLACore(dlaCore);
+        self->engine.reset(self->runtime->deserializeCudaEngine(plan.data, plan.size));
+        if (!self->engine) return nullptr;
+#if IS_RTX
+        self->config.reset(self->engine->createRuntimeConfig());
+        if (!self->config) return nullptr;
+        self->config->setExecutionContextAllocationStrategy(ExecutionContextAllocationStrategy::kUSER_MANAGED);
+        // A graph captured before lazy specialisation would keep the slow fallback kernels.
+        self->config->setDynamicShapesKernelSpecializationStrategy(DynamicShapesKernelSpecializationStrategy::kEAGER);
+        self->cache.reset(self->config->createRuntimeCache());
+        if (!self->cache) return nullptr;
+        if (kernels.size > 0 && !self->cache->deserialize(kernels.data, kernels.size)) self->cache->reset();
+        if (!self->config->setRuntimeCache(*self->cache)) return nullptr;
+#endif
+        return self.release();
+    });
+}
+
+void freeEngine(Engine* self) {
+    guarded([&] { delete self; });
+}
+
+bool saveKernels([[maybe_unused]] Engine* self, [[maybe_unused]] Sink sink) {
+#if IS_RTX
+    return guarded([&] { return emit(self->cache->serialize(), sink); });
+#else
+    return false;
+#endif
+}
+
+// The largest batch of an engine without a batch dimension, else 0.
+int32_t implicitBatch([[maybe_unused]] ICudaEngine const& engine) {
+#if BEFORE_10
+    if (engine.hasImplicitBatchDimension()) return engine.getMaxBatchSize();
+#endif
+    return 0;
+}
+
+// An implicit batch is shown as a dynamic first dimension, so that callers see one kind of engine.
+Shape withBatch(Dims const& dims, int64_t batch) {
+    Shape shape{dims.nbDims + 1, {batch}};
+    for (int32_t i = 0; i < dims.nbDims && i < 7; ++i) shape.d[i + 1] = dims.d[i];
+    return shape;
+}
+
+int32_t portCount(Engine* self) {
+    return self->engine->getNbIOTensors();
+}
+
+void describePort(Engine* self, int32_t index, Port* port) {
+    auto const& engine = *self->engine;
+    auto const* name = port->name = engine.getIOTensorName(index);
+    port->type = static_cast<int32_t>(engine.getTensorDataType(name));
+    port->isInput = engine.getTensorIOMode(name) == TensorIOMode::kINPUT;
+    port->isLinear = engine.getTensorFormat(name) == TensorFormat::kLINEAR;
+    port->formatName = engine.getTensorFormatDesc(name);
+    port->vectorDim = engine.getTensorVectorizedDim(name);
+    port->vectorSize = engine.getTensorComponentsPerElement(name);
+    port->onHost = engine.getTensorLocation(name) == TensorLocation::kHOST;
+    Dims const dims = engine.getTensorShape(name);
+    if (int32_t const batch = implicitBatch(engine)) {
+        port->shape = withBatch(dims, -1);
+        port->profile[0] = withBatch(dims, 1);
+        port->profile[1] = port->profile[2] = withBatch(dims, batch);
+        if (port->vectorDim >= 0) ++port->vectorDim;
+        return;
+    }
+    port->shape = toShape(dims);
+    bool dynamic = false;
+    for (int32_t i = 0; i < dims.nbDims; ++i) dynamic |= dims.d[i] < 0;
+    OptProfileSelector const selectors[] = {OptProfileSelector::kMIN, OptProfileSelector::kOPT, OptProfileSelector::kMAX};
+    for (int i = 0; i < 3; ++i) {
+        port->profile[i] = port->isInput && dynamic ? toShape(engine.getProfileShape(name, 0, selectors[i])) : port->shape;
+    }
+}
+
+size_t activationBytes(Engine* self) {
+#if WEAKLY_TYPED
+    return self->engine->getDeviceMemorySize();
+#else
+    return self->engine->getDeviceMemorySizeV2();
+#endif
+}
+
+Context* newContext(Engine* self) {
+    return guarded([&]() -> Context* {
+#if IS_RTX
+        auto* context = self->engine->createExecutionContext(self->config.get());
+#elif BEFORE_10
+        auto* context = self->engine->createExecutionContextWithoutDeviceMemory();
+#else
+        auto* context = self->engine->createExecutionContext(ExecutionContextAllocationStrategy::kUSER_MANAGED);
+#endif
+        return context ? new Context{std::unique_ptr<IExecutionContext>{context}, {}} : nullptr;
+    });
+}
+
+void freeContext(Context* self) {
+    guarded([&] { delete self; });
+}
+
+bool setShape(Context* self, int32_t index, Shape const* shape) {
+    auto const& engine = self->context->getEngine();
+    return implicitBatch(engine) || self->context->setInputShape(engine.getIOTensorName(index), toDims(*shape));
+}
+
+void getShape(Context* self, int32_t index, int32_t batch, Shape* shape) {
+    auto const& engine = self->context->getEngine();
+    auto const* name = engine.getIOTensorName(index);
+    *shape = implicitBatch(engine) ? withBatch(engine.getTensorShape(name), batch) : toShape(self->context->getTensorShape(name));
+}
+
+// `addresses` has one entry for each of the engine's tensors.
+bool bind(Context* self, void* const* addresses, void* activations, [[maybe_unused]] size_t bytes) {
+    return guarded([&] {
+        auto const& engine = self->context->getEngine();
+        self->addresses.assign(addresses, addresses + engine.getNbIOTensors());
+#if WEAKLY_TYPED
+        self->context->setDeviceMemory(activations);
+#else
+        self->context->setDeviceMemoryV2(activations, static_cast<int64_t>(bytes));
+#endif
+        if (implicitBatch(engine)) return true;
+        for (int32_t i = 0; i < engine.getNbIOTensors(); ++i) {
+            if (!self->context->setTensorAddress(engine.getIOTensorName(i), addresses[i])) return false;
+        }
+        return true;
+    });
+}
+
+bool enqueue(Context* self, [[maybe_unused]] int32_t batch, cudaStream_t stream) {
+#if BEFORE_10
+    if (implicitBatch(self->context->getEngine())) return self->context->enqueue(batch, self->addresses.data(), stream, nullptr);
+#endif
+    return self->context->enqueueV3(stream);
+}
+
+}  // namespace
