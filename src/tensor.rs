@@ -148,6 +148,15 @@ impl<T: Pod + Send + Sync> Shared<T> {
     }
 }
 
+impl Shared<u8> {
+    /// A copy of `bytes` that is aligned for every data type.
+    pub fn aligned(bytes: &[u8]) -> Self {
+        Shared::from(bytemuck::pod_collect_to_vec::<u8, u64>(bytes))
+            .cast()
+            .slice(0..bytes.len())
+    }
+}
+
 impl<T: Pod + Send + Sync> From<Vec<T>> for Shared<T> {
     fn from(values: Vec<T>) -> Self {
         Self {

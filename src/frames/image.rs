@@ -1,5 +1,9 @@
 //! An 8-bit picture as three channels, whatever its packing.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 /// One colour component: sample (x, y) is the byte at `address + y * pitch + x * step`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Channel {
@@ -12,7 +16,7 @@ pub struct Channel {
 
 impl Channel {
     /// The addresses from the first sample to just past the last.
-    pub fn span(&self) -> std::ops::Range<u64> {
+    pub fn span(&self) -> Range<u64> {
         let last = u64::from(self.height - 1) * u64::from(self.pitch)
             + u64::from(self.width - 1) * u64::from(self.step);
         self.address..self.address + last + 1
@@ -45,5 +49,42 @@ impl Image {
     /// Width and height.
     pub fn size(&self) -> [u32; 2] {
         [self.channels[0].width, self.channels[0].height]
+    }
+
+    /// The address ranges that hold the samples, in order and without overlap.
+    pub fn spans(&self) -> SmallVec<[Range<u64>; 3]> {
+        let mut spans = self.channels.map(|channel| channel.span());
+        spans.sort_by_key(|span| span.start);
+        let mut merged = SmallVec::<[Range<u64>; 3]>::new();
+        for span in spans {
+            match merged.last_mut() {
+                Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+                _ => merged.push(span),
+            }
+        }
+        merged
+    }
+
+    /// The same picture after its spans were copied, back to back, to `address`.
+    #[must_use]
+    pub fn moved_to(&self, mut address: u64) -> Self {
+        let mut moved = *self;
+        for span in self.spans() {
+            for (to, from) in moved.channels.iter_mut().zip(&self.channels) {
+                if span.contains(&from.address) {
+                    to.address = address + (from.address - span.start);
+                }
+            }
+            address += span.end - span.start;
+        }
+        moved
+    }
+
+    /// The total length of the spans.
+    pub fn bytes(&self) -> usize {
+        self.spans()
+            .iter()
+            .map(|span| (span.end - span.start) as usize)
+            .sum()
     }
 }

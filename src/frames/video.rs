@@ -1,0 +1,96 @@
+//! GStreamer's own raw video: the formats we take, and where their samples lie.
+
+use gst_video::{VideoColorMatrix, VideoColorRange, VideoFormat, VideoInfo, VideoMeta};
+
+use super::{Channel, Colour, Image, Matrix};
+use crate::error::{Result, bail, error};
+
+pub(super) const NVMM: &str = "memory:NVMM";
+pub(super) const CUDA: &str = "memory:CUDAMemory";
+
+const NVMM_FORMATS: [VideoFormat; 2] = [VideoFormat::Nv12, VideoFormat::Rgba];
+const FORMATS: [VideoFormat; 14] = {
+    use VideoFormat::*;
+    [
+        Nv12, I420, Rgb, Bgr, Rgba, Bgra, Rgbx, Bgrx, Yv12, Nv21, Y42b, Y444, Yuy2, Gray8,
+    ]
+};
+
+/// What both pads accept.
+pub fn caps() -> gst::Caps {
+    let of = |formats: &[VideoFormat]| {
+        gst_video::VideoCapsBuilder::new().format_list(formats.iter().copied())
+    };
+    let mut caps = of(&NVMM_FORMATS).features([NVMM]).build();
+    caps.merge(of(&FORMATS).features([CUDA]).build());
+    caps.merge(of(&FORMATS).build());
+    caps
+}
+
+/// The picture in `bytes` bytes at `address`, which is the whole of `buffer`, mapped.
+pub(super) fn image(
+    info: &VideoInfo,
+    buffer: &gst::BufferRef,
+    address: u64,
+    bytes: usize,
+) -> Result<Image> {
+    let meta = buffer.meta::<VideoMeta>();
+    let (offsets, strides) = meta
+        .as_ref()
+        .map_or((info.offset(), info.stride()), |meta| {
+            (meta.offset(), meta.stride())
+        });
+    let shape = format_args!("{}x{} {}", info.width(), info.height(), info.format());
+    if info.width() == 0 || info.height() == 0 {
+        bail!(Input, "the caps describe an empty picture: {shape}");
+    }
+    let channel = |component: u8| -> Result<Channel> {
+        let component = if info.is_gray() { 0 } else { component };
+        let plane = info.comp_plane(component) as usize;
+        let layout = offsets.get(plane).zip(
+            strides
+                .get(plane)
+                .and_then(|&stride| u32::try_from(stride).ok()),
+        );
+        let (&offset, pitch) = layout.ok_or_else(|| {
+            error!(
+                Input,
+                "plane {plane} of a {shape} picture is missing or has a negative stride"
+            )
+        })?;
+        let mut channel = Channel {
+            address: offset.min(bytes) as u64 + u64::from(info.comp_poffset(component)),
+            pitch,
+            step: info.comp_pstride(component) as u32,
+            width: info.comp_width(component),
+            height: info.comp_height(component),
+        };
+        if channel.span().end > bytes as u64 {
+            bail!(
+                Input,
+                "the buffer has {bytes} bytes, too few for a {shape} picture with strides {strides:?} and offsets {offsets:?}"
+            );
+        }
+        channel.address += address;
+        Ok(channel)
+    };
+    Ok(Image {
+        colour: colour(info),
+        channels: [channel(0)?, channel(1)?, channel(2)?],
+    })
+}
+
+fn colour(info: &VideoInfo) -> Colour {
+    if !info.is_yuv() {
+        return Colour::Rgb;
+    }
+    let matrix = match info.colorimetry().matrix() {
+        VideoColorMatrix::Bt709 | VideoColorMatrix::Smpte240m => Matrix::Bt709,
+        VideoColorMatrix::Bt2020 => Matrix::Bt2020,
+        _ => Matrix::Bt601,
+    };
+    Colour::Yuv {
+        matrix,
+        full_range: info.colorimetry().range() == VideoColorRange::Range0_255,
+    }
+}

@@ -1,0 +1,196 @@
+//! A model ready to run: its preprocessing, its engine and its decoder.
+
+mod shared;
+
+use std::sync::Arc;
+
+pub use shared::load_shared;
+
+use crate::config::{self, ColourFormat, Config, Layout, Loaded, NetworkType, ProcessMode};
+use crate::decode::{self, Decoder};
+use crate::engine::{Engine, Loading, Signature, Sources};
+use crate::error::Result;
+use crate::preprocess::Preprocessor;
+use crate::runner::{Batcher, CpuRunner, ExtraInputs, GpuRunner, Runner, Wants};
+use crate::tensor::NetworkSize;
+
+/// Everything that decides which model is loaded, and how.
+#[derive(Clone)]
+pub struct Request {
+    pub config: Config,
+    /// The config file, whose keys win over the model's own metadata.
+    pub file: Option<Arc<Loaded>>,
+    /// Whether somebody reads the raw inputs and outputs.
+    pub raw_output: bool,
+}
+
+impl Request {
+    fn wants(&self) -> Wants {
+        let (output, select) = (&self.config.output, &self.config.select);
+        let raw = self.raw_output || output.raw_file_write;
+        // For nvinfer, a model without a parser has no use for `disable-output-host-copy`.
+        let copies =
+            !output.disable_host_copy || self.config.decode.network_type == NetworkType::Other;
+        Wants {
+            host_outputs: raw || output.dump_output || (output.tensor_meta && copies),
+            device_outputs: output.tensor_meta || output.disable_host_copy,
+            inputs: raw || output.dump_input,
+            early_release: select.classifier_async && select.mode == ProcessMode::Secondary,
+        }
+    }
+}
+
+pub struct Model {
+    /// The config, completed from the model's metadata and shapes.
+    pub config: Config,
+    pub signature: Signature,
+    pub network: NetworkSize,
+    /// `None` where the input comes as ready tensors.
+    pub preprocessor: Option<Arc<Preprocessor>>,
+    pub decoder: Decoder,
+    /// For each input, whether it is filled without a tensor from upstream.
+    pub filled_inputs: Vec<bool>,
+    /// Present with a `model-instance-id`.
+    pub batcher: Option<Batcher>,
+    pub runner: Arc<dyn Runner>,
+}
+
+impl Model {
+    pub fn load(request: &Request, loading: &Loading) -> Result<Self> {
+        let mut config = request.config.clone();
+        config.validate()?;
+        check_files(&config)?;
+        let sources = Sources::open(&config)?;
+        adopt_metadata(&mut config, request, &sources, loading);
+        let engine = Engine::open(&config, &sources, loading)?;
+        let signature = engine.signature().clone();
+        if signature.batches.most < config.engine.batch_size as usize {
+            loading.info(format!(
+                "The model takes batches of {} at most, so larger ones run in pieces",
+                signature.batches.most
+            ));
+        }
+        for name in config
+            .engine
+            .output_blob_names
+            .iter()
+            .filter(|name| signature.outputs.iter().all(|info| info.name != **name))
+        {
+            loading.warn(format!(
+                "output-blob-names has '{name}', which is not an output of the model"
+            ));
+        }
+
+        let picture = &signature.inputs[signature.picture].info;
+        // A model run as exported says by its shape that it is grey.
+        let colour_is_open = config.decode.layout.is_some()
+            && !request
+                .file
+                .as_ref()
+                .is_some_and(|file| file.sets("model-color-format"));
+        if colour_is_open && matches!(picture.dims[..], [1, _, 1..=2 | 4..] | [1..=2 | 4.., _, 1]) {
+            config.input.colour = ColourFormat::Grey;
+        }
+        let mean_image = |network| {
+            config
+                .input
+                .mean_file
+                .as_deref()
+                .map(|path| config::read_mean_file(path, network))
+                .transpose()
+        };
+        let preprocessor = (!config.element.input_tensor_from_meta)
+            .then(|| Preprocessor::new(&config.input, picture, mean_image));
+        let preprocessor = preprocessor.transpose()?.map(Arc::new);
+        let network = preprocessor.as_ref().map_or_else(
+            || tensor_network(&config, &picture.dims),
+            |ready| ready.network(),
+        );
+
+        decode::resolve(&mut config.decode, &signature.outputs, network)?;
+        let mut warnings = Vec::new();
+        let device_pointers =
+            config.output.disable_host_copy && matches!(engine, Engine::TensorRt(_));
+        let (library, absent) = (sources.library.clone(), sources.absent_library.as_deref());
+        let decoder = Decoder::new(
+            &config.decode,
+            &signature.outputs,
+            network,
+            library,
+            absent,
+            device_pointers,
+            &mut warnings,
+        );
+        warnings.into_iter().for_each(|text| loading.warn(text));
+        let decoder = decoder?;
+
+        let extra = ExtraInputs::new(&config, &signature, network, sources.library.as_deref())?;
+        let filled_inputs = (0..signature.inputs.len())
+            .map(|input| extra.fills(input))
+            .collect();
+        let (wants, feed) = (request.wants(), preprocessor.clone());
+        let runner: Arc<dyn Runner> = match engine {
+            Engine::TensorRt(opened) => Arc::new(GpuRunner::new(
+                opened, feed, &decoder, extra, wants, &config, loading,
+            )?),
+            Engine::Cpu(session) => Arc::new(CpuRunner::new(
+                session,
+                feed,
+                extra,
+                wants,
+                config.engine.gpu_id,
+            )),
+        };
+        let batcher = config
+            .element
+            .model_instance_id
+            .as_ref()
+            .map(|_| Batcher::new(runner.clone(), signature.batches.most));
+        Ok(Self {
+            batcher: batcher.transpose()?,
+            config,
+            signature,
+            network,
+            preprocessor,
+            decoder,
+            filled_inputs,
+            runner,
+        })
+    }
+}
+
+fn adopt_metadata(config: &mut Config, request: &Request, sources: &Sources, loading: &Loading) {
+    let Some(asked) = config.decode.layout else {
+        return;
+    };
+    let warnings = config.adopt(&sources.metadata(config), request.file.as_deref());
+    warnings.into_iter().for_each(|text| loading.warn(text));
+    // The `decoder` property wins over the metadata, as the file's key does.
+    if asked != Layout::Auto {
+        config.decode.layout = Some(asked);
+    }
+}
+
+/// Finds what is wrong with the small files before an engine build takes minutes.
+pub fn check_files(config: &Config) -> Result<()> {
+    if let Some(path) = config
+        .decode
+        .label_file
+        .as_deref()
+        .filter(|_| config.decode.network_type != NetworkType::Other)
+    {
+        config::Labels::read(path)?;
+    }
+    Ok(())
+}
+
+/// With ready tensors, parsers still get a network size: `infer-dims`, or the input read as CHW.
+fn tensor_network(config: &Config, dims: &[usize]) -> NetworkSize {
+    let dim = |index: usize| dims.get(index).map_or(0, |&size| size as u32);
+    let [channels, height, width] = config.input.infer_dims.unwrap_or([dim(0), dim(1), dim(2)]);
+    NetworkSize {
+        width,
+        height,
+        channels,
+    }
+}

@@ -1,0 +1,72 @@
+//! Models that elements share by `model-instance-id`.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::{Model, Request};
+use crate::config::{DecodeConfig, EngineConfig, InputConfig};
+use crate::engine::Loading;
+use crate::error::Result;
+use crate::runner::Wants;
+
+/// What elements must agree on to share a model.
+#[derive(PartialEq)]
+struct Identity {
+    engine: EngineConfig,
+    input: InputConfig,
+    decode: DecodeConfig,
+    wants: Wants,
+    /// Ready tensors, replayed inputs, replayed outputs.
+    feed: [bool; 3],
+    /// A file that was replaced is another model.
+    modified: Option<SystemTime>,
+}
+
+type Instances = Arc<Mutex<Vec<(Identity, Weak<Model>)>>>;
+
+/// Each id has a lock of its own, held while its model loads.
+static INSTANCES: Mutex<BTreeMap<String, Instances>> = Mutex::new(BTreeMap::new());
+
+/// Loads a model, or with a `model-instance-id` joins the one that is loaded.
+pub fn load_shared(request: &Request, loading: &Loading) -> Result<Arc<Model>> {
+    let config = &request.config;
+    let Some(id) = &config.element.model_instance_id else {
+        return Model::load(request, loading).map(Arc::new);
+    };
+    let identity = Identity {
+        engine: config.engine.clone(),
+        input: config.input.clone(),
+        decode: config.decode.clone(),
+        wants: request.wants(),
+        feed: [
+            config.element.input_tensor_from_meta,
+            config.output.overwrite_input,
+            config.output.overwrite_output,
+        ],
+        modified: config
+            .engine
+            .onnx_file
+            .as_ref()
+            .or(config.engine.engine_file.as_ref())
+            .and_then(|path| path.metadata().ok()?.modified().ok()),
+    };
+    let instances = INSTANCES.lock().entry(id.clone()).or_default().clone();
+    let mut instances = instances.lock();
+    instances.retain(|(_, model)| model.strong_count() > 0);
+    if let Some(model) = instances
+        .iter()
+        .find(|(known, _)| *known == identity)
+        .and_then(|(_, model)| model.upgrade())
+    {
+        return Ok(model);
+    }
+    if !instances.is_empty() {
+        loading.warn(format!("model-instance-id '{id}' is in use with another model or other settings, so this one is loaded apart"));
+    }
+    let model = Arc::new(Model::load(request, loading)?);
+    instances.push((identity, Arc::downgrade(&model)));
+    Ok(model)
+}

@@ -1,0 +1,176 @@
+//! A lane's execution contexts and CUDA graphs, one pair for each batch size in use.
+//!
+//! A captured graph is valid only while its context keeps its shapes, so each graph has its own
+//! context. To bound their number, a batch is padded to the next of a few sizes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::CAT;
+use crate::cuda::{self, Graph, Stream};
+use crate::engine::signature::Batches;
+use crate::engine::tensorrt::{Bindings, Context};
+use crate::error::{Error, Result};
+
+/// A batch size earns a graph once it has come this often; until then it borrows a larger one.
+const EARNED_AFTER: u32 = 4;
+
+/// The next of 1, 2, 3, 4, 6, 8, 12, 16 and so on: at most a third of a batch is padding.
+fn padded(count: usize, batches: Batches) -> usize {
+    let power = count.next_power_of_two();
+    let between = power / 4 * 3;
+    (if count <= between { between } else { power }).clamp(batches.least, batches.most)
+}
+
+struct Program {
+    graph: Option<Graph>,
+    context: Context,
+    /// Runs still to go without a graph, before one is captured.
+    plain_runs: u32,
+}
+
+pub struct Programs {
+    /// The first has the largest batch, unless it is the only one and changes its shape.
+    list: Vec<Program>,
+    bindings: Arc<Bindings>,
+    batches: Batches,
+    graphs: bool,
+    /// Whether further contexts are cheap.
+    can_grow: bool,
+    requests: BTreeMap<usize, u32>,
+    pub graph_failure: Option<Error>,
+}
+
+impl Programs {
+    pub fn new(
+        bindings: Arc<Bindings>,
+        batches: Batches,
+        graphs: bool,
+        can_grow: bool,
+    ) -> Result<Self> {
+        let first = Program {
+            graph: None,
+            context: bindings.context(batches.most)?,
+            plain_runs: 1,
+        };
+        Ok(Self {
+            list: vec![first],
+            bindings,
+            batches,
+            graphs,
+            can_grow,
+            requests: BTreeMap::new(),
+            graph_failure: None,
+        })
+    }
+
+    /// Every size that a batch can be padded to, each earning its graph at its first run.
+    pub fn all_sizes(&mut self) -> Vec<usize> {
+        let sizes = (1..=self.batches.most).map(|count| padded(count, self.batches));
+        self.requests = sizes.map(|size| (size, EARNED_AFTER - 1)).collect();
+        self.requests.keys().copied().collect()
+    }
+
+    pub fn has_new_shapes(&self) -> bool {
+        !self.requests.is_empty()
+    }
+
+    /// Picks the program for `count` items, and gives its index and batch size.
+    pub fn choose(&mut self, count: usize) -> Result<(usize, usize)> {
+        let batch = if self.graphs {
+            padded(count, self.batches)
+        } else {
+            count.max(self.batches.least)
+        };
+        if let Some(index) = self
+            .list
+            .iter()
+            .position(|program| program.context.batch() == batch)
+        {
+            return Ok((index, batch));
+        }
+        let requests = self.requests.entry(batch).or_default();
+        *requests = requests.saturating_add(1);
+        if !(self.graphs && self.can_grow) {
+            let only = &mut self.list[0];
+            (only.graph, only.plain_runs) = (None, EARNED_AFTER);
+            only.context.set_batch(batch)?;
+            return Ok((0, batch));
+        }
+        if *requests == EARNED_AFTER {
+            match self.bindings.context(batch) {
+                Ok(context) => self.list.push(Program {
+                    graph: None,
+                    context,
+                    plain_runs: 1,
+                }),
+                Err(cause) => gst::warning!(
+                    CAT,
+                    "Batches of {batch} stay padded to a larger size: {cause}"
+                ),
+            }
+        }
+        let sizes = self
+            .list
+            .iter()
+            .map(|program| program.context.batch())
+            .enumerate();
+        Ok(sizes
+            .filter(|(_, size)| *size >= batch)
+            .min_by_key(|(_, size)| *size)
+            .unwrap_or((0, self.batches.most)))
+    }
+
+    /// Queues a program: as its graph, or through `record`, which queues all of its work.
+    ///
+    /// # Safety
+    /// What `record` uses must be the same on every call, and live until the stream is idle.
+    pub unsafe fn run(
+        &mut self,
+        index: usize,
+        stream: &Stream,
+        record: impl Fn(&mut Context) -> Result<()>,
+    ) -> Result<()> {
+        let program = &mut self.list[index];
+        if let Some(graph) = &program.graph {
+            // SAFETY: by the caller.
+            return unsafe { graph.launch(stream) };
+        }
+        // TensorRT finishes setting up a shape in the first run, which therefore cannot be captured.
+        record(&mut program.context)?;
+        program.plain_runs = program.plain_runs.saturating_sub(1);
+        if self.graphs && program.plain_runs == 0 {
+            match stream.capture(|| record(&mut program.context)) {
+                Ok(graph) => program.graph = Some(graph),
+                Err(cause) if cuda::is_lost() => return Err(cause),
+                Err(cause) => {
+                    // The context was stopped half-way through a run, so it is replaced.
+                    stream.synchronize()?;
+                    program.context = self.bindings.context(program.context.batch())?;
+                    (self.graphs, self.graph_failure) = (false, Some(cause));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padding_is_bounded_and_stays_in_the_profile() {
+        let sizes = |least, most| {
+            let mut sizes: Vec<_> = (1..=most)
+                .map(|count| padded(count, Batches { least, most }))
+                .collect();
+            assert!(sizes.iter().zip(1..).all(|(size, count)| *size >= count));
+            sizes.dedup();
+            sizes
+        };
+        assert_eq!(sizes(1, 80), [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80]);
+        assert_eq!(sizes(5, 7), [5, 6, 7]);
+        assert_eq!(sizes(4, 4), [4]);
+    }
+}
