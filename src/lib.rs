@@ -6,15 +6,20 @@ pub mod cuda;
 pub mod custom;
 pub mod decode;
 pub mod deepstream;
+pub mod element;
+pub mod engine;
 pub mod error;
 pub mod fault;
 pub mod frames;
 pub mod library;
+pub mod model;
 pub mod model_file;
 pub mod overlay;
 pub mod preprocess;
 pub mod report;
 pub mod results;
+pub mod runner;
+pub mod select;
 pub mod tensor;
 
 use once_cell::sync::Lazy;
@@ -22,3 +27,20 @@ use once_cell::sync::Lazy;
 pub(crate) static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
     gst::DebugCategory::new("rsinfer", gst::DebugColorFlags::empty(), Some("rsinfer"))
 });
+
+fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    attach::register();
+    element::register(plugin)?;
+    overlay::register(plugin)
+}
+
+gst::plugin_define!(
+    rsinfer,
+    env!("CARGO_PKG_DESCRIPTION"),
+    plugin_init,
+    env!("CARGO_PKG_VERSION"),
+    "Apache 2.0",
+    env!("CARGO_PKG_NAME"),
+    env!("CARGO_PKG_NAME"),
+    env!("CARGO_PKG_NAME")
+);

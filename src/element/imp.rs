@@ -1,0 +1,338 @@
+//! The GObject surface: properties, pads and state changes.
+//!
+//! It is a plain element, not a `BaseTransform`: that class pushes caps and other events from the
+//! streaming thread, which would overtake the buffers still in our queues.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use glib::subclass::Signal;
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+
+use super::bus::{self, Status};
+use super::properties;
+use super::queues::Queues;
+use super::session::Session;
+use super::settings::Settings;
+use super::stats::Stats;
+use super::swap::{self, Swapper};
+use crate::engine::Loading;
+use crate::error::Result;
+use crate::model::Model;
+use crate::{CAT, deepstream, frames};
+
+/// The properties that a started element follows.
+const LIVE: [&str; 4] = [
+    "interval",
+    "infer-on-gie-id",
+    "infer-on-class-ids",
+    "filter-out-class-ids",
+];
+
+struct Started {
+    queues: Queues,
+    swapper: Swapper,
+}
+
+pub struct RsInfer {
+    sinkpad: gst::Pad,
+    srcpad: gst::Pad,
+    settings: Arc<Mutex<Settings>>,
+    started: Mutex<Option<Arc<Started>>>,
+    /// Kept after the stop, so that an application can read the totals.
+    stats: Mutex<Arc<Stats>>,
+}
+
+impl RsInfer {
+    fn started(&self) -> Option<Arc<Started>> {
+        self.started.lock().clone()
+    }
+
+    pub(super) fn model(&self) -> Option<Arc<Model>> {
+        Some(self.started()?.queues.shared.session.lock().model.clone())
+    }
+
+    fn start(&self) -> Result<()> {
+        let object = self.obj();
+        let element = object.upcast_ref::<gst::Element>();
+        let settings = self.settings.lock().clone();
+        let listener = |notice| bus::notice(element, notice);
+        let loading = Loading {
+            cancelled: &AtomicBool::new(false),
+            listener: &listener,
+        };
+        let (request, warnings) = settings.request()?;
+        warnings.into_iter().for_each(|text| loading.warn(text));
+        let session = Session::load(request, &settings, &loading)?;
+        gst::info!(
+            CAT,
+            imp = self,
+            "Running with {}",
+            session.runner.traits().description
+        );
+
+        let stats = Arc::<Stats>::default();
+        let queues = Queues::start(element, &self.srcpad, session, &settings, stats.clone())?;
+        let swapper = Swapper::start(queues.shared.clone(), self.settings.clone())?;
+        *self.stats.lock() = stats;
+        *self.started.lock() = Some(Arc::new(Started { queues, swapper }));
+        bus::model_updated(element, Status::Success, &settings.path());
+        Ok(())
+    }
+
+    fn stop(&self) {
+        let started = self.started.lock().take();
+        if let Some(shared) = started.map(|started| started.queues.shared.clone()) {
+            shared.stopping.store(true, Ordering::Relaxed);
+            Queues::join(&shared);
+        }
+    }
+
+    fn chain(&self, buffer: gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let started = self.started().ok_or(gst::FlowError::Flushing)?;
+        let shared = &started.queues.shared;
+        shared.stats.buffer_arrived();
+        deepstream::stamp_input(&buffer, &shared.name);
+        started.queues.push_buffer(buffer)
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        let Some(started) = self.started() else {
+            return false;
+        };
+        match event.type_() {
+            gst::EventType::FlushStart => {
+                started.queues.start_flush();
+                self.srcpad.push_event(event)
+            }
+            gst::EventType::FlushStop => started.queues.stop_flush(event),
+            _ if event.is_serialized() => started.queues.push_event(event),
+            _ => self.srcpad.push_event(event),
+        }
+    }
+
+    fn sink_query(&self, query: &mut gst::QueryRef) -> bool {
+        if query.is_serialized() && !self.started().is_some_and(|started| started.queues.drain()) {
+            return false;
+        }
+        let answered = gst::Pad::query_default(&self.sinkpad, Some(&*self.obj()), query);
+        // With crop meta, upstream would leave the cropping to us.
+        if let gst::QueryViewMut::Allocation(allocation) = query.view_mut()
+            && let Some(index) = allocation.find_allocation_meta::<gst_video::VideoCropMeta>()
+        {
+            allocation.remove_nth_allocation_meta(index);
+        }
+        answered
+    }
+
+    fn src_query(&self, query: &mut gst::QueryRef) -> bool {
+        let answered = gst::Pad::query_default(&self.srcpad, Some(&*self.obj()), query);
+        if let (true, gst::QueryViewMut::Latency(latency), Some(started)) =
+            (answered, query.view_mut(), self.started())
+        {
+            let one_batch = started.queues.shared.session.lock().runner.traits().latency;
+            // Twice the trial batch leaves room for preprocessing, decoding and a busy machine.
+            let ours = gst::ClockTime::from_nseconds(2 * one_batch.as_nanos() as u64);
+            let (live, least, most) = latency.result();
+            latency.set(
+                live,
+                least + ours,
+                most.map(|most| most + ours * started.queues.fill().1 as u64),
+            );
+        }
+        answered
+    }
+
+    fn stats(&self) -> gst::Structure {
+        let mut stats = self.stats.lock().to_structure();
+        let started = self.started();
+        stats.set(
+            "queue-depth",
+            started
+                .as_ref()
+                .map_or(0, |started| started.queues.fill().0 as u32),
+        );
+        if let Some(started) = started {
+            let session = started.queues.shared.session.lock().clone();
+            stats.set("backend", &session.runner.traits().description);
+            stats.set("lanes", session.runner.traits().lanes as u32);
+        }
+        stats
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for RsInfer {
+    const NAME: &'static str = "GstRsInfer";
+    type Type = super::RsInfer;
+    type ParentType = gst::Element;
+
+    fn with_class(class: &Self::Class) -> Self {
+        let pad = |name| {
+            let template = class.pad_template(name).expect("both templates exist");
+            gst::Pad::builder_from_template(&template)
+                .flags(gst::PadFlags::PROXY_CAPS | gst::PadFlags::PROXY_ALLOCATION)
+        };
+        let sinkpad = pad("sink")
+            .chain_function(|_, parent, buffer| {
+                Self::catch_panic_pad_function(
+                    parent,
+                    || Err(gst::FlowError::Error),
+                    |imp| imp.chain(buffer),
+                )
+            })
+            .event_function(|_, parent, event| {
+                Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_event(event))
+            })
+            .query_function(|_, parent, query| {
+                Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_query(query))
+            });
+        let srcpad = pad("src").query_function(|_, parent, query| {
+            Self::catch_panic_pad_function(parent, || false, |imp| imp.src_query(query))
+        });
+        Self {
+            sinkpad: sinkpad.build(),
+            srcpad: srcpad.build(),
+            settings: Arc::default(),
+            started: Mutex::default(),
+            stats: Mutex::default(),
+        }
+    }
+}
+
+impl ObjectImpl for RsInfer {
+    fn constructed(&self) {
+        self.parent_constructed();
+        for pad in [&self.sinkpad, &self.srcpad] {
+            self.obj().add_pad(pad).expect("the pads are new");
+        }
+    }
+
+    fn properties() -> &'static [glib::ParamSpec] {
+        static SPECS: Lazy<Vec<glib::ParamSpec>> = Lazy::new(properties::specs);
+        &SPECS
+    }
+
+    fn signals() -> &'static [Signal] {
+        static SIGNALS: Lazy<[Signal; 1]> = Lazy::new(|| {
+            [Signal::builder("model-updated")
+                .param_types([i32::static_type(), String::static_type()])
+                .run_last()
+                .build()]
+        });
+        &*SIGNALS
+    }
+
+    fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
+        let (name, started) = (spec.name(), self.started());
+        let Some(started) = started else {
+            return self.settings.lock().set(name, value);
+        };
+        if let Some(property) = swap::PROPERTIES
+            .into_iter()
+            .find(|property| *property == name)
+        {
+            return started
+                .swapper
+                .request(property, properties::text(value).unwrap_or_default().into());
+        }
+        let (shared, mirror) = (
+            &started.queues.shared,
+            properties::mirror(name).filter(|_| LIVE.contains(&name)),
+        );
+        if let Some(mirror) = mirror {
+            let mut live = shared.live.lock();
+            match live.with(|config| (mirror.set)(config, value)) {
+                Ok(changed) => *live = Arc::new(changed),
+                Err(cause) => {
+                    drop(live);
+                    return bus::warning(
+                        self.obj().upcast_ref(),
+                        &format!("{name} stays as it is: {cause}"),
+                    );
+                }
+            }
+        }
+        let mut settings = self.settings.lock();
+        settings.set(name, value);
+        let successor = shared
+            .successor
+            .lock()
+            .as_ref()
+            .map(|(session, _)| session.clone());
+        successor
+            .into_iter()
+            .chain([shared.session.lock().clone()])
+            .for_each(|session| session.apply_thresholds(&settings));
+    }
+
+    fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {
+        match spec.name() {
+            "stats" => self.stats().to_value(),
+            name => self.settings.lock().get(name),
+        }
+    }
+}
+
+impl GstObjectImpl for RsInfer {}
+
+impl ElementImpl for RsInfer {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: Lazy<gst::subclass::ElementMetadata> = Lazy::new(|| {
+            gst::subclass::ElementMetadata::new(
+                "rsinfer",
+                "Filter/Analyzer/Video",
+                "Runs a neural network on frames or objects with TensorRT, and attaches the results",
+                "The rsinfer developers",
+            )
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: Lazy<[gst::PadTemplate; 2]> = Lazy::new(|| {
+            [
+                ("sink", gst::PadDirection::Sink),
+                ("src", gst::PadDirection::Src),
+            ]
+            .map(|(name, direction)| {
+                gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &frames::caps())
+                    .expect("the template is valid")
+            })
+        });
+        &*TEMPLATES
+    }
+
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        match transition {
+            gst::StateChange::ReadyToPaused => self.start().map_err(|cause| {
+                bus::start_error(self.obj().upcast_ref(), &cause);
+                gst::StateChangeError
+            })?,
+            // Frees a streaming thread that waits for room, so that the pads can be deactivated.
+            gst::StateChange::PausedToReady => {
+                _ = self.started().inspect(|started| {
+                    started
+                        .queues
+                        .shared
+                        .stopping
+                        .store(true, Ordering::Relaxed)
+                })
+            }
+            _ => {}
+        }
+        let outcome = self.parent_change_state(transition);
+        if transition == gst::StateChange::PausedToReady
+            || (transition == gst::StateChange::ReadyToPaused && outcome.is_err())
+        {
+            self.stop();
+        }
+        outcome
+    }
+}

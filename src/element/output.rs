@@ -1,0 +1,275 @@
+//! The output thread: waits for batches, decodes them, attaches the results and pushes, in order.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use gst::FlowError;
+use gst::prelude::*;
+
+use super::bus::{self, Status};
+use super::queues::Shared;
+use super::settings::Settings;
+use super::stats::{Counter, Stage};
+use super::taps::Taps;
+use super::work::{Chunk, Job, Outgoing, Place};
+use crate::attach::Finding;
+use crate::decode::Counts;
+use crate::error::{Result, error};
+use crate::results::Decoded;
+use crate::tensor::Tensor;
+use crate::{deepstream, report};
+
+pub struct Output {
+    shared: Arc<Shared>,
+    /// The results of the buffer that comes next.
+    findings: Vec<Finding>,
+    /// Asynchronous chunks whose buffers have left.
+    unfinished: VecDeque<Chunk>,
+    taps: Taps,
+    results_file: Option<(File, PathBuf)>,
+    post_messages: bool,
+    warned_of_non_finite: bool,
+}
+
+fn finding(
+    place: Place,
+    decoded: Decoded,
+    tensors: Option<Vec<Tensor>>,
+    marks_frame: bool,
+) -> Finding {
+    let Place {
+        target,
+        frame,
+        frame_size,
+        maintain_aspect_ratio,
+    } = place;
+    Finding {
+        target,
+        frame,
+        frame_size,
+        decoded,
+        tensors,
+        marks_frame,
+        maintain_aspect_ratio,
+    }
+}
+
+impl Output {
+    pub fn new(shared: Arc<Shared>, settings: &Settings) -> Result<Self> {
+        let results_file = settings.results_file.clone().map(|path| {
+            let file = File::options().create(true).append(true).open(&path);
+            Ok((
+                file.map_err(|cause| {
+                    error!(
+                        Config,
+                        "cannot open results-file {}: {cause}",
+                        path.display()
+                    )
+                })?,
+                path,
+            ))
+        });
+        let taps = Taps::open(&shared.session.lock(), settings.raw_callback)?;
+        Ok(Self {
+            shared,
+            findings: Vec::new(),
+            unfinished: VecDeque::new(),
+            taps,
+            results_file: results_file.transpose()?,
+            post_messages: settings.post_messages,
+            warned_of_non_finite: false,
+        })
+    }
+
+    pub fn run(mut self, outgoing: Receiver<Outgoing>) {
+        let shared = self.shared.clone();
+        for item in outgoing {
+            match item {
+                Outgoing::Chunk(_) if shared.is_discarding() => {}
+                Outgoing::Chunk(chunk) => shared.guard(|| self.take_chunk(chunk)),
+                Outgoing::Buffer(job) => self.take_buffer(*job),
+                Outgoing::Event(event, _ticket) => {
+                    if event.type_() == gst::EventType::Eos {
+                        shared.guard(|| self.catch_up(0));
+                    }
+                    shared.push_event(event);
+                }
+                Outgoing::Swapped(path) => shared.post(|element| {
+                    _ = element.post_message(gst::message::Latency::builder().src(element).build());
+                    bus::model_updated(element, Status::Success, &path);
+                }),
+            }
+        }
+    }
+
+    fn take_chunk(&mut self, mut chunk: Chunk) -> Result<()> {
+        if !chunk.session.is_async {
+            return self.decode(chunk);
+        }
+        self.shared
+            .stats
+            .time(Stage::Wait, || chunk.pending.wait_for_inputs())
+            .map_err(|cause| cause.during("preprocessing"))?;
+        chunk.in_flight = None;
+        let depth = chunk.session.depth;
+        self.unfinished.push_back(chunk);
+        self.catch_up(depth)
+    }
+
+    /// Decodes the asynchronous chunks that are done, and waits for all but the newest `spare`.
+    fn catch_up(&mut self, spare: usize) -> Result<()> {
+        while let Some(oldest) = self.unfinished.front() {
+            if self.unfinished.len() <= spare
+                && !oldest
+                    .pending
+                    .is_done()
+                    .map_err(|cause| cause.during("inference"))?
+            {
+                break;
+            }
+            self.unfinished
+                .pop_front()
+                .map_or(Ok(()), |chunk| self.decode(chunk))?;
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, chunk: Chunk) -> Result<()> {
+        let (stats, session) = (self.shared.stats.clone(), chunk.session);
+        let mut outputs = stats
+            .time(Stage::Wait, || chunk.pending.wait())
+            .map_err(|cause| cause.during("inference"))?;
+        self.taps.observe(
+            &session,
+            &mut outputs,
+            if session.is_async { 0 } else { chunk.buffer },
+        )?;
+        if let Some(permit) = chunk.held {
+            outputs.hold(permit);
+        }
+        let live = self.shared.live.lock().clone();
+        let (mut counts, mut tensors) = (Counts::default(), Vec::new());
+        stats.time(Stage::Decode, || {
+            for (index, subject) in chunk.subjects.into_iter().enumerate() {
+                tensors.clear();
+                tensors.extend(outputs.tensors(index));
+                let decoded = session.model.decoder.decode(
+                    &tensors,
+                    outputs.reduced(index).as_ref(),
+                    &subject.mapping,
+                    &mut counts,
+                );
+                let mut decoded = decoded.map_err(|cause| cause.during("parsing the outputs"))?;
+                if let Decoded::Detections(detections) = &mut decoded {
+                    let found = detections.len();
+                    detections.retain(|detection| {
+                        !live.filter_out_class_ids.contains(&detection.class_id)
+                    });
+                    counts.filtered_class += (found - detections.len()) as u64;
+                    stats.add(Counter::Detections, detections.len());
+                }
+                if let Some(stamp) = subject.stamp {
+                    stamp.fulfil(if let Decoded::Classification(result) = &decoded {
+                        Some(result)
+                    } else {
+                        None
+                    });
+                }
+                if !session.is_async {
+                    let (attached, marks_frame) = (
+                        session.config.output.tensor_meta.then(|| tensors.clone()),
+                        decoded != Decoded::Unparsed,
+                    );
+                    self.findings
+                        .push(finding(subject.place, decoded, attached, marks_frame));
+                }
+            }
+            Ok(())
+        })?;
+        stats.add_dropped(&counts);
+        if counts.non_finite > 0 && !std::mem::replace(&mut self.warned_of_non_finite, true) {
+            let text = "The model's outputs contain NaN or infinity. Check the input scale and offsets; if the engine is fp16, try fp32";
+            self.shared.post(|element| bus::warning(element, text));
+        }
+        Ok(())
+    }
+
+    fn take_buffer(&mut self, mut job: Job) {
+        let shared = self.shared.clone();
+        // The mapping holds a reference, and the buffer must leave with none of ours.
+        job.frames = None;
+        if !shared.is_discarding() {
+            shared.guard(|| self.attach(&mut job));
+        }
+        self.findings.clear();
+        if shared.is_discarding() {
+            return;
+        }
+        deepstream::stamp_output(&job.buffer, &shared.name);
+        shared.stats.buffer_left(
+            job.snapshot
+                .as_ref()
+                .map_or(0, |snapshot| snapshot.frames.len()),
+        );
+        let result = shared
+            .stats
+            .time(Stage::Push, || shared.srcpad.push(job.buffer));
+        if shared.pushed(&job.ticket, result)
+            && let Err(cause @ (FlowError::Error | FlowError::NotLinked | FlowError::NotNegotiated)) =
+                result
+        {
+            shared.post(|element| {
+                bus::stream_error(
+                    element,
+                    &error!(Input, "downstream refused a buffer: {cause}"),
+                )
+            });
+        }
+    }
+
+    fn attach(&mut self, job: &mut Job) -> Result<()> {
+        let Some(snapshot) = &job.snapshot else {
+            return Ok(());
+        };
+        self.catch_up(usize::MAX)?;
+        let recalled = job.recalled.iter().map(|(place, memory)| {
+            finding(*place, Decoded::Classification(memory.read()), None, false)
+        });
+        self.findings.extend(recalled);
+        // SAFETY: the snapshot is of this buffer, which we have held since.
+        let write = || unsafe {
+            job.session
+                .writer
+                .write(&mut job.buffer, snapshot, &self.findings)
+        };
+        self.shared
+            .stats
+            .time(Stage::Attach, write)
+            .map_err(|cause| cause.during("attaching the results"))?;
+
+        if self.results_file.is_some() || self.post_messages {
+            for line in report::json_lines(
+                job.session.config.element.unique_id,
+                job.buffer.pts(),
+                job.number,
+                snapshot,
+                &self.findings,
+            ) {
+                if self.post_messages {
+                    self.shared.post(|element| bus::results(element, &line));
+                }
+                if let Some((file, path)) = &mut self.results_file {
+                    // One write for each line, so that several elements can share a file.
+                    file.write_all((line + "\n").as_bytes()).map_err(|cause| {
+                        error!(Runtime, "cannot write to {}: {cause}", path.display())
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

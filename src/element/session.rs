@@ -1,0 +1,97 @@
+//! One model as one element uses it. A swap replaces the session; work in flight keeps the old one.
+
+use std::sync::Arc;
+
+use super::settings::Settings;
+use crate::attach::Writer;
+use crate::config::{Config, NetworkType, ProcessMode};
+use crate::engine::Loading;
+use crate::error::Result;
+use crate::model::{self, Model, Request};
+use crate::runner::Runner;
+
+/// nvinfer's least number of output slots when they leave with the buffer.
+const LEAST_HELD: usize = 6;
+/// However small outputs are, each slot costs an event and a few allocations.
+const MOST_HELD: usize = 4096;
+
+pub struct Session {
+    /// The model's runner, or this element's way into a shared one. Dropped before the model.
+    pub runner: Arc<dyn Runner>,
+    pub model: Arc<Model>,
+    /// This element's own settings, with what the model completed.
+    pub config: Config,
+    pub writer: Writer,
+    /// Whether buffers leave before their classifications are ready.
+    pub is_async: bool,
+    /// How many batches may be between submission and decoding.
+    pub depth: usize,
+    /// How many batches' outputs may be alive, where they leave with the buffers.
+    pub held_limit: Option<usize>,
+}
+
+impl Session {
+    pub fn load(mut request: Request, settings: &Settings, loading: &Loading) -> Result<Self> {
+        let mut config = request.config.clone();
+        // The element applies this filter itself: it can change while playing, on a shared model too.
+        request.config.decode.filter_out_class_ids.clear();
+        let model = model::load_shared(&request, loading)?;
+        (config.input, config.decode) = (model.config.input.clone(), model.config.decode.clone());
+
+        let kind = config.decode.network_type;
+        let is_secondary =
+            config.select.mode == ProcessMode::Secondary && !config.element.input_tensor_from_meta;
+        let is_async =
+            config.select.classifier_async && is_secondary && kind == NetworkType::Classifier;
+        if config.select.classifier_async && !is_async {
+            loading.warn(
+                "classifier-async-mode is off: it applies only to secondary classifiers".into(),
+            );
+        }
+        let runner = match &model.batcher {
+            Some(batcher) => Arc::new(batcher.join(config.element.batch_timeout)),
+            None => model.runner.clone(),
+        };
+        let (traits, output) = (runner.traits(), &config.output);
+        let held_limit = ((output.tensor_meta && !is_async) || kind == NetworkType::Segmentation)
+            .then(|| {
+                let affordable =
+                    ((output.held_limit_mib as usize) << 20) / traits.output_bytes.max(1);
+                let grown = if output.auto_inc_mem {
+                    affordable.min(traits.outputs_that_fit).min(MOST_HELD)
+                } else {
+                    0
+                };
+                grown.max(output.pool_size as usize).max(LEAST_HELD)
+            });
+        let session = Self {
+            writer: Writer::new(&config, model.network, &model.signature.outputs),
+            depth: 2 * traits.lanes + 2,
+            runner,
+            model,
+            config,
+            is_async,
+            held_limit,
+        };
+        session.apply_thresholds(settings);
+        Ok(session)
+    }
+
+    pub fn apply_thresholds(&self, settings: &Settings) {
+        let decoder = &self.model.decoder;
+        settings
+            .threshold
+            .inspect(|&value| decoder.set_threshold(value));
+        settings
+            .iou_threshold
+            .inspect(|&value| decoder.set_iou_threshold(value));
+    }
+
+    pub fn batch_size(&self) -> usize {
+        self.model
+            .signature
+            .batches
+            .most
+            .min(self.config.engine.batch_size as usize)
+    }
+}

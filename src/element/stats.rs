@@ -1,0 +1,129 @@
+//! The counters behind the `stats` property.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use once_cell::sync::OnceCell;
+use strum::{EnumCount, VariantArray};
+
+use crate::decode::Counts;
+use crate::select::Skip;
+
+#[derive(Clone, Copy, strum::Display, EnumCount, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Counter {
+    Buffers,
+    Frames,
+    Batches,
+    Items,
+    Detections,
+    SkippedInterval,
+    SkippedStabilize,
+    SkippedBatchId,
+    SkippedComponent,
+    SkippedClass,
+    SkippedSize,
+    SkippedUntracked,
+    SkippedHistory,
+    SkippedEmpty,
+    SkippedTensorName,
+    DroppedNonFinite,
+    DroppedUnknownClass,
+    DroppedFilteredClass,
+    DroppedSize,
+    DroppedOutsideRoi,
+}
+
+impl From<Skip> for Counter {
+    fn from(skip: Skip) -> Self {
+        match skip {
+            Skip::Component => Self::SkippedComponent,
+            Skip::Class => Self::SkippedClass,
+            Skip::Size => Self::SkippedSize,
+            Skip::Untracked => Self::SkippedUntracked,
+            Skip::History => Self::SkippedHistory,
+            Skip::Empty => Self::SkippedEmpty,
+        }
+    }
+}
+
+#[derive(Clone, Copy, strum::Display, EnumCount, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Stage {
+    Select,
+    Submit,
+    Wait,
+    Decode,
+    Attach,
+    Push,
+}
+
+#[derive(Default)]
+pub struct Stats {
+    counters: [AtomicU64; Counter::COUNT],
+    nanoseconds: [AtomicU64; Stage::COUNT],
+    first_buffer: OnceCell<Instant>,
+    /// From the first buffer's arrival to the latest one's departure.
+    active_nanoseconds: AtomicU64,
+}
+
+impl Stats {
+    pub fn add(&self, counter: Counter, amount: usize) {
+        self.counters[counter as usize].fetch_add(amount as u64, Relaxed);
+    }
+
+    pub fn add_dropped(&self, counts: &Counts) {
+        let dropped = [
+            (Counter::DroppedNonFinite, counts.non_finite),
+            (Counter::DroppedUnknownClass, counts.unknown_class),
+            (Counter::DroppedFilteredClass, counts.filtered_class),
+            (Counter::DroppedSize, counts.size),
+            (Counter::DroppedOutsideRoi, counts.outside_roi),
+        ];
+        dropped
+            .into_iter()
+            .for_each(|(counter, amount)| self.add(counter, amount as usize));
+    }
+
+    /// Runs one stage, timed and as an NVTX range.
+    pub fn time<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        let _range = nvtx::range!("rsinfer {}", stage);
+        let began = Instant::now();
+        let result = work();
+        self.nanoseconds[stage as usize].fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
+        result
+    }
+
+    pub fn buffer_arrived(&self) {
+        self.first_buffer.get_or_init(Instant::now);
+    }
+
+    pub fn buffer_left(&self, frames: usize) {
+        self.add(Counter::Buffers, 1);
+        self.add(Counter::Frames, frames);
+        self.active_nanoseconds.store(
+            self.first_buffer
+                .get()
+                .map_or(0, |first| first.elapsed().as_nanos() as u64),
+            Relaxed,
+        );
+    }
+
+    pub fn to_structure(&self) -> gst::Structure {
+        let count = |counter: Counter| self.counters[counter as usize].load(Relaxed);
+        let seconds = self.active_nanoseconds.load(Relaxed).max(1) as f64 / 1e9;
+        let mut structure = gst::Structure::new_empty("rsinfer-stats");
+        structure.set("frames-per-second", count(Counter::Frames) as f64 / seconds);
+        for &counter in Counter::VARIANTS {
+            structure.set(counter.to_string(), count(counter));
+        }
+        for &stage in Stage::VARIANTS {
+            let microseconds = self.nanoseconds[stage as usize].load(Relaxed) as f64 / 1e3;
+            structure.set(
+                format!("{stage}-us"),
+                microseconds / count(Counter::Buffers).max(1) as f64,
+            );
+        }
+        structure
+    }
+}
