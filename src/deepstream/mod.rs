@@ -1,1 +1,21 @@
-//! The boundary to DeepStream's libraries.
+//! The boundary to DeepStream: its structs, and its libraries, which load when first needed.
+
+mod api;
+mod batch;
+mod event;
+mod init_params;
+mod layer;
+mod layout;
+mod surface;
+pub(crate) mod sys;
+mod version;
+
+pub(crate) use api::Api;
+pub(crate) use batch::{LockedBatch, entries};
+pub use batch::{stamp_input, stamp_output};
+pub use event::{StreamEvent, parse_event};
+pub use init_params::InitParams;
+pub use layer::LayerInfo;
+pub(crate) use layout::Layout;
+pub use surface::{SurfaceMemory, Surfaces, read_surfaces};
+pub use version::{Version, abi_version, describe, version};

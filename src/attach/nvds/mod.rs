@@ -1,0 +1,9 @@
+//! Results in DeepStream's batch meta.
+
+mod payload;
+mod read;
+mod roi_copy;
+mod write;
+
+pub use read::read;
+pub use write::Writer;

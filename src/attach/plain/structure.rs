@@ -1,0 +1,243 @@
+//! Converts between [`FrameResults`] and the `GstStructure` that C and Python read.
+
+use glib::prelude::*;
+use glib::{GStr, gstr};
+use gst::{Structure, StructureRef};
+
+use super::model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+use crate::attach::c_text;
+use crate::results::{Attribute, Keypoint, Rect};
+use crate::tensor::DataType;
+
+/// Rises when a field changes its meaning or goes away.
+const VERSION: u32 = 1;
+
+pub fn encode(results: &FrameResults, into: &mut StructureRef) {
+    into.set("version", VERSION);
+    into.set("width", results.size[0]);
+    into.set("height", results.size[1]);
+    into.set("objects", array(&results.objects, encode_object));
+    encode_outputs(&results.outputs, into);
+}
+
+/// Applications can edit the structure, so a missing or mistyped field reads as its default.
+pub fn decode(from: &StructureRef) -> FrameResults {
+    FrameResults {
+        size: [field(from, "width"), field(from, "height")],
+        objects: list(from, "objects", |object| Some(decode_object(object))),
+        outputs: decode_outputs(from),
+    }
+}
+
+pub fn count_objects(from: &StructureRef) -> usize {
+    list(from, "objects", |_| Some(())).len()
+}
+
+fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
+    // `from_owned` moves each structure, where `to_send_value` would copy it.
+    gst::Array::from_values(
+        items
+            .iter()
+            .map(|item| glib::SendValue::from_owned(encode(item))),
+    )
+}
+
+fn list<T>(from: &StructureRef, name: &str, decode: impl Fn(&StructureRef) -> Option<T>) -> Vec<T> {
+    let Ok(items) = from.get::<gst::ArrayRef>(name) else {
+        return Vec::new();
+    };
+    let items = items.as_slice().iter();
+    items
+        .filter_map(|item| decode(item.get::<&StructureRef>().ok()?))
+        .collect()
+}
+
+fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
+    from.get(name).unwrap_or_default()
+}
+
+/// Fractions are doubles: GStreamer has no getter for floats.
+fn real(from: &StructureRef, name: &str) -> f32 {
+    field::<f64>(from, name) as f32
+}
+
+fn with_reals<const N: usize>(name: &GStr, reals: [(&GStr, f32); N]) -> Structure {
+    let mut structure = Structure::new_empty(name);
+    for (name, value) in reals {
+        structure.set(name, f64::from(value));
+    }
+    structure
+}
+
+fn encode_object(object: &Object) -> Structure {
+    let reals = [
+        (gstr!("confidence"), object.confidence),
+        (gstr!("left"), object.rect.left),
+        (gstr!("top"), object.rect.top),
+        (gstr!("width"), object.rect.width),
+        (gstr!("height"), object.rect.height),
+        (gstr!("angle"), object.angle),
+    ];
+    let mut into = with_reals(gstr!("object"), reals);
+    into.set("component", object.component);
+    into.set("class-id", object.class_id);
+    into.set_if_some("label", object.label.as_deref().map(c_text));
+    into.set_if_some("parent", object.parent.map(|index| index as u32));
+    into.set_if_some("track", object.track);
+    into.set_if_some("analytics-id", object.analytics_id);
+    into.set_if_some("mask", object.mask.as_ref().map(encode_mask));
+    set_list(&mut into, "keypoints", &object.keypoints, encode_keypoint);
+    encode_outputs(&object.outputs, &mut into);
+    into
+}
+
+fn decode_object(from: &StructureRef) -> Object {
+    Object {
+        component: field(from, "component"),
+        class_id: field(from, "class-id"),
+        label: from.get::<&str>("label").ok().map(Into::into),
+        confidence: real(from, "confidence"),
+        rect: Rect {
+            left: real(from, "left"),
+            top: real(from, "top"),
+            width: real(from, "width"),
+            height: real(from, "height"),
+        },
+        angle: real(from, "angle"),
+        parent: from.get::<u32>("parent").ok().map(|index| index as usize),
+        track: from.get("track").ok(),
+        analytics_id: from.get("analytics-id").ok(),
+        mask: from.get("mask").ok().and_then(decode_mask),
+        keypoints: list(from, "keypoints", |point| {
+            Some(Keypoint {
+                x: real(point, "x"),
+                y: real(point, "y"),
+                confidence: real(point, "confidence"),
+            })
+        }),
+        outputs: decode_outputs(from),
+    }
+}
+
+/// An empty list is left out.
+fn set_list<T>(into: &mut StructureRef, name: &str, items: &[T], encode: fn(&T) -> Structure) {
+    if !items.is_empty() {
+        into.set(name, array(items, encode));
+    }
+}
+
+fn encode_keypoint(point: &Keypoint) -> Structure {
+    let reals = [
+        (gstr!("x"), point.x),
+        (gstr!("y"), point.y),
+        (gstr!("confidence"), point.confidence),
+    ];
+    with_reals(gstr!("keypoint"), reals)
+}
+
+fn encode_mask(mask: &MaskData) -> Structure {
+    Structure::builder("mask")
+        .field("width", mask.width)
+        .field("height", mask.height)
+        .field("threshold", f64::from(mask.threshold))
+        .field("data", &mask.data)
+        .build()
+}
+
+fn decode_mask(from: &StructureRef) -> Option<MaskData> {
+    Some(MaskData {
+        width: field(from, "width"),
+        height: field(from, "height"),
+        threshold: real(from, "threshold"),
+        data: from.get("data").ok()?,
+    })
+}
+
+fn encode_outputs(outputs: &Outputs, into: &mut StructureRef) {
+    set_list(into, "attributes", &outputs.attributes, encode_attribute);
+    set_list(into, "class-maps", &outputs.class_maps, encode_class_map);
+    set_list(into, "tensors", &outputs.tensors, encode_tensor);
+}
+
+fn decode_outputs(from: &StructureRef) -> Outputs {
+    Outputs {
+        attributes: list(from, "attributes", |from| Some(decode_attribute(from))),
+        class_maps: list(from, "class-maps", decode_class_map),
+        tensors: list(from, "tensors", decode_tensor),
+    }
+}
+
+pub fn encode_attribute(classified: &Classified) -> Structure {
+    let attribute = &classified.attribute;
+    Structure::builder("attribute")
+        .field("component", classified.component)
+        .field("index", attribute.index)
+        .field("class-id", attribute.class_id as i32)
+        .field("confidence", f64::from(attribute.confidence))
+        .field_if_some("label", attribute.label.as_deref().map(c_text))
+        .field_if_some("type", classified.classifier_type.as_deref().map(c_text))
+        .build()
+}
+
+fn decode_attribute(from: &StructureRef) -> Classified {
+    Classified {
+        component: field(from, "component"),
+        classifier_type: from.get("type").ok(),
+        attribute: Attribute {
+            index: field(from, "index"),
+            class_id: field::<i32>(from, "class-id") as u32,
+            confidence: real(from, "confidence"),
+            label: from.get::<&str>("label").ok().map(Into::into),
+        },
+    }
+}
+
+fn encode_class_map(map: &ClassMap) -> Structure {
+    Structure::builder("class-map")
+        .field("component", map.component)
+        .field("classes", map.classes)
+        .field("width", map.width)
+        .field("height", map.height)
+        .field("data", &map.data)
+        .field_if_some("probabilities", map.probabilities.as_ref())
+        .build()
+}
+
+fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
+    Some(ClassMap {
+        component: field(from, "component"),
+        classes: field(from, "classes"),
+        width: field(from, "width"),
+        height: field(from, "height"),
+        data: from.get("data").ok()?,
+        probabilities: from.get("probabilities").ok(),
+    })
+}
+
+fn encode_tensor(tensor: &TensorData) -> Structure {
+    let dims = tensor.dims.iter().map(|&dim| (dim as u64).to_send_value());
+    Structure::builder("tensor")
+        .field("component", tensor.component)
+        .field("name", c_text(&tensor.name))
+        .field("type", tensor.data_type.name())
+        .field("dims", gst::Array::from_values(dims))
+        .field("data", &tensor.data)
+        .field("device", tensor.device)
+        .build()
+}
+
+fn decode_tensor(from: &StructureRef) -> Option<TensorData> {
+    use DataType::{Bool, F16, F32, I8, I32, I64, U8};
+    let type_name: &str = from.get("type").ok()?;
+    let mut types = [F32, F16, I8, I32, I64, U8, Bool].into_iter();
+    let dims = from.get::<gst::ArrayRef>("dims").ok()?;
+    let dims = dims.as_slice().iter().map(|dim| dim.get::<u64>().ok());
+    Some(TensorData {
+        component: field(from, "component"),
+        name: field(from, "name"),
+        data_type: types.find(|known| known.name() == type_name)?,
+        dims: dims.map(|dim| Some(dim? as usize)).collect::<Option<_>>()?,
+        data: from.get("data").ok()?,
+        device: field(from, "device"),
+    })
+}
