@@ -30,8 +30,7 @@ pub(crate) static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();
-    element::register(plugin)?;
-    overlay::register(plugin)
+    element::register(plugin)
 }
 
 gst::plugin_define!(
