@@ -1,0 +1,102 @@
+//! Measures rsinfer, nvinfer and the bare engine on the same engine files. `docs/performance.md`
+//! describes the method.
+
+mod agreement;
+mod bare;
+mod contender;
+mod feed;
+#[path = "../../tests/support/nvds.rs"]
+mod nvds;
+mod report;
+mod sources;
+mod workloads;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use contender::{Process, Role};
+use workloads::Workload;
+
+#[derive(Parser)]
+pub struct Options {
+    /// The folder that tools/bench_models.py filled. Engines and results go there too.
+    #[arg(long)]
+    models: PathBuf,
+    /// An 80-class detector that takes BGR / 255 and gives rows of x1, y1, x2, y2, score, class.
+    #[arg(long)]
+    detector: PathBuf,
+    /// DeepStream-Yolo's libnvdsinfer_custom_impl_Yolo.so. nvinfer cannot run the detector without.
+    #[arg(long)]
+    parser: Option<PathBuf>,
+    /// A 1080p H.265 video in MP4. Without one, frames are a test pattern and the end-to-end case is left out.
+    #[arg(long)]
+    video: Option<PathBuf>,
+    /// Run only these workloads.
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(3..))]
+    rounds: u32,
+    /// The length of a round.
+    #[arg(long, default_value_t = 1.0)]
+    seconds: f64,
+    /// Be one contender of one workload, as `workload/index`.
+    #[arg(long, hide = true)]
+    serve: Option<String>,
+    /// Cargo passes it.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let mut options = Options::parse();
+    for path in [&mut options.models, &mut options.detector].into_iter().chain(&mut options.parser).chain(&mut options.video) {
+        *path = path.canonicalize().unwrap_or_else(|cause| panic!("{}: {cause}", path.display()));
+    }
+    gst::init().unwrap();
+    gstrsinfer::plugin_register_static().unwrap();
+    let mut workloads = workloads::all(&options);
+    if let Some((name, index)) = options.serve.as_deref().and_then(|serve| serve.split_once('/')) {
+        let workload = workloads.iter().find(|workload| workload.name == name).unwrap();
+        return contender::serve(workload, &workload.contenders[index.parse::<usize>().unwrap()], &options);
+    }
+    workloads.retain(|workload| options.only.is_empty() || options.only.iter().any(|name| name == workload.name));
+
+    let has_nvinfer = gst::ElementFactory::find("nvinfer").is_some();
+    if !has_nvinfer {
+        println!("nvinfer is not installed, so it is left out.");
+    }
+    let mut stages: Vec<_> = workloads.iter().flat_map(|workload| &workload.stages).collect();
+    stages.sort_by_key(|stage| stage.engine.clone());
+    stages.dedup_by_key(|stage| stage.engine.clone());
+    std::thread::scope(|scope| stages.iter().for_each(|stage| _ = scope.spawn(|| stage.build_engine())));
+    sources::prepare_frames(&options);
+
+    let mut rows = Vec::new();
+    for workload in &workloads {
+        let measured = measure(workload, has_nvinfer && (options.parser.is_some() || !workload.needs_parser()), &options);
+        report::print(&measured);
+        rows.extend(measured);
+    }
+    let path = options.models.join("results.json");
+    std::fs::write(&path, serde_json::to_string_pretty(&rows).unwrap()).unwrap();
+    println!("The figures are in {}", path.display());
+    assert!(rows.iter().all(report::Row::agrees), "the results differ between contenders");
+}
+
+/// Each contender is a process, so that its memory is its own. They take turns, round by round.
+fn measure(workload: &Workload, with_nvinfer: bool, options: &Options) -> Vec<report::Row> {
+    let entered = workload.contenders.iter().enumerate().filter(|(_, contender)| with_nvinfer || contender.role != Role::Nvinfer);
+    let mut processes: Vec<_> = entered.map(|(index, contender)| (contender, Process::start(workload.name, index))).collect();
+    let samples: Vec<_> = processes.iter_mut().map(|(_, process)| process.wait_until_ready()).collect();
+    let mut rounds = vec![Vec::new(); processes.len()];
+    for _ in 0..options.rounds {
+        processes.iter_mut().zip(&mut rounds).for_each(|((_, process), rounds)| rounds.push(process.round()));
+    }
+    let reference = samples.iter().position(|sample| !sample.is_empty());
+    let rows = processes.iter().zip(rounds).zip(&samples).map(|(((contender, process), rounds), sample)| {
+        let agreement = reference.filter(|_| !sample.is_empty()).map(|reference| agreement::compare(&samples[reference], sample));
+        report::Row::new(workload.name, contender.label, &rounds, process.memory(), agreement)
+    });
+    rows.collect()
+}

@@ -1,0 +1,236 @@
+// Engine creators and a TensorRT plugin, as a user's custom library would have them.
+
+#include <NvInfer.h>
+#include <dlfcn.h>
+
+#include <cstring>
+#include <memory>
+#include <stdexcept>
+
+static_assert(NV_TENSORRT_MAJOR == WANTED_MAJOR, "these are the headers of another TensorRT");
+
+using namespace nvinfer1;
+
+namespace {
+
+// The start of NvDsInferContextInitParams, as far as these creators read it.
+struct InitParams {
+    unsigned uniqueId;
+    int networkMode;
+    char paths[6][4096];
+    unsigned inputDims[3];
+    int uffOrder;
+    char uffBlob[1024];
+    int inputOrder;
+    char tltKey[1024];
+    char enginePath[4096];
+    unsigned maxBatchSize;
+};
+
+template <typename... Arguments>
+int driver(char const* name, Arguments... arguments) {
+    static void* library = dlopen("libcuda.so.1", RTLD_LAZY);
+    return reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name))(arguments...);
+}
+
+// Writes to address 16 when the first input value is above 200.
+char const kFault[] = R"(.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry fault(.param .u64 input) {
+    .reg .pred bright; .reg .f32 value; .reg .u64 address;
+    ld.param.u64 address, [input];
+    ld.global.f32 value, [address];
+    setp.gt.f32 bright, value, 200.0;
+    mov.u64 address, 16;
+    @bright st.global.f32 [address], value;
+    ret;
+})";
+
+enum class Habit : int32_t { Sound, Faults, Waits };
+
+#if HAS_PLUGINS
+// Copies its input, and then shows its habit.
+struct Copy final : IPluginV2DynamicExt {
+    Habit habit;
+    void* kernel = nullptr;
+
+    explicit Copy(Habit habit) : habit(habit) {
+        void* module = nullptr;
+        if (habit == Habit::Faults && driver("cuModuleLoadData", &module, kFault) == 0) {
+            driver("cuModuleGetFunction", &kernel, module, "fault");
+        }
+    }
+    int32_t enqueue(PluginTensorDesc const* in, PluginTensorDesc const*, void const* const* inputs, void* const* outputs,
+                    void*, cudaStream_t stream) noexcept override {
+        size_t bytes = sizeof(float);
+        for (int i = 0; i < in->dims.nbDims; ++i) bytes *= in->dims.d[i];
+        int status = driver("cuMemcpyDtoDAsync_v2", outputs[0], inputs[0], bytes, stream);
+        void const* arguments[] = {&inputs[0]};
+        if (habit == Habit::Faults) status |= driver("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, stream, +arguments, nullptr);
+        if (habit == Habit::Waits) status |= driver("cuStreamSynchronize", stream);
+        return status;
+    }
+    IPluginV2DynamicExt* clone() const noexcept override { return new Copy(*this); }
+    DimsExprs getOutputDimensions(int32_t, DimsExprs const* inputs, int32_t, IExprBuilder&) noexcept override { return inputs[0]; }
+    bool supportsFormatCombination(int32_t at, PluginTensorDesc const* all, int32_t, int32_t) noexcept override {
+        return all[at].type == DataType::kFLOAT && all[at].format == TensorFormat::kLINEAR;
+    }
+    void configurePlugin(DynamicPluginTensorDesc const*, int32_t, DynamicPluginTensorDesc const*, int32_t) noexcept override {}
+    size_t getWorkspaceSize(PluginTensorDesc const*, int32_t, PluginTensorDesc const*, int32_t) const noexcept override { return 0; }
+    DataType getOutputDataType(int32_t, DataType const*, int32_t) const noexcept override { return DataType::kFLOAT; }
+    char const* getPluginType() const noexcept override { return "TestCopy"; }
+    char const* getPluginVersion() const noexcept override { return "1"; }
+    int32_t getNbOutputs() const noexcept override { return 1; }
+    int32_t initialize() noexcept override { return 0; }
+    void terminate() noexcept override {}
+    size_t getSerializationSize() const noexcept override { return sizeof habit; }
+    void serialize(void* buffer) const noexcept override { std::memcpy(buffer, &habit, sizeof habit); }
+    void destroy() noexcept override { delete this; }
+    void setPluginNamespace(char const*) noexcept override {}
+    char const* getPluginNamespace() const noexcept override { return ""; }
+};
+
+struct CopyCreator final : IPluginCreator {
+    PluginFieldCollection fields{};
+    char const* getPluginName() const noexcept override { return "TestCopy"; }
+    char const* getPluginVersion() const noexcept override { return "1"; }
+    PluginFieldCollection const* getFieldNames() noexcept override { return &fields; }
+    IPluginV2* createPlugin(char const*, PluginFieldCollection const*) noexcept override { return new Copy(Habit::Sound); }
+    IPluginV2* deserializePlugin(char const*, void const* data, size_t) noexcept override {
+        Habit habit;
+        std::memcpy(&habit, data, sizeof habit);
+        return new Copy(habit);
+    }
+    void setPluginNamespace(char const*) noexcept override {}
+    char const* getPluginNamespace() const noexcept override { return ""; }
+};
+
+REGISTER_TENSORRT_PLUGIN(CopyCreator);
+#endif
+
+// A network from "picture" to "echo" that returns its input.
+struct Echo {
+    DataType type = DataType::kFLOAT;
+    Dims shape = Dims4{-1, 3, 8, 8};
+    Dims profile[3] = {Dims4{1, 3, 8, 8}, Dims4{4, 3, 8, 8}, Dims4{4, 3, 8, 8}};
+    TensorFormat inputFormat = TensorFormat::kLINEAR;
+    TensorFormat outputFormat = TensorFormat::kLINEAR;
+    Habit const* plugin = nullptr;
+
+    void describe(INetworkDefinition& network) const {
+        ITensor* input = network.addInput("picture", type, shape);
+        input->setAllowedFormats(1U << int(inputFormat));
+        ILayer* layer = network.addElementWise(*input, *input, ElementWiseOperation::kMAX);
+#if HAS_PLUGINS
+        if (plugin) {
+            ITensor* middle = layer->getOutput(0);
+            layer = network.addPluginV2(&middle, 1, *new Copy(*plugin));
+        }
+#endif
+        layer->getOutput(0)->setName("echo");
+        network.markOutput(*layer->getOutput(0));
+#if HAS_PLUGINS
+        layer->getOutput(0)->setType(type);
+#endif
+        layer->getOutput(0)->setAllowedFormats(1U << int(outputFormat));
+    }
+
+    bool build(IBuilder* builder, IBuilderConfig* config, ICudaEngine*& engine) const {
+        bool const hasBatch = shape.nbDims == 4;
+        uint32_t const flags = HAS_PLUGINS && NV_TENSORRT_MAJOR < 10 && hasBatch ? 1 : 0;
+        std::unique_ptr<INetworkDefinition> network{builder->createNetworkV2(flags)};
+        describe(*network);
+        if (hasBatch) {
+            IOptimizationProfile* shapes = builder->createOptimizationProfile();
+            shapes->setDimensions("picture", OptProfileSelector::kMIN, profile[0]);
+            shapes->setDimensions("picture", OptProfileSelector::kOPT, profile[1]);
+            shapes->setDimensions("picture", OptProfileSelector::kMAX, profile[2]);
+            config->addOptimizationProfile(shapes);
+        }
+        std::unique_ptr<IHostMemory> plan{builder->buildSerializedNetwork(*network, *config)};
+        if (!plan) return false;
+        engine = createInferRuntime(*builder->getLogger())->deserializeCudaEngine(plan->data(), plan->size());
+        return engine != nullptr;
+    }
+};
+
+struct ModelParser {
+    virtual ~ModelParser() = default;
+    virtual int parseModel(INetworkDefinition& network) {
+        Echo{}.describe(network);
+        return 0;
+    }
+    virtual bool hasFullDimsSupported() const { return true; }
+    virtual char const* getModelName() const { return "parsed"; }
+};
+
+}  // namespace
+
+#define CREATOR(name)                                                                                   \
+    static void name##Changes(Echo& echo, IBuilder* builder, InitParams const* parameters);             \
+    extern "C" bool name(IBuilder* builder, IBuilderConfig* config, InitParams const* parameters, DataType, \
+                         ICudaEngine*& engine) {                                                        \
+        Echo echo;                                                                                      \
+        name##Changes(echo, builder, parameters);                                                       \
+        return echo.build(builder, config, engine);                                                     \
+    }                                                                                                   \
+    static void name##Changes([[maybe_unused]] Echo& echo, [[maybe_unused]] IBuilder* builder,          \
+                              [[maybe_unused]] InitParams const* parameters)
+
+CREATOR(BatchFromConfig) {
+    echo.profile[1].d[0] = echo.profile[2].d[0] = parameters->maxBatchSize;
+}
+
+// As trtexec builds with --minShapes, --optShapes, --maxShapes and --inputIOFormats=fp16:chw.
+CREATOR(WideProfile) {
+    echo.type = DataType::kHALF;
+    echo.shape = Dims4{-1, 3, -1, -1};
+    echo.profile[0] = Dims4{2, 3, 4, 4};
+    echo.profile[1] = Dims4{4, 3, 8, 8};
+    echo.profile[2] = Dims4{8, 3, 32, 32};
+}
+
+CREATOR(PackedInput) {
+    echo.type = DataType::kHALF;
+    echo.inputFormat = TensorFormat::kHWC8;
+}
+
+CREATOR(PackedOutput) {
+    echo.type = DataType::kHALF;
+    echo.outputFormat = TensorFormat::kHWC8;
+}
+
+CREATOR(IntegerInput) {
+    echo.type = DataType::kINT32;
+}
+
+CREATOR(Throws) {
+    throw std::runtime_error("the creator's own words");
+}
+
+CREATOR(SoundPlugin) {
+    static Habit const habit = Habit::Sound;
+    echo.plugin = &habit;
+}
+
+CREATOR(FaultyPlugin) {
+    static Habit const habit = Habit::Faults;
+    echo.plugin = &habit;
+}
+
+CREATOR(WaitingPlugin) {
+    static Habit const habit = Habit::Waits;
+    echo.plugin = &habit;
+}
+
+#if HAS_PLUGINS && NV_TENSORRT_MAJOR == 8
+CREATOR(ImplicitBatch) {
+    echo.shape = Dims3{3, 8, 8};
+    builder->setMaxBatchSize(4);
+}
+#endif
+
+extern "C" ModelParser* NvDsInferCreateModelParser(InitParams const*) {
+    return new ModelParser;
+}

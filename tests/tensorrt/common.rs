@@ -1,0 +1,124 @@
+//! Flat grey pictures, small engines, and tests that need a process of their own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use gstrsinfer::attach::FrameResults;
+use gstrsinfer::engine::tensorrt::TensorRt;
+use gstrsinfer::tensor::DataType;
+use once_cell::sync::Lazy;
+
+use crate::backend::Backend;
+use crate::folder::{Folder, in_repository};
+use crate::rig::Rig;
+
+pub const TENSORS: &str = "network-type=100 output-tensor-meta=1";
+const CHILD: &str = "RSINFER_TEST_CHILD";
+
+pub fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.copy_files(&in_repository("tests/data/tensorrt"), "");
+    folder
+}
+
+/// In NULL, with a cache of its own in the folder.
+pub fn rig(folder: &Folder, keys: &[&str]) -> Rig {
+    Rig::new(Backend::Gpu, folder, keys).with("engine-cache-dir", &folder.path("cache"))
+}
+
+pub fn rgb_caps(size: u32) -> gst::Caps {
+    gst::init().unwrap();
+    gst_video::VideoCapsBuilder::new().format(gst_video::VideoFormat::Rgb).width(size as i32).height(size as i32).build()
+}
+
+/// An 8x8 RGB picture of one level.
+pub fn grey(level: u8) -> gst::Buffer {
+    gst::Buffer::from_slice([level; 192])
+}
+
+pub fn first_output(buffer: &gst::Buffer) -> Vec<f32> {
+    let tensor = FrameResults::of(buffer).unwrap().outputs.tensors.remove(0);
+    match tensor.data_type {
+        DataType::F16 => bytemuck::cast_slice::<_, half::f16>(&tensor.data).iter().map(|value| value.to_f32()).collect(),
+        _ => bytemuck::cast_slice(&tensor.data).to_vec(),
+    }
+}
+
+/// Starts an element whose model gives back a grey picture's level, and checks that it does.
+#[track_caller]
+pub fn assert_keeps_levels(rig: &mut Rig, tolerance: f32) {
+    rig.play(&rgb_caps(8));
+    // Enough buffers for a short batch to earn its own graph.
+    for level in (10..200).step_by(15) {
+        let middle = first_output(&rig.process(grey(level)))[27];
+        assert!((middle - f32::from(level)).abs() <= tolerance, "{level} came back as {middle}");
+    }
+}
+
+pub fn progress(rig: &mut Rig) -> Vec<String> {
+    let text = |message: gst::Message| message.structure().unwrap().get::<String>("text").unwrap();
+    rig.take(gst::MessageType::Progress).into_iter().map(text).collect()
+}
+
+/// tests/libraries/tensorrt.cpp, compiled against the TensorRT in use.
+pub fn library() -> &'static [u8] {
+    static BYTES: Lazy<Vec<u8>> = Lazy::new(|| {
+        let (tensorrt, out) = (TensorRt::get().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let named = std::env::var_os("TENSORRT_INCLUDE").unwrap_or_default();
+        let unpacked = std::fs::read_dir(in_repository(".deps/tensorrt")).into_iter().flatten().map(|entry| entry.unwrap().path());
+        let installed = PathBuf::from(format!("/usr/include/{}-linux-gnu", std::env::consts::ARCH));
+        let compile = |headers: PathBuf| {
+            let mut command = Command::new("g++");
+            command.args(["-std=c++17", "-shared", "-fPIC", "-w"]).arg("-I").arg(headers);
+            command.arg("-I").arg(in_repository("src/engine/tensorrt/adapter/include"));
+            command.arg(format!("-DWANTED_MAJOR={}", tensorrt.release.major));
+            command.arg(format!("-DHAS_PLUGINS={}", u8::from(tensorrt.release.is_weakly_typed())));
+            command.arg(in_repository("tests/libraries/tensorrt.cpp")).arg(tensorrt.path()).arg("-ldl");
+            command.arg("-o").arg(out.path()).output().unwrap()
+        };
+        let mut complaints = String::new();
+        for outcome in std::env::split_paths(&named).chain([installed]).chain(unpacked).map(compile) {
+            if outcome.status.success() {
+                return std::fs::read(out.path()).unwrap();
+            }
+            complaints += &String::from_utf8_lossy(&outcome.stderr);
+        }
+        panic!("no headers of {tensorrt} were found: {complaints}")
+    });
+    &BYTES
+}
+
+/// In NULL, with the engine from one of the library's creators.
+pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
+    folder.write("creators.so", library());
+    rig(folder, &[TENSORS, "custom-lib-path=creators.so", &format!("engine-create-func-name={creator}"), keys])
+}
+
+/// Starts the calling test again in a new process, where [`child_argument`] is `argument`.
+pub fn spawn_child(argument: &str) -> Child {
+    let test = std::thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--ignored", "--exact", "--nocapture", &test]).env(CHILD, argument);
+    command.current_dir(in_repository(Path::new(""))).stdout(Stdio::piped()).spawn().unwrap()
+}
+
+pub fn child_argument() -> Option<String> {
+    std::env::var(CHILD).ok()
+}
+
+/// What a child printed. It must have passed, and ended without a signal.
+#[track_caller]
+pub fn passed(child: Child) -> String {
+    let outcome = child.wait_with_output().unwrap();
+    let text = String::from_utf8_lossy(&outcome.stdout).into_owned();
+    assert!(outcome.status.success() && text.contains("1 passed"), "{}: {text}", outcome.status);
+    text
+}
+
+/// For a test that leaves CUDA unusable.
+pub fn in_own_process(test: impl FnOnce()) {
+    match child_argument() {
+        Some(_) => test(),
+        None => print!("{}", passed(spawn_child(""))),
+    }
+}
