@@ -170,9 +170,7 @@ fn is_likely_detector(layout: Layout, table: &Table, model: &Model) -> bool {
         Rows => alone && !has("output0"),
         Yolov5 => alone && long && (named_classes || table.rows > MAX_QUERIES),
         Yolov8 | Yolov8Seg | Yolov8Obb => alone && long && (by_column || table.rows > MAX_QUERIES),
-        RtDetrUltralytics => {
-            alone && long && table.classes().is_some() && table.rows <= MAX_QUERIES
-        }
+        RtDetrUltralytics => alone && long && table.rows <= MAX_QUERIES,
         EndToEnd | EndToEndSeg | EndToEndObb => alone && table.rows <= MAX_QUERIES,
         Auto | Classifier | Segmentation | ClassIndices => false,
     }

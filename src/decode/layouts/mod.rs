@@ -249,7 +249,7 @@ pub fn expects(layout: Layout) -> &'static str {
         Layout::EfficientNms => "a count [1], boxes [rows, 4], scores [rows] and classes [rows]",
         Layout::Detr => "logits [rows, classes+1] and boxes [rows, 4]",
         Layout::RtDetr => "labels [rows], boxes [rows, 4] and scores [rows]",
-        Layout::RtDetrUltralytics => "[rows, 4+classes]",
+        Layout::RtDetrUltralytics => "[rows, 6] or [rows, 4+classes]",
         Layout::RfDetr => "boxes [rows, 4] and logits [rows, classes]",
         Layout::Segmentation => {
             "a first output [classes, height, width] or [height, width, classes]"
