@@ -15,7 +15,9 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn is_near(a: &Value, b: &Value, tolerance: f64) -> bool {
-    a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= tolerance)
+    a.as_f64()
+        .zip(b.as_f64())
+        .is_some_and(|(a, b)| (a - b).abs() <= tolerance)
 }
 
 fn is_same_object(a: &Value, b: &Value) -> bool {
@@ -24,7 +26,10 @@ fn is_same_object(a: &Value, b: &Value) -> bool {
         && is_near(&a["confidence"], &b["confidence"], 0.02)
         && (0..4).all(|side| is_near(&a["box"][side], &b["box"][side], 2.0))
         && ours.len() == theirs.len()
-        && ours.iter().zip(theirs).all(|(a, b)| a["class_id"] == b["class_id"] && is_near(&a["prob"], &b["prob"], 0.02))
+        && ours
+            .iter()
+            .zip(theirs)
+            .all(|(a, b)| a["class_id"] == b["class_id"] && is_near(&a["prob"], &b["prob"], 0.02))
 }
 
 pub fn compare(reference: &[Value], other: &[Value]) -> Agreement {
@@ -33,7 +38,10 @@ pub fn compare(reference: &[Value], other: &[Value]) -> Agreement {
     for (a, b) in reference.iter().zip(other) {
         let (ours, theirs) = (list(&a["objects"]), list(&b["objects"]));
         total.compared += ours.len().max(theirs.len());
-        total.equal += ours.iter().filter(|a| theirs.iter().any(|b| is_same_object(a, b))).count();
+        total.equal += ours
+            .iter()
+            .filter(|a| theirs.iter().any(|b| is_same_object(a, b)))
+            .count();
         let [ours, theirs] = [a, b].map(|frame| list(&frame["segmentation"]["class_map"]));
         total.compared += ours.len().max(theirs.len());
         total.equal += ours.iter().zip(theirs).filter(|(a, b)| a == b).count();

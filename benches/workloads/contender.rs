@@ -54,13 +54,22 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
         Role::Bare => {
             let mut bare = Bare::new(&workload.stages[0]);
             answer(&Vec::<Value>::new());
-            return std::io::stdin().lines().for_each(|_| answer(&Round { rate: bare.rate(time), ..Round::default() }));
+            return std::io::stdin().lines().for_each(|_| {
+                answer(&Round {
+                    rate: bare.rate(time),
+                    ..Round::default()
+                })
+            });
         }
         Role::Nvinfer => ("nvinfer", ""),
         Role::Rsinfer(keys) => ("rsinfer", keys),
         Role::Feeder => ("identity", ""),
     };
-    let configs: Vec<_> = workload.stages.iter().map(|stage| stage.config(keys)).collect();
+    let configs: Vec<_> = workload
+        .stages
+        .iter()
+        .map(|stage| stage.config(keys))
+        .collect();
     let element = |config: &tempfile::NamedTempFile| {
         let element = gst::ElementFactory::make(factory).build().unwrap();
         if contender.role != Role::Feeder {
@@ -68,18 +77,39 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
         }
         element
     };
-    let streams = if let Feed::Streams(count) = workload.feed { count } else { 1 };
-    let chain = |_| Chain::new(configs.iter().map(element).collect(), sources::open(workload.feed, options));
+    let streams = if let Feed::Streams(count) = workload.feed {
+        count
+    } else {
+        1
+    };
+    let chain = |_| {
+        Chain::new(
+            configs.iter().map(element).collect(),
+            sources::open(workload.feed, options),
+        )
+    };
     let mut chains: Vec<_> = (0..streams).map(chain).collect();
 
     let is_compared = contender.role != Role::Feeder && !matches!(workload.feed, Feed::Streams(_));
-    let sample = if is_compared { chains[0].sample() } else { Vec::new() };
+    let sample = if is_compared {
+        chains[0].sample()
+    } else {
+        Vec::new()
+    };
     feed::run(&mut chains, IN_FLIGHT, time / 2);
     answer(&sample);
     for _ in std::io::stdin().lines() {
         let loaded = feed::run(&mut chains, IN_FLIGHT, time);
         let idle = feed::run(&mut chains, 1, time / 3);
-        let per_frame = if let Feed::Batches { objects: objects @ 1.., .. } = workload.feed { objects } else { 1 };
+        let per_frame = if let Feed::Batches {
+            objects: objects @ 1..,
+            ..
+        } = workload.feed
+        {
+            objects
+        } else {
+            1
+        };
         answer(&Round {
             rate: loaded.frames as f64 * f64::from(per_frame) / loaded.time.as_secs_f64(),
             cpu_us_per_frame: Some(loaded.cpu.as_secs_f64() * 1e6 / loaded.frames as f64),
@@ -100,13 +130,27 @@ pub struct Process {
 impl Process {
     pub fn start(workload: &str, contender: usize) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(std::env::args_os().skip(1)).arg("--serve").arg(format!("{workload}/{contender}"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+        command
+            .args(std::env::args_os().skip(1))
+            .arg("--serve")
+            .arg(format!("{workload}/{contender}"));
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self {
+            lines: BufReader::new(child.stdout.take().unwrap()).lines(),
+            child,
+        }
     }
 
     fn read<T: DeserializeOwned>(&mut self) -> T {
-        let line = self.lines.by_ref().map(Result::unwrap).find(|line| line.starts_with(ANSWER));
+        let line = self
+            .lines
+            .by_ref()
+            .map(Result::unwrap)
+            .find(|line| line.starts_with(ANSWER));
         serde_json::from_str(&line.expect("a contender ended early")[ANSWER.len()..]).unwrap()
     }
 
@@ -123,10 +167,27 @@ impl Process {
     /// MiB of the host's memory, and of the GPU's where nvidia-smi tells.
     pub fn memory(&self) -> [Option<u64>; 2] {
         let pid = self.child.id();
-        let field = |text: &str, prefix: &str| text.lines().find_map(|line| line.strip_prefix(prefix)?.split_whitespace().next()?.parse::<u64>().ok());
+        let field = |text: &str, prefix: &str| {
+            text.lines().find_map(|line| {
+                line.strip_prefix(prefix)?
+                    .split_whitespace()
+                    .next()?
+                    .parse::<u64>()
+                    .ok()
+            })
+        };
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let smi = Command::new("nvidia-smi").args(["--query-compute-apps=pid,used_memory", "--format=csv,noheader"]).output();
-        [field(&status, "VmRSS:").map(|kib| kib >> 10), smi.ok().and_then(|smi| field(&String::from_utf8_lossy(&smi.stdout), &format!("{pid},")))]
+        let smi = Command::new("nvidia-smi")
+            .args([
+                "--query-compute-apps=pid,used_memory",
+                "--format=csv,noheader",
+            ])
+            .output();
+        [
+            field(&status, "VmRSS:").map(|kib| kib >> 10),
+            smi.ok()
+                .and_then(|smi| field(&String::from_utf8_lossy(&smi.stdout), &format!("{pid},"))),
+        ]
     }
 }
 

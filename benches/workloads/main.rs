@@ -50,53 +50,108 @@ pub struct Options {
 
 fn main() {
     let mut options = Options::parse();
-    for path in [&mut options.models, &mut options.detector].into_iter().chain(&mut options.parser).chain(&mut options.video) {
-        *path = path.canonicalize().unwrap_or_else(|cause| panic!("{}: {cause}", path.display()));
+    for path in [&mut options.models, &mut options.detector]
+        .into_iter()
+        .chain(&mut options.parser)
+        .chain(&mut options.video)
+    {
+        *path = path
+            .canonicalize()
+            .unwrap_or_else(|cause| panic!("{}: {cause}", path.display()));
     }
     gst::init().unwrap();
     gstrsinfer::plugin_register_static().unwrap();
     let mut workloads = workloads::all(&options);
-    if let Some((name, index)) = options.serve.as_deref().and_then(|serve| serve.split_once('/')) {
-        let workload = workloads.iter().find(|workload| workload.name == name).unwrap();
-        return contender::serve(workload, &workload.contenders[index.parse::<usize>().unwrap()], &options);
+    if let Some((name, index)) = options
+        .serve
+        .as_deref()
+        .and_then(|serve| serve.split_once('/'))
+    {
+        let workload = workloads
+            .iter()
+            .find(|workload| workload.name == name)
+            .unwrap();
+        return contender::serve(
+            workload,
+            &workload.contenders[index.parse::<usize>().unwrap()],
+            &options,
+        );
     }
-    workloads.retain(|workload| options.only.is_empty() || options.only.iter().any(|name| name == workload.name));
+    workloads.retain(|workload| {
+        options.only.is_empty() || options.only.iter().any(|name| name == workload.name)
+    });
 
     let has_nvinfer = gst::ElementFactory::find("nvinfer").is_some();
     if !has_nvinfer {
         println!("nvinfer is not installed, so it is left out.");
     }
-    let mut stages: Vec<_> = workloads.iter().flat_map(|workload| &workload.stages).collect();
+    let mut stages: Vec<_> = workloads
+        .iter()
+        .flat_map(|workload| &workload.stages)
+        .collect();
     stages.sort_by_key(|stage| stage.engine.clone());
     stages.dedup_by_key(|stage| stage.engine.clone());
-    std::thread::scope(|scope| stages.iter().for_each(|stage| _ = scope.spawn(|| stage.build_engine())));
+    std::thread::scope(|scope| {
+        stages
+            .iter()
+            .for_each(|stage| _ = scope.spawn(|| stage.build_engine()))
+    });
     sources::prepare_frames(&options);
 
     let mut rows = Vec::new();
     for workload in &workloads {
-        let measured = measure(workload, has_nvinfer && (options.parser.is_some() || !workload.needs_parser()), &options);
+        let measured = measure(
+            workload,
+            has_nvinfer && (options.parser.is_some() || !workload.needs_parser()),
+            &options,
+        );
         report::print(&measured);
         rows.extend(measured);
     }
     let path = options.models.join("results.json");
     std::fs::write(&path, serde_json::to_string_pretty(&rows).unwrap()).unwrap();
     println!("The figures are in {}", path.display());
-    assert!(rows.iter().all(report::Row::agrees), "the results differ between contenders");
+    assert!(
+        rows.iter().all(report::Row::agrees),
+        "the results differ between contenders"
+    );
 }
 
 /// Each contender is a process, so that its memory is its own. They take turns, round by round.
 fn measure(workload: &Workload, with_nvinfer: bool, options: &Options) -> Vec<report::Row> {
-    let entered = workload.contenders.iter().enumerate().filter(|(_, contender)| with_nvinfer || contender.role != Role::Nvinfer);
-    let mut processes: Vec<_> = entered.map(|(index, contender)| (contender, Process::start(workload.name, index))).collect();
-    let samples: Vec<_> = processes.iter_mut().map(|(_, process)| process.wait_until_ready()).collect();
+    let entered = workload
+        .contenders
+        .iter()
+        .enumerate()
+        .filter(|(_, contender)| with_nvinfer || contender.role != Role::Nvinfer);
+    let mut processes: Vec<_> = entered
+        .map(|(index, contender)| (contender, Process::start(workload.name, index)))
+        .collect();
+    let samples: Vec<_> = processes
+        .iter_mut()
+        .map(|(_, process)| process.wait_until_ready())
+        .collect();
     let mut rounds = vec![Vec::new(); processes.len()];
     for _ in 0..options.rounds {
-        processes.iter_mut().zip(&mut rounds).for_each(|((_, process), rounds)| rounds.push(process.round()));
+        processes
+            .iter_mut()
+            .zip(&mut rounds)
+            .for_each(|((_, process), rounds)| rounds.push(process.round()));
     }
     let reference = samples.iter().position(|sample| !sample.is_empty());
-    let rows = processes.iter().zip(rounds).zip(&samples).map(|(((contender, process), rounds), sample)| {
-        let agreement = reference.filter(|_| !sample.is_empty()).map(|reference| agreement::compare(&samples[reference], sample));
-        report::Row::new(workload.name, contender.label, &rounds, process.memory(), agreement)
-    });
+    let rows = processes.iter().zip(rounds).zip(&samples).map(
+        |(((contender, process), rounds), sample)| {
+            let agreement = reference
+                .filter(|_| !sample.is_empty())
+                .map(|reference| agreement::compare(&samples[reference], sample));
+            report::Row::new(
+                workload.name,
+                contender.label,
+                &rounds,
+                process.memory(),
+                agreement,
+            )
+        },
+    );
     rows.collect()
 }

@@ -20,7 +20,10 @@ impl Figure {
         let mut values: Vec<_> = rounds.iter().map(value).collect::<Option<_>>()?;
         values.sort_by(f64::total_cmp);
         let median = values[values.len() / 2];
-        Some(Self { median, spread: (values[values.len() - 1] - values[0]) / median })
+        Some(Self {
+            median,
+            spread: (values[values.len() - 1] - values[0]) / median,
+        })
     }
 }
 
@@ -39,7 +42,13 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(workload: &'static str, contender: &'static str, rounds: &[Round], [host_mib, device_mib]: [Option<u64>; 2], agreement: Option<Agreement>) -> Self {
+    pub fn new(
+        workload: &'static str,
+        contender: &'static str,
+        rounds: &[Round],
+        [host_mib, device_mib]: [Option<u64>; 2],
+        agreement: Option<Agreement>,
+    ) -> Self {
         Self {
             workload,
             contender,
@@ -50,21 +59,31 @@ impl Row {
             host_mib,
             device_mib,
             agreement,
-            stats: rounds.last().map(|round| round.stats.clone()).unwrap_or_default(),
+            stats: rounds
+                .last()
+                .map(|round| round.stats.clone())
+                .unwrap_or_default(),
         }
     }
 
     pub fn agrees(&self) -> bool {
-        self.agreement.is_none_or(|agreement| agreement.equal as f64 >= LEAST_AGREEMENT * agreement.compared as f64)
+        self.agreement.is_none_or(|agreement| {
+            agreement.equal as f64 >= LEAST_AGREEMENT * agreement.compared as f64
+        })
     }
 }
 
 pub fn print(rows: &[Row]) {
     let figure = |figure: Option<Figure>, digits: usize| {
-        figure.map(|figure| format!("{:.digits$} ({:.0}%)", figure.median, figure.spread * 100.0)).unwrap_or_default()
+        figure
+            .map(|figure| format!("{:.digits$} ({:.0}%)", figure.median, figure.spread * 100.0))
+            .unwrap_or_default()
     };
     let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
-    println!("\n| {} | Items/s | p50 ms | p99 ms | CPU µs/frame | Host MiB | GPU MiB | Same results |", rows[0].workload);
+    println!(
+        "\n| {} | Items/s | p50 ms | p99 ms | CPU µs/frame | Host MiB | GPU MiB | Same results |",
+        rows[0].workload
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for row in rows {
         let cells = [
@@ -75,7 +94,9 @@ pub fn print(rows: &[Row]) {
             figure(row.cpu_us_per_frame, 0),
             number(row.host_mib),
             number(row.device_mib),
-            row.agreement.map(|agreement| format!("{} of {}", agreement.equal, agreement.compared)).unwrap_or_default(),
+            row.agreement
+                .map(|agreement| format!("{} of {}", agreement.equal, agreement.compared))
+                .unwrap_or_default(),
         ];
         println!("| {} |", cells.join(" | "));
     }

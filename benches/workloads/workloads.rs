@@ -21,7 +21,12 @@ impl Stage {
             gstrsinfer::engine::cache::write_atomically(&local, &[&bytes]).unwrap();
         }
         let engine = format!("{}_b{batch}_gpu0_fp16.engine", local.display()).into();
-        Self { onnx: local, engine, batch, keys }
+        Self {
+            onnx: local,
+            engine,
+            batch,
+            keys,
+        }
     }
 
     /// The config that every contender gets, with `extra` keys for some of rsinfer's rows.
@@ -41,8 +46,14 @@ impl Stage {
     pub fn build_engine(&self) {
         // An engine of an earlier run may be of another model; the cache makes this cheap.
         _ = std::fs::remove_file(&self.engine);
-        let config = self.config(&format!("onnx-file={}\nbackend=tensorrt\nlanes=1", self.onnx.display()));
-        drop(crate::bare::load(config.path(), gstrsinfer::model::Model::load));
+        let config = self.config(&format!(
+            "onnx-file={}\nbackend=tensorrt\nlanes=1",
+            self.onnx.display()
+        ));
+        drop(crate::bare::load(
+            config.path(),
+            gstrsinfer::model::Model::load,
+        ));
     }
 }
 
@@ -67,7 +78,9 @@ pub struct Workload {
 
 impl Workload {
     pub fn needs_parser(&self) -> bool {
-        self.stages.iter().any(|stage| stage.keys.contains("parse-bbox-func-name"))
+        self.stages
+            .iter()
+            .any(|stage| stage.keys.contains("parse-bbox-func-name"))
     }
 }
 
@@ -83,37 +96,127 @@ pub fn all(options: &Options) -> Vec<Workload> {
     };
     let generated = |name: &str, batch, keys: &str| {
         let labels = options.models.join(format!("{name}-labels.txt"));
-        let keys = format!("gie-unique-id=2\nlabelfile-path={}\n{keys}", labels.display());
-        Stage::new(options, &options.models.join(format!("{name}.onnx")), batch, keys)
+        let keys = format!(
+            "gie-unique-id=2\nlabelfile-path={}\n{keys}",
+            labels.display()
+        );
+        Stage::new(
+            options,
+            &options.models.join(format!("{name}.onnx")),
+            batch,
+            keys,
+        )
     };
     let crops = || generated("crops", 64, "network-type=1\nprocess-mode=2");
     let frames = |frames| Feed::Batches { frames, objects: 0 };
 
     let row = |label, role| Contender { label, role };
     let ours = |label, keys| row(label, Role::Rsinfer(keys));
-    let (nvinfer, rsinfer, bare) = (row("nvinfer", Role::Nvinfer), ours("rsinfer", ""), row("bare engine", Role::Bare));
-    let usual = |extra: &[Contender]| [&[nvinfer, rsinfer, ours("rsinfer, 1 lane", "lanes=1")], extra, &[bare, row("feeder alone", Role::Feeder)]].concat();
-    let built_in = ours("rsinfer, built-in decoder", "custom-lib-path=absent/libnvdsinfer_custom_impl_Yolo.so");
+    let (nvinfer, rsinfer, bare) = (
+        row("nvinfer", Role::Nvinfer),
+        ours("rsinfer", ""),
+        row("bare engine", Role::Bare),
+    );
+    let usual = |extra: &[Contender]| {
+        [
+            &[nvinfer, rsinfer, ours("rsinfer, 1 lane", "lanes=1")],
+            extra,
+            &[bare, row("feeder alone", Role::Feeder)],
+        ]
+        .concat()
+    };
+    let built_in = ours(
+        "rsinfer, built-in decoder",
+        "custom-lib-path=absent/libnvdsinfer_custom_impl_Yolo.so",
+    );
     let no_graphs = ours("rsinfer, no graphs", "cuda-graphs=0");
-    let no_map = ours("rsinfer, no probability map", "segmentation-probabilities=0");
+    let no_map = ours(
+        "rsinfer, no probability map",
+        "segmentation-probabilities=0",
+    );
     let shared = ours("rsinfer, shared", "model-instance-id=bench");
 
-    let workload = |name, stages, feed, contenders| Workload { name, stages, feed, contenders };
+    let workload = |name, stages, feed, contenders| Workload {
+        name,
+        stages,
+        feed,
+        contenders,
+    };
     let mut all = vec![
-        workload("detect1", vec![detector(1)], frames(1), usual(&[built_in, no_graphs])),
-        workload("detect32", vec![detector(32)], frames(32), usual(&[built_in])),
-        workload("classify32", vec![generated("classify32", 32, "network-type=1")], frames(32), usual(&[])),
-        workload("crops", vec![crops()], Feed::Batches { frames: 8, objects: 32 }, usual(&[])),
-        workload("segment8", vec![generated("segment8", 8, "network-type=2\nnum-detected-classes=19")], frames(8), usual(&[no_map])),
-        workload("crops320", vec![crops()], Feed::Batches { frames: 8, objects: 320 }, vec![rsinfer]),
+        workload(
+            "detect1",
+            vec![detector(1)],
+            frames(1),
+            usual(&[built_in, no_graphs]),
+        ),
+        workload(
+            "detect32",
+            vec![detector(32)],
+            frames(32),
+            usual(&[built_in]),
+        ),
+        workload(
+            "classify32",
+            vec![generated("classify32", 32, "network-type=1")],
+            frames(32),
+            usual(&[]),
+        ),
+        workload(
+            "crops",
+            vec![crops()],
+            Feed::Batches {
+                frames: 8,
+                objects: 32,
+            },
+            usual(&[]),
+        ),
+        workload(
+            "segment8",
+            vec![generated(
+                "segment8",
+                8,
+                "network-type=2\nnum-detected-classes=19",
+            )],
+            frames(8),
+            usual(&[no_map]),
+        ),
+        workload(
+            "crops320",
+            vec![crops()],
+            Feed::Batches {
+                frames: 8,
+                objects: 320,
+            },
+            vec![rsinfer],
+        ),
         workload("detect8", vec![detector(8)], frames(8), vec![rsinfer]),
         workload("detect80", vec![detector(80)], frames(80), vec![rsinfer]),
-        workload("varying32", vec![detector(32)], Feed::Varying(32), vec![ours("rsinfer", "warmup-engine=1")]),
-        workload("separate16", vec![detector(1)], Feed::Streams(16), vec![rsinfer]),
-        workload("shared16", vec![detector(16)], Feed::Streams(16), vec![shared, bare]),
+        workload(
+            "varying32",
+            vec![detector(32)],
+            Feed::Varying(32),
+            vec![ours("rsinfer", "warmup-engine=1")],
+        ),
+        workload(
+            "separate16",
+            vec![detector(1)],
+            Feed::Streams(16),
+            vec![rsinfer],
+        ),
+        workload(
+            "shared16",
+            vec![detector(16)],
+            Feed::Streams(16),
+            vec![shared, bare],
+        ),
     ];
     if options.video.is_some() {
-        all.push(workload("end-to-end", vec![detector(16), crops()], Feed::Decoded(16), vec![nvinfer, rsinfer, row("decoders alone", Role::Feeder)]));
+        all.push(workload(
+            "end-to-end",
+            vec![detector(16), crops()],
+            Feed::Decoded(16),
+            vec![nvinfer, rsinfer, row("decoders alone", Role::Feeder)],
+        ));
     }
     all
 }

@@ -14,13 +14,28 @@ fn gpu_engine_creators_and_model_parsers_build() {
     let _turn = folder.work_in("work");
     let mut rig = created(&folder, "BatchFromConfig", "batch-size=7");
     assert_keeps_levels(&mut rig, 0.0);
-    let model = gst::prelude::Cast::downcast_ref::<gstrsinfer::element::RsInfer>(&rig.element).unwrap().model().unwrap();
+    let model = gst::prelude::Cast::downcast_ref::<gstrsinfer::element::RsInfer>(&rig.element)
+        .unwrap()
+        .model()
+        .unwrap();
     assert_eq!(model.signature.batches.most, 7);
-    assert_keeps_levels(&mut crate::common::rig(&folder, &[TENSORS, "custom-lib-path=creators.so"]), 0.0);
-    assert_eq!(folder.list("work"), ["model_b7_gpu0_fp32.engine", "parsed_b1_gpu0_fp32.engine"]);
+    assert_keeps_levels(
+        &mut crate::common::rig(&folder, &[TENSORS, "custom-lib-path=creators.so"]),
+        0.0,
+    );
+    assert_eq!(
+        folder.list("work"),
+        ["model_b7_gpu0_fp32.engine", "parsed_b1_gpu0_fp32.engine"]
+    );
 
-    assert_mentions(&created(&folder, "Throws", "").refusal().to_string(), &["Throws", "the creator's own words"]);
-    assert_mentions(&created(&folder, "Misspelt", "").refusal().to_string(), &["engine-create-func-name", "Misspelt"]);
+    assert_mentions(
+        &created(&folder, "Throws", "").refusal().to_string(),
+        &["Throws", "the creator's own words"],
+    );
+    assert_mentions(
+        &created(&folder, "Misspelt", "").refusal().to_string(),
+        &["engine-create-func-name", "Misspelt"],
+    );
 }
 
 #[test]
@@ -28,9 +43,18 @@ fn gpu_engine_creators_and_model_parsers_build() {
 fn gpu_an_absent_yolo_creator_is_replaced_once() {
     let folder = folder();
     let _turn = folder.work_in("work");
-    let mut rig = rig(&folder, &[TENSORS, "onnx-file=blur.onnx custom-lib-path=absent.so engine-create-func-name=NvDsInferYoloCudaEngineGet"]);
+    let mut rig = rig(
+        &folder,
+        &[
+            TENSORS,
+            "onnx-file=blur.onnx custom-lib-path=absent.so engine-create-func-name=NvDsInferYoloCudaEngineGet",
+        ],
+    );
     assert_keeps_levels(&mut rig, 0.5);
-    assert_mentions(&rig.warning_about("NvDsInferYoloCudaEngineGet"), &["absent.so", "built-in"]);
+    assert_mentions(
+        &rig.warning_about("NvDsInferYoloCudaEngineGet"),
+        &["absent.so", "built-in"],
+    );
 }
 
 #[test]
@@ -42,7 +66,11 @@ fn gpu_weak_plugins_run_with_a_graph_or_without() {
         let mut rig = created(&folder, creator, "batch-size=4").with("lanes", "2");
         assert_keeps_levels(&mut rig, 0.0);
         let notices = format!("{:?}", rig.take(gst::MessageType::Info));
-        assert_eq!(!notices.contains("cannot be captured"), is_captured, "{notices}");
+        assert_eq!(
+            !notices.contains("cannot be captured"),
+            is_captured,
+            "{notices}"
+        );
     }
 }
 
@@ -51,37 +79,80 @@ fn gpu_weak_plugins_run_with_a_graph_or_without() {
 fn gpu_weak_precision_keys_are_honoured() {
     let folder = folder();
     let scale = format!("{:08x}", (255f32 / 127.0).to_bits());
-    folder.write("scales.cache", format!("TRT-8503-EntropyCalibration2\npicture: {scale}\nConv_0: {scale}\nout: {scale}\n"));
-    let mut int8 = rig(&folder, &[TENSORS, "onnx-file=blur.onnx network-mode=1 int8-calib-file=scales.cache"]);
+    folder.write(
+        "scales.cache",
+        format!("TRT-8503-EntropyCalibration2\npicture: {scale}\nConv_0: {scale}\nout: {scale}\n"),
+    );
+    let mut int8 = rig(
+        &folder,
+        &[
+            TENSORS,
+            "onnx-file=blur.onnx network-mode=1 int8-calib-file=scales.cache",
+        ],
+    );
     assert_keeps_levels(&mut int8, 3.0);
     assert_eq!(int8.warnings(), [""; 0]);
 
     let mut uncalibrated = rig(&folder, &[TENSORS, "onnx-file=blur.onnx network-mode=1"]);
     assert_keeps_levels(&mut uncalibrated, 0.5);
-    assert_mentions(&uncalibrated.warning_about("calibration"), &["building in fp16"]);
+    assert_mentions(
+        &uncalibrated.warning_about("calibration"),
+        &["building in fp16"],
+    );
     let saved = folder.list("");
-    assert!(["int8", "fp16"].iter().all(|mode| saved.contains(&format!("blur.onnx_b1_gpu0_{mode}.engine"))), "{saved:?}");
+    assert!(
+        ["int8", "fp16"]
+            .iter()
+            .all(|mode| saved.contains(&format!("blur.onnx_b1_gpu0_{mode}.engine"))),
+        "{saved:?}"
+    );
 
     let keys = "onnx-file=blur.onnx network-mode=2 output-io-formats=out:fp16:chw layer-device-precision=Conv_0:fp32:gpu;Absent:fp16:gpu";
     let mut typed = rig(&folder, &[TENSORS, keys]);
     assert_keeps_levels(&mut typed, 0.5);
-    assert_eq!(FrameResults::of(&typed.process(grey(1))).unwrap().outputs.tensors[0].data_type, DataType::F16);
-    assert_mentions(&typed.warning_about("layer-device-precision"), &["'Absent'"]);
+    assert_eq!(
+        FrameResults::of(&typed.process(grey(1)))
+            .unwrap()
+            .outputs
+            .tensors[0]
+            .data_type,
+        DataType::F16
+    );
+    assert_mentions(
+        &typed.warning_about("layer-device-precision"),
+        &["'Absent'"],
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU without DLA, and TensorRT"]
 fn gpu_keys_that_cannot_be_honoured_say_so() {
     let folder = folder();
-    let mut rig = rig(&folder, &[TENSORS, "onnx-file=blur.onnx network-mode=2 enable-dla=1"]);
+    let mut rig = rig(
+        &folder,
+        &[TENSORS, "onnx-file=blur.onnx network-mode=2 enable-dla=1"],
+    );
     assert_keeps_levels(&mut rig, 0.5);
     let warnings = rig.warnings().join("\n");
     assert_mentions(&warnings, &["enable-dla has no effect"]);
     let is_weak = TensorRt::get().unwrap().release.is_weakly_typed();
-    assert_eq!(warnings.contains("network-mode asks for fp16, but the engine runs in fp32"), !is_weak, "{warnings}");
+    assert_eq!(
+        warnings.contains("network-mode asks for fp16, but the engine runs in fp32"),
+        !is_weak,
+        "{warnings}"
+    );
 
-    let error = crate::common::rig(&folder, &[TENSORS, "onnx-file=blur.onnx output-io-formats=typo:fp16:chw"]).refusal();
+    let error = crate::common::rig(
+        &folder,
+        &[
+            TENSORS,
+            "onnx-file=blur.onnx output-io-formats=typo:fp16:chw",
+        ],
+    )
+    .refusal();
     assert_mentions(&error.to_string(), &["output-io-formats", "'typo'"]);
-    let error = crate::common::rig(&folder, &[TENSORS, "onnx-file=blur.onnx gpu-id=99"]).with("backend", "auto").refusal();
+    let error = crate::common::rig(&folder, &[TENSORS, "onnx-file=blur.onnx gpu-id=99"])
+        .with("backend", "auto")
+        .refusal();
     assert_mentions(&error.to_string(), &["gpu-id is 99"]);
 }

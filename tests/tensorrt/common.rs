@@ -28,7 +28,11 @@ pub fn rig(folder: &Folder, keys: &[&str]) -> Rig {
 
 pub fn rgb_caps(size: u32) -> gst::Caps {
     gst::init().unwrap();
-    gst_video::VideoCapsBuilder::new().format(gst_video::VideoFormat::Rgb).width(size as i32).height(size as i32).build()
+    gst_video::VideoCapsBuilder::new()
+        .format(gst_video::VideoFormat::Rgb)
+        .width(size as i32)
+        .height(size as i32)
+        .build()
 }
 
 /// An 8x8 RGB picture of one level.
@@ -39,7 +43,10 @@ pub fn grey(level: u8) -> gst::Buffer {
 pub fn first_output(buffer: &gst::Buffer) -> Vec<f32> {
     let tensor = FrameResults::of(buffer).unwrap().outputs.tensors.remove(0);
     match tensor.data_type {
-        DataType::F16 => bytemuck::cast_slice::<_, half::f16>(&tensor.data).iter().map(|value| value.to_f32()).collect(),
+        DataType::F16 => bytemuck::cast_slice::<_, half::f16>(&tensor.data)
+            .iter()
+            .map(|value| value.to_f32())
+            .collect(),
         _ => bytemuck::cast_slice(&tensor.data).to_vec(),
     }
 }
@@ -51,33 +58,60 @@ pub fn assert_keeps_levels(rig: &mut Rig, tolerance: f32) {
     // Enough buffers for a short batch to earn its own graph.
     for level in (10..200).step_by(15) {
         let middle = first_output(&rig.process(grey(level)))[27];
-        assert!((middle - f32::from(level)).abs() <= tolerance, "{level} came back as {middle}");
+        assert!(
+            (middle - f32::from(level)).abs() <= tolerance,
+            "{level} came back as {middle}"
+        );
     }
 }
 
 pub fn progress(rig: &mut Rig) -> Vec<String> {
     let text = |message: gst::Message| message.structure().unwrap().get::<String>("text").unwrap();
-    rig.take(gst::MessageType::Progress).into_iter().map(text).collect()
+    rig.take(gst::MessageType::Progress)
+        .into_iter()
+        .map(text)
+        .collect()
 }
 
 /// tests/libraries/tensorrt.cpp, compiled against the TensorRT in use.
 pub fn library() -> &'static [u8] {
     static BYTES: Lazy<Vec<u8>> = Lazy::new(|| {
-        let (tensorrt, out) = (TensorRt::get().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let (tensorrt, out) = (
+            TensorRt::get().unwrap(),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         let named = std::env::var_os("TENSORRT_INCLUDE").unwrap_or_default();
-        let unpacked = std::fs::read_dir(in_repository(".deps/tensorrt")).into_iter().flatten().map(|entry| entry.unwrap().path());
+        let unpacked = std::fs::read_dir(in_repository(".deps/tensorrt"))
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path());
         let installed = PathBuf::from(format!("/usr/include/{}-linux-gnu", std::env::consts::ARCH));
         let compile = |headers: PathBuf| {
             let mut command = Command::new("g++");
-            command.args(["-std=c++17", "-shared", "-fPIC", "-w"]).arg("-I").arg(headers);
-            command.arg("-I").arg(in_repository("src/engine/tensorrt/adapter/include"));
+            command
+                .args(["-std=c++17", "-shared", "-fPIC", "-w"])
+                .arg("-I")
+                .arg(headers);
+            command
+                .arg("-I")
+                .arg(in_repository("src/engine/tensorrt/adapter/include"));
             command.arg(format!("-DWANTED_MAJOR={}", tensorrt.release.major));
-            command.arg(format!("-DHAS_PLUGINS={}", u8::from(tensorrt.release.is_weakly_typed())));
-            command.arg(in_repository("tests/libraries/tensorrt.cpp")).arg(tensorrt.path()).arg("-ldl");
+            command.arg(format!(
+                "-DHAS_PLUGINS={}",
+                u8::from(tensorrt.release.is_weakly_typed())
+            ));
+            command
+                .arg(in_repository("tests/libraries/tensorrt.cpp"))
+                .arg(tensorrt.path())
+                .arg("-ldl");
             command.arg("-o").arg(out.path()).output().unwrap()
         };
         let mut complaints = String::new();
-        for outcome in std::env::split_paths(&named).chain([installed]).chain(unpacked).map(compile) {
+        for outcome in std::env::split_paths(&named)
+            .chain([installed])
+            .chain(unpacked)
+            .map(compile)
+        {
             if outcome.status.success() {
                 return std::fs::read(out.path()).unwrap();
             }
@@ -91,15 +125,29 @@ pub fn library() -> &'static [u8] {
 /// In NULL, with the engine from one of the library's creators.
 pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
     folder.write("creators.so", library());
-    rig(folder, &[TENSORS, "custom-lib-path=creators.so", &format!("engine-create-func-name={creator}"), keys])
+    rig(
+        folder,
+        &[
+            TENSORS,
+            "custom-lib-path=creators.so",
+            &format!("engine-create-func-name={creator}"),
+            keys,
+        ],
+    )
 }
 
 /// Starts the calling test again in a new process, where [`child_argument`] is `argument`.
 pub fn spawn_child(argument: &str) -> Child {
     let test = std::thread::current().name().unwrap().to_owned();
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--ignored", "--exact", "--nocapture", &test]).env(CHILD, argument);
-    command.current_dir(in_repository(Path::new(""))).stdout(Stdio::piped()).spawn().unwrap()
+    command
+        .args(["--ignored", "--exact", "--nocapture", &test])
+        .env(CHILD, argument);
+    command
+        .current_dir(in_repository(Path::new("")))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 pub fn child_argument() -> Option<String> {
@@ -111,7 +159,11 @@ pub fn child_argument() -> Option<String> {
 pub fn passed(child: Child) -> String {
     let outcome = child.wait_with_output().unwrap();
     let text = String::from_utf8_lossy(&outcome.stdout).into_owned();
-    assert!(outcome.status.success() && text.contains("1 passed"), "{}: {text}", outcome.status);
+    assert!(
+        outcome.status.success() && text.contains("1 passed"),
+        "{}: {text}",
+        outcome.status
+    );
     text
 }
 

@@ -11,7 +11,14 @@ fn outside(folder: &Folder, creator: &str, keys: &str) -> Rig {
     let mut builder = created(folder, creator, "network-mode=2");
     _ = gst::prelude::ElementExt::set_state(&builder.element, gst::State::Paused);
     builder.errors();
-    rig(folder, &[TENSORS, &format!("model-engine-file={creator}/model_b1_gpu0_fp16.engine"), keys])
+    rig(
+        folder,
+        &[
+            TENSORS,
+            &format!("model-engine-file={creator}/model_b1_gpu0_fp16.engine"),
+            keys,
+        ],
+    )
 }
 
 #[test]
@@ -24,30 +31,54 @@ fn gpu_a_wide_profile_with_fp16_input_runs() {
         assert_eq!(first_output(&rig.process(grey(9))).len() % (3 * size), 0);
     }
     let error = outside(&folder, "WideProfile", "infer-dims=3;64;64").refusal();
-    assert_mentions(&error.to_string(), &["'picture'", "profile allows [2, 3, 4, 4] to [8, 3, 32, 32]"]);
+    assert_mentions(
+        &error.to_string(),
+        &["'picture'", "profile allows [2, 3, 4, 4] to [8, 3, 32, 32]"],
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU and TensorRT"]
 fn gpu_unusable_tensors_are_named() {
     let folder = folder();
-    assert_mentions(&outside(&folder, "IntegerInput", "").refusal().to_string(), &["'picture'", "int32"]);
-    assert_mentions(&rig(&folder, &[TENSORS, "onnx-file=open-ended.onnx"]).refusal().to_string(), &["'places'", "depends on the data"]);
+    assert_mentions(
+        &outside(&folder, "IntegerInput", "").refusal().to_string(),
+        &["'picture'", "int32"],
+    );
+    assert_mentions(
+        &rig(&folder, &[TENSORS, "onnx-file=open-ended.onnx"])
+            .refusal()
+            .to_string(),
+        &["'places'", "depends on the data"],
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU and TensorRT 8.5 to 10"]
 fn gpu_weak_packed_formats_are_named() {
     let folder = folder();
-    assert_mentions(&outside(&folder, "PackedInput", "").refusal().to_string(), &["'picture'", "linear format"]);
-    assert_mentions(&outside(&folder, "PackedOutput", "").refusal().to_string(), &["'echo'", "linear format"]);
+    assert_mentions(
+        &outside(&folder, "PackedInput", "").refusal().to_string(),
+        &["'picture'", "linear format"],
+    );
+    assert_mentions(
+        &outside(&folder, "PackedOutput", "").refusal().to_string(),
+        &["'echo'", "linear format"],
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU and TensorRT 8"]
 fn gpu_trt8_an_implicit_batch_engine_runs_beside_a_caffe_model() {
     let folder = folder();
-    assert_keeps_levels(&mut outside(&folder, "ImplicitBatch", "batch-size=4 model-file=a.caffemodel proto-file=a.prototxt"), 0.0);
+    assert_keeps_levels(
+        &mut outside(
+            &folder,
+            "ImplicitBatch",
+            "batch-size=4 model-file=a.caffemodel proto-file=a.prototxt",
+        ),
+        0.0,
+    );
 }
 
 #[test]
@@ -56,8 +87,19 @@ fn gpu_an_engine_with_a_json_header_loads() {
     let folder = folder();
     rig(&folder, &[TENSORS, "onnx-file=blur.onnx"]).play(&rgb_caps(8));
     let header = br#"{"author": "Ultralytics", "task": "detect", "names": {"0": "a"}}"#;
-    folder.write("headed.engine", [&(header.len() as u32).to_le_bytes(), &header[..], &folder.read("blur.onnx_b1_gpu0_fp32.engine")].concat());
-    assert_keeps_levels(&mut rig(&folder, &[TENSORS, "model-engine-file=headed.engine"]), 0.5);
+    folder.write(
+        "headed.engine",
+        [
+            &(header.len() as u32).to_le_bytes(),
+            &header[..],
+            &folder.read("blur.onnx_b1_gpu0_fp32.engine"),
+        ]
+        .concat(),
+    );
+    assert_keeps_levels(
+        &mut rig(&folder, &[TENSORS, "model-engine-file=headed.engine"]),
+        0.5,
+    );
 }
 
 #[test]
@@ -73,6 +115,8 @@ fn gpu_an_engine_swap_changes_the_results_and_a_bad_one_does_not() {
 
     let engine = folder.path("wide.onnx_b1_gpu0_fp32.engine");
     rig.set("model-engine-file", &engine);
-    crate::rig::wait_until("the new engine", || first_output(&rig.process(grey(1))).len() == 54264 * 518);
+    crate::rig::wait_until("the new engine", || {
+        first_output(&rig.process(grey(1))).len() == 54264 * 518
+    });
     assert_eq!(rig.update(), (0, engine));
 }

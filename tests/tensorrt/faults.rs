@@ -21,7 +21,11 @@ fn live_once(mut rig: Rig, surfaces: &[Surfaces]) -> (usize, Vec<glib::Error>) {
         for number in 0..BUFFERS {
             _ = rig.try_push(surfaces[number % surfaces.len()].batch(number as i32));
         }
-        whole = rig.pull_all().iter().filter(|buffer| nvds::count_objects(buffer)[0] > 0).count();
+        whole = rig
+            .pull_all()
+            .iter()
+            .filter(|buffer| nvds::count_objects(buffer)[0] > 0)
+            .count();
     }
     rig.stop();
     (whole, rig.errors())
@@ -35,21 +39,34 @@ fn gpu_every_call_site_may_fail() {
         let frames = [Frame::nv12(64, 64, &[128; 64 * 96])];
         let surfaces = [Backend::Gpu.surfaces(&frames), Surfaces::system(&frames)];
         let keys = "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=2 output-tensor-meta=1";
-        let live = |cache: &str| live_once(rig(&folder, &[keys]).with("engine-cache-dir", &folder.path(cache)), &surfaces);
+        let live = |cache: &str| {
+            live_once(
+                rig(&folder, &[keys]).with("engine-cache-dir", &folder.path(cache)),
+                &surfaces,
+            )
+        };
 
         assert_eq!(live("warm"), (BUFFERS, vec![]));
         fault::take_sites();
         assert_eq!(live("warm"), (BUFFERS, vec![]));
         let running = fault::take_sites();
         assert_eq!(live("cold"), (BUFFERS, vec![]));
-        let building = fault::take_sites().into_iter().filter(|(site, _)| !running.contains_key(site));
+        let building = fault::take_sites()
+            .into_iter()
+            .filter(|(site, _)| !running.contains_key(site));
 
         // A site's first call is at the start, and its last often in mid-stream.
-        let cases = running.iter().flat_map(|(&site, &calls)| [(site, 0), (site, calls / 2), (site, calls - 1)]);
+        let cases = running
+            .iter()
+            .flat_map(|(&site, &calls)| [(site, 0), (site, calls / 2), (site, calls - 1)]);
         let mut cases: Vec<_> = cases.map(|case| (case, "warm".to_owned())).collect();
         cases.dedup();
-        cases.extend(building.enumerate().map(|(index, (site, _))| ((site, 0), format!("cold{index}"))));
-        let (mut struck, mut fatal) = (std::collections::BTreeSet::new(), 0);
+        cases.extend(
+            building
+                .enumerate()
+                .map(|(index, (site, _))| ((site, 0), format!("cold{index}"))),
+        );
+        let (mut struck, mut fatal) = (std::collections::BTreeSet::<&fault::Site>::new(), 0);
         for ((site, skip), cache) in &cases {
             fault::arm(*site, *skip);
             let (whole, errors) = live(cache);
@@ -61,7 +78,11 @@ fn gpu_every_call_site_may_fail() {
             }
             fatal += errors.len();
         }
-        println!("{} faults at {} sites, {fatal} of them fatal", cases.len(), struck.len());
+        println!(
+            "{} faults at {} sites, {fatal} of them fatal",
+            cases.len(),
+            struck.len()
+        );
         assert!(cases.iter().all(|((site, _), _)| struck.contains(site)));
         assert_eq!(live("warm"), (BUFFERS, vec![]));
     });

@@ -2,7 +2,12 @@
 //! which has plugins of this kind and precision flags; `gpu_trt8_*` need TensorRT 8.
 
 #[path = "../support/backend.rs"]
-#[allow(dead_code, unused_macros, unused_imports, reason = "these tests use a part")]
+#[allow(
+    dead_code,
+    unused_macros,
+    unused_imports,
+    reason = "these tests use a part"
+)]
 mod backend;
 #[path = "../support/folder.rs"]
 #[allow(dead_code, reason = "these tests use a part")]

@@ -12,7 +12,8 @@ use crate::rig::Rig;
 
 const WARM_UP: Duration = Duration::from_secs(45);
 const MEASURED: Duration = Duration::from_secs(255);
-const DETECTOR: &str = "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
+const DETECTOR: &str =
+    "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
 const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 process-mode=2 batch-size=16 net-scale-factor=0.05 \
                           secondary-reinfer-interval=3 output-tensor-meta=1";
 
@@ -20,16 +21,43 @@ const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt
 fn memory() -> [f64; 2] {
     // SAFETY: a plain call, which gives freed pages back so that they do not count.
     unsafe { libc::malloc_trim(0) };
-    let field = |text: &str, prefix: &str| text.lines().find_map(|line| line.strip_prefix(prefix)?.split_whitespace().next()?.parse().ok()).unwrap();
-    let smi = Command::new("nvidia-smi").args(["--query-compute-apps=pid,used_memory", "--format=csv,noheader"]).output().unwrap();
+    let field = |text: &str, prefix: &str| {
+        text.lines()
+            .find_map(|line| {
+                line.strip_prefix(prefix)?
+                    .split_whitespace()
+                    .next()?
+                    .parse()
+                    .ok()
+            })
+            .unwrap()
+    };
+    let smi = Command::new("nvidia-smi")
+        .args([
+            "--query-compute-apps=pid,used_memory",
+            "--format=csv,noheader",
+        ])
+        .output()
+        .unwrap();
     [
-        field(&std::fs::read_to_string("/proc/self/status").unwrap(), "VmRSS:"),
-        field(&String::from_utf8_lossy(&smi.stdout), &format!("{},", std::process::id())),
+        field(
+            &std::fs::read_to_string("/proc/self/status").unwrap(),
+            "VmRSS:",
+        ),
+        field(
+            &String::from_utf8_lossy(&smi.stdout),
+            &format!("{},", std::process::id()),
+        ),
     ]
 }
 
 /// Pushes until `stop`, changing sources all along and the model now and then. Gives frames and swaps.
-fn stream(rig: &mut Rig, configs: &[String; 2], surfaces: &Surfaces, stop: &AtomicBool) -> [u64; 2] {
+fn stream(
+    rig: &mut Rig,
+    configs: &[String; 2],
+    surfaces: &Surfaces,
+    stop: &AtomicBool,
+) -> [u64; 2] {
     let (mut pushed, mut pulled, mut frames, mut swaps, mut is_swapping) = (0u32, 0, 0, 0, false);
     while !stop.load(Relaxed) {
         let first = pushed / 500;
@@ -37,9 +65,22 @@ fn stream(rig: &mut Rig, configs: &[String; 2], surfaces: &Surfaces, stop: &Atom
             rig.send(nvds::pad_deleted(first.wrapping_sub(1)));
             rig.send(nvds::pad_added(first + 7));
         }
-        let slots = (0..8).map(|index| nvds::Slot { source: first + index, batch_id: index, frame_num: pushed as i32 });
+        let slots = (0..8).map(|index| nvds::Slot {
+            source: first + index,
+            batch_id: index,
+            frame_num: pushed as i32,
+        });
         let buffer = surfaces.batch_of(&slots.collect::<Vec<_>>());
-        (0..8).for_each(|frame| _ = nvds::add_object(&buffer, frame, &Object { track: Some(u64::from(pushed / 20)), ..Object::at([8.0, 8.0, 40.0, 40.0]) }));
+        (0..8).for_each(|frame| {
+            _ = nvds::add_object(
+                &buffer,
+                frame,
+                &Object {
+                    track: Some(u64::from(pushed / 20)),
+                    ..Object::at([8.0, 8.0, 40.0, 40.0])
+                },
+            )
+        });
         rig.push(buffer);
         (pushed, frames) = (pushed + 1, frames + 8);
         pulled += std::iter::from_fn(|| rig.harness.try_pull()).count();
@@ -47,7 +88,12 @@ fn stream(rig: &mut Rig, configs: &[String; 2], surfaces: &Surfaces, stop: &Atom
         if let Some((status, _)) = rig.try_update() {
             assert_eq!(status, 0);
             is_swapping = false;
-            for kind in [gst::MessageType::Info, gst::MessageType::Warning, gst::MessageType::Latency, gst::MessageType::Progress] {
+            for kind in [
+                gst::MessageType::Info,
+                gst::MessageType::Warning,
+                gst::MessageType::Latency,
+                gst::MessageType::Progress,
+            ] {
                 rig.take(kind);
             }
         }
@@ -69,7 +115,10 @@ fn stream(rig: &mut Rig, configs: &[String; 2], surfaces: &Surfaces, stop: &Atom
 /// Starts and stops elements that share one model, until `stop`. Gives their number.
 fn come_and_go(folder: &Folder, surfaces: &Surfaces, stop: &AtomicBool) -> u64 {
     let config = folder.config("shared.txt", &[DETECTOR, "model-instance-id=soak"]);
-    let start = || Rig::around(Backend::Gpu.element(&[("config-file-path", &config)])).playing(&nvds::caps("NV12", 640, 360));
+    let start = || {
+        Rig::around(Backend::Gpu.element(&[("config-file-path", &config)]))
+            .playing(&nvds::caps("NV12", 640, 360))
+    };
     let (mut rigs, mut count) = (std::collections::VecDeque::from([start(), start()]), 0);
     while !stop.load(Relaxed) {
         rigs.push_back(start());
@@ -89,25 +138,43 @@ fn soak_gpu_memory_stays_level() {
     let (folder, pixels) = (folder(), vec![128; 640 * 540]);
     let surfaces = Backend::Gpu.surfaces(&[Frame::nv12(640, 360, &pixels); 8]);
     let mut streams = [("detector", DETECTOR), ("classifier", CLASSIFIER)].map(|(name, keys)| {
-        let configs = ["1", "2"].map(|variant| folder.config(&format!("{name}{variant}.txt"), &[keys, &format!("offsets={variant};0;0")]));
-        let rig = Rig::around(Backend::Gpu.element(&[("config-file-path", &configs[0]), ("lanes", "0")])).playing(&nvds::caps("NV12", 640, 360));
+        let configs = ["1", "2"].map(|variant| {
+            folder.config(
+                &format!("{name}{variant}.txt"),
+                &[keys, &format!("offsets={variant};0;0")],
+            )
+        });
+        let rig =
+            Rig::around(Backend::Gpu.element(&[("config-file-path", &configs[0]), ("lanes", "0")]))
+                .playing(&nvds::caps("NV12", 640, 360));
         assert_eq!(rig.update().0, 0);
         (rig, configs)
     });
     let mut run = |time| {
         let stop = AtomicBool::new(false);
         let counts = std::thread::scope(|scope| {
-            let threads = streams.each_mut().map(|(rig, configs)| scope.spawn(|| stream(rig, configs, &surfaces, &stop)));
+            let threads = streams
+                .each_mut()
+                .map(|(rig, configs)| scope.spawn(|| stream(rig, configs, &surfaces, &stop)));
             let visitors = scope.spawn(|| come_and_go(&folder, &surfaces, &stop));
             std::thread::sleep(time);
             stop.store(true, Relaxed);
-            (threads.map(|thread| thread.join().unwrap()), visitors.join().unwrap())
+            (
+                threads.map(|thread| thread.join().unwrap()),
+                visitors.join().unwrap(),
+            )
         });
         let memory = memory();
-        println!("{time:?}: frames and swaps {:?}, {} elements came and went, host KiB and GPU MiB {memory:?}", counts.0, counts.1);
+        println!(
+            "{time:?}: frames and swaps {:?}, {} elements came and went, host KiB and GPU MiB {memory:?}",
+            counts.0, counts.1
+        );
         assert!(counts.0.iter().all(|[_, swaps]| *swaps > 0));
         memory
     };
     let (before, after) = (run(WARM_UP), run(MEASURED));
-    assert!((0..2).all(|kind| after[kind] < before[kind] * 1.01), "{before:?} grew to {after:?}");
+    assert!(
+        (0..2).all(|kind| after[kind] < before[kind] * 1.01),
+        "{before:?} grew to {after:?}"
+    );
 }
