@@ -99,19 +99,21 @@ impl RsInfer {
         started.queues.push_buffer(buffer)
     }
 
-    fn sink_event(&self, event: gst::Event) -> bool {
-        let Some(started) = self.started() else {
-            return false;
-        };
-        match event.type_() {
+    /// An event that a flush overtakes gets `Flushing`: upstream takes a plain refusal for an error.
+    fn sink_event(&self, event: gst::Event) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let started = self.started().ok_or(gst::FlowError::Flushing)?;
+        let forwarded = match event.type_() {
             gst::EventType::FlushStart => {
                 started.queues.start_flush();
                 self.srcpad.push_event(event)
             }
             gst::EventType::FlushStop => started.queues.stop_flush(event),
-            _ if event.is_serialized() => started.queues.push_event(event),
+            _ if event.is_serialized() => return started.queues.push_event(event),
             _ => self.srcpad.push_event(event),
-        }
+        };
+        forwarded
+            .then_some(gst::FlowSuccess::Ok)
+            .ok_or(gst::FlowError::Error)
     }
 
     fn sink_query(&self, query: &mut gst::QueryRef) -> bool {
@@ -184,8 +186,12 @@ impl ObjectSubclass for RsInfer {
                     |imp| imp.chain(buffer),
                 )
             })
-            .event_function(|_, parent, event| {
-                Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_event(event))
+            .event_full_function(|_, parent, event| {
+                Self::catch_panic_pad_function(
+                    parent,
+                    || Err(gst::FlowError::Error),
+                    |imp| imp.sink_event(event),
+                )
             })
             .query_function(|_, parent, query| {
                 Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_query(query))
@@ -258,6 +264,9 @@ impl ObjectImpl for RsInfer {
         }
         let mut settings = self.settings.lock();
         settings.set(name, value);
+        if !name.ends_with("threshold") {
+            return;
+        }
         let successor = shared
             .successor
             .lock()

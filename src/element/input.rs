@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use gst::prelude::*;
 
 use super::gate::{Gate, Permit};
-use super::queues::{Live, Shared};
+use super::queues::{Live, Shared, catch_panic};
 use super::session::Session;
 use super::stats::{Counter, Stage};
 use super::taps::InputReplay;
@@ -16,7 +16,7 @@ use super::{bus, tensor_input};
 use crate::attach::{self, Snapshot, Target, Wanted};
 use crate::config::ProcessMode;
 use crate::deepstream::{self, StreamEvent};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::frames::{Format, Frames};
 use crate::runner::Item;
 use crate::select::{Candidate, Selector};
@@ -37,6 +37,7 @@ pub struct Input {
     format: Result<Format>,
     selector: Selector,
     buffers: u64,
+    failed: bool,
     in_flight: Gate,
     held: Gate,
     replay: Option<InputReplay>,
@@ -53,6 +54,7 @@ impl Input {
             format: Err(error!(Input, "a buffer came before any caps")),
             selector: Selector::default(),
             buffers: 0,
+            failed: false,
             in_flight: Gate::default(),
             held: Gate::default(),
             replay,
@@ -72,7 +74,7 @@ impl Input {
                     });
                     self.send(Outgoing::Event(event, ticket));
                 }
-                Incoming::Buffer(..) if shared.is_discarding() => {}
+                Incoming::Buffer(..) if self.failed || shared.is_discarding() => {}
                 Incoming::Buffer(buffer, ticket) => self.take_buffer(buffer, ticket),
             }
         }
@@ -121,10 +123,11 @@ impl Input {
             recalled: Vec::new(),
             buffer,
             number,
+            failure: None,
             session,
             ticket,
         });
-        shared.guard(|| {
+        let outcome = catch_panic(|| {
             let selections = shared
                 .stats
                 .time(Stage::Select, || self.select(&mut job))
@@ -132,10 +135,17 @@ impl Input {
             self.submit(selections, &job)
                 .map_err(|cause| cause.during("starting inference"))
         });
+        job.failure = outcome
+            .err()
+            .filter(|cause| cause.kind != ErrorKind::Cancelled);
+        self.failed = job.failure.is_some();
         self.send(Outgoing::Buffer(job));
     }
 
     fn select(&mut self, job: &mut Job) -> Result<Vec<Selection>> {
+        if job.buffer.size() == 0 && job.buffer.flags().contains(gst::BufferFlags::GAP) {
+            return Ok(Vec::new());
+        }
         let (session, live) = (job.session.clone(), self.shared.live.lock().clone());
         let element = &session.config.element;
         let wanted = match live.select.mode {
@@ -151,9 +161,10 @@ impl Input {
                 return Ok(Vec::new());
             }
         };
-        let snapshot = attach::snapshot(&job.buffer, wanted)?;
         let format = self.format.as_ref().map_err(Clone::clone)?;
         let frames = Frames::map(&job.buffer, format, session.config.engine.gpu_id)?;
+        let size = frames.get(0).map(|frame| frame.image.size());
+        let snapshot = attach::snapshot_at_size(&job.buffer, wanted, size)?;
         let selections = if element.input_tensor_from_meta {
             let mut unknown = Vec::new();
             let selections = tensor_input::select(&session, &snapshot, &frames, &mut unknown)?;

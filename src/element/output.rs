@@ -202,6 +202,9 @@ impl Output {
         let shared = self.shared.clone();
         // The mapping holds a reference, and the buffer must leave with none of ours.
         job.frames = None;
+        if let Some(cause) = &job.failure {
+            shared.fail(cause);
+        }
         if !shared.is_discarding() {
             shared.guard(|| self.attach(&mut job));
         }

@@ -60,6 +60,20 @@ impl Live {
     }
 }
 
+pub fn catch_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(error!(
+            Runtime,
+            "rsinfer panicked, which is a bug: {}",
+            text.unwrap_or("no message")
+        ))
+    })
+}
+
 struct Flow {
     flushing: bool,
     failed: bool,
@@ -87,9 +101,11 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// Does nothing once the element is gone.
+    /// Does nothing after the stop, since a thread that was left behind must not disturb the next run.
     pub fn post(&self, post: impl FnOnce(&gst::Element)) {
-        self.element.upgrade().inspect(|element| post(element));
+        if let Some(element) = self.element.upgrade().filter(|_| !self.is_stopping()) {
+            post(&element);
+        }
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -111,23 +127,12 @@ impl Shared {
 
     /// Runs a stage. The first failure or panic is posted, and ends the stream.
     pub fn guard(&self, work: impl FnOnce() -> Result<()>) {
-        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-            let text = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            Err(error!(
-                Runtime,
-                "rsinfer panicked, which is a bug: {}",
-                text.unwrap_or("no message")
-            ))
-        });
-        if let Err(cause) = outcome {
+        if let Err(cause) = catch_panic(work) {
             self.fail(&cause);
         }
     }
 
-    fn fail(&self, cause: &Error) {
+    pub fn fail(&self, cause: &Error) {
         // Upstream answers the flow error with an error of its own, so ours must be posted first.
         let _turn = self.failing.lock();
         if cause.kind == ErrorKind::Cancelled || self.flow.lock().failed {
@@ -148,6 +153,10 @@ impl Shared {
     }
 
     pub fn push_event(&self, event: gst::Event) {
+        use gst::EventType::{Eos, Segment, StreamGroupDone};
+        if self.is_stopping() {
+            return;
+        }
         let mut flow = self.flow.lock();
         if !flow.flushing {
             drop(flow);
@@ -159,7 +168,7 @@ impl Shared {
         }
         if flow.flushing
             && event.is_sticky()
-            && !matches!(event.type_(), gst::EventType::Segment | gst::EventType::Eos)
+            && !matches!(event.type_(), Segment | Eos | StreamGroupDone)
         {
             flow.overtaken.push(event);
         }
@@ -253,15 +262,18 @@ impl Queues {
         self.shared.flow.lock().downstream
     }
 
-    pub fn push_event(&self, event: gst::Event) -> bool {
+    pub fn push_event(&self, event: gst::Event) -> Result<FlowSuccess, FlowError> {
         if matches!(
             event.type_(),
             gst::EventType::Segment | gst::EventType::StreamStart
         ) {
             self.new_epoch();
         }
-        self.ticket(|| self.is_flushing())
-            .is_some_and(|ticket| self.incoming.send(Incoming::Event(event, ticket)).is_ok())
+        let ticket = self.ticket(|| self.is_flushing());
+        self.incoming
+            .send(Incoming::Event(event, ticket.ok_or(FlowError::Flushing)?))
+            .map_err(|_| FlowError::Error)?;
+        Ok(FlowSuccess::Ok)
     }
 
     fn new_epoch(&self) {

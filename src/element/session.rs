@@ -35,7 +35,8 @@ impl Session {
         let mut config = request.config.clone();
         // The element applies this filter itself: it can change while playing, on a shared model too.
         request.config.decode.filter_out_class_ids.clear();
-        let model = model::load_shared(&request, loading)?;
+        let thresholds = [settings.threshold, settings.iou_threshold];
+        let model = model::load_shared(&request, thresholds, loading)?;
         (config.input, config.decode) = (model.config.input.clone(), model.config.decode.clone());
 
         let kind = config.decode.network_type;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::gate::Permit;
 use super::session::Session;
 use crate::attach::{Snapshot, Target};
+use crate::error::Error;
 use crate::frames::Frames;
 use crate::results::Mapping;
 use crate::runner::Pending;
@@ -68,6 +69,8 @@ pub struct Job {
     pub recalled: Vec<(Place, Arc<Memory>)>,
     pub buffer: gst::Buffer,
     pub number: u64,
+    /// Why the stream ends at this buffer. It is reported once the earlier ones have left.
+    pub failure: Option<Error>,
     pub session: Arc<Session>,
     pub ticket: Ticket,
 }

@@ -84,6 +84,9 @@ impl Session {
         let (environment, _) = environment()?;
         let inner = ort::session::Session::builder(environment)
             .map_err(failure)?
+            // Between runs, its threads would spin on the cores that the rest of the pipeline needs.
+            .with_config_entry("session.force_spinning_stop", "1")
+            .map_err(failure)?
             .commit_from_file(path);
         let inner = inner.map_err(|cause| {
             error!(

@@ -18,6 +18,7 @@ struct Identity {
     engine: EngineConfig,
     input: InputConfig,
     decode: DecodeConfig,
+    thresholds: [Option<f32>; 2],
     wants: Wants,
     /// Ready tensors, replayed inputs, replayed outputs.
     feed: [bool; 3],
@@ -30,8 +31,26 @@ type Instances = Arc<Mutex<Vec<(Identity, Weak<Model>)>>>;
 /// Each id has a lock of its own, held while its model loads.
 static INSTANCES: Mutex<BTreeMap<String, Instances>> = Mutex::new(BTreeMap::new());
 
-/// Loads a model, or with a `model-instance-id` joins the one that is loaded.
-pub fn load_shared(request: &Request, loading: &Loading) -> Result<Arc<Model>> {
+/// Also forgets the ids that nobody uses any more.
+fn instances_of(id: &str) -> Instances {
+    let mut all = INSTANCES.lock();
+    all.retain(|_, instances| {
+        Arc::strong_count(instances) > 1
+            || instances
+                .lock()
+                .iter()
+                .any(|(_, model)| model.strong_count() > 0)
+    });
+    all.entry(id.into()).or_default().clone()
+}
+
+/// Loads a model, or with a `model-instance-id` joins the one that is loaded. `thresholds` are
+/// those that the caller will set on its decoder.
+pub fn load_shared(
+    request: &Request,
+    thresholds: [Option<f32>; 2],
+    loading: &Loading,
+) -> Result<Arc<Model>> {
     let config = &request.config;
     let Some(id) = &config.element.model_instance_id else {
         return Model::load(request, loading).map(Arc::new);
@@ -40,6 +59,7 @@ pub fn load_shared(request: &Request, loading: &Loading) -> Result<Arc<Model>> {
         engine: config.engine.clone(),
         input: config.input.clone(),
         decode: config.decode.clone(),
+        thresholds,
         wants: request.wants(),
         feed: [
             config.element.input_tensor_from_meta,
@@ -53,7 +73,7 @@ pub fn load_shared(request: &Request, loading: &Loading) -> Result<Arc<Model>> {
             .or(config.engine.engine_file.as_ref())
             .and_then(|path| path.metadata().ok()?.modified().ok()),
     };
-    let instances = INSTANCES.lock().entry(id.clone()).or_default().clone();
+    let instances = instances_of(id);
     let mut instances = instances.lock();
     instances.retain(|(_, model)| model.strong_count() > 0);
     if let Some(model) = instances

@@ -123,6 +123,14 @@ fn keys_without_effect_say_so() {
 }
 
 #[test]
+fn the_filter_that_rsinfer_lacks_says_so() {
+    assert_warns(
+        property("scaling-filter=5"),
+        "results differ from nvinfer's",
+    );
+}
+
+#[test]
 fn older_keys_yield_to_their_successors_wherever_they_stand() {
     let loaded = property("is-classifier=1\nenable-dbscan=1\ninput-dims=3;4;5;1").unwrap();
     assert!(loaded.sets("infer-dims") && !loaded.sets("batch-size"));

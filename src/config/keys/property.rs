@@ -147,7 +147,7 @@ const INPUT: Section<Config> = section! {
     "pad-value" [Ours, Model] "0 to 255", "0", "The pixel value of the padding."
         => c.input.pad_value = v.within(0..=255)? as u8;
     "scaling-filter" [Model] "0 to 6", "6",
-        "1 bilinear, 2 cubic, 3 super-sampling, 4 Lanczos; 0, 5 and 6 nearest."
+        "1 bilinear, 2 cubic, 3 super-sampling, 4 Lanczos; 0 and 6 nearest. 5 is nearest too, with a warning."
         => c.input.filter = compound::filter(v)?;
     "sampling" [Ours, Model] "nvinfer, half-pixel", "nvinfer",
         "`half-pixel` is the bilinear scaling of OpenCV and PyTorch, whatever `scaling-filter` says."
