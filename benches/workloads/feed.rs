@@ -13,6 +13,7 @@ use crate::sources::Source;
 /// The first buffer also waits for kernels to be compiled.
 const PATIENCE: Duration = Duration::from_secs(120);
 const LEAST_BUFFERS: usize = 4;
+const MOST_SOURCES: u32 = 80;
 
 pub struct Chain {
     elements: Vec<gst::Element>,
@@ -67,9 +68,12 @@ impl Chain {
             .unwrap_or_else(|_| chain.fail());
         chain.pads[0].push_event(gst::event::StreamStart::new("bench"));
         chain.pads[0].push_event(gst::event::Caps::new(&Source::caps()));
-        chain.pads[0].push_event(gst::event::Segment::new(&gst::FormattedSegment::<
-            gst::ClockTime,
-        >::new()));
+        let segment = gst::FormattedSegment::<gst::ClockTime>::new();
+        chain.pads[0].push_event(gst::event::Segment::new(&segment));
+        // nvinfer skips the objects of sources that it has not been told of.
+        for source in 0..MOST_SOURCES {
+            chain.pads[0].push_event(nvds::pad_added(source));
+        }
         chain
     }
 

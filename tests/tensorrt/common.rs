@@ -32,6 +32,7 @@ pub fn rgb_caps(size: u32) -> gst::Caps {
         .format(gst_video::VideoFormat::Rgb)
         .width(size as i32)
         .height(size as i32)
+        .framerate((30, 1).into())
         .build()
 }
 

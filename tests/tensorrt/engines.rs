@@ -39,24 +39,24 @@ fn gpu_a_wide_profile_with_fp16_input_runs() {
 
 #[test]
 #[ignore = "needs a GPU and TensorRT"]
-fn gpu_unusable_tensors_are_named() {
+fn gpu_an_unusable_input_is_named() {
     let folder = folder();
     assert_mentions(
         &outside(&folder, "IntegerInput", "").refusal().to_string(),
         &["'picture'", "int32"],
     );
+}
+
+#[test]
+#[ignore = "needs a GPU and TensorRT 8.5 to 10"]
+fn gpu_weak_packed_and_open_ended_tensors_are_named() {
+    let folder = folder();
     assert_mentions(
         &rig(&folder, &[TENSORS, "onnx-file=open-ended.onnx"])
             .refusal()
             .to_string(),
         &["'places'", "depends on the data"],
     );
-}
-
-#[test]
-#[ignore = "needs a GPU and TensorRT 8.5 to 10"]
-fn gpu_weak_packed_formats_are_named() {
-    let folder = folder();
     assert_mentions(
         &outside(&folder, "PackedInput", "").refusal().to_string(),
         &["'picture'", "linear format"],
