@@ -30,7 +30,8 @@ pub(crate) static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();
-    element::register(plugin)
+    element::register(plugin)?;
+    overlay::register(plugin)
 }
 
 gst::plugin_define!(

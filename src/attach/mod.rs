@@ -77,7 +77,7 @@ impl Writer {
         let masks = config.output.instance_mask || config.decode.layout.is_some();
         Self {
             nvds: nvds::Writer::new(config, network, outputs, masks),
-            plain: plain::Writer::new(config, masks),
+            plain: plain::Writer::new(config, network, masks),
         }
     }
 

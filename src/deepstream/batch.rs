@@ -20,6 +20,10 @@ fn find_batch(buffer: &gst::BufferRef) -> Option<NonNull<sys::BatchMeta>> {
     })
 }
 
+pub fn has_batch_meta(buffer: &gst::BufferRef) -> bool {
+    find_batch(buffer).is_some()
+}
+
 /// A batch meta, and its lock.
 pub struct LockedBatch<'a> {
     pub api: &'static Api,

@@ -12,7 +12,7 @@ mod version;
 
 pub(crate) use api::Api;
 pub(crate) use batch::{LockedBatch, entries};
-pub use batch::{stamp_input, stamp_output};
+pub use batch::{has_batch_meta, stamp_input, stamp_output};
 pub use event::{StreamEvent, parse_event};
 pub use init_params::InitParams;
 pub use layer::LayerInfo;

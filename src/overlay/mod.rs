@@ -1,1 +1,21 @@
-//! The `rsinferoverlay` element.
+//! `rsinferoverlay` draws what rsinfer found onto the video.
+//!
+//! ```sh
+//! gst-launch-1.0 uridecodebin uri=file:///clip.mp4 ! rsinfer model=m.onnx ! rsinferoverlay \
+//!     ! autovideosink
+//! ```
+
+mod draw;
+mod imp;
+mod painter;
+
+use gst::prelude::*;
+
+glib::wrapper! {
+    pub struct Overlay(ObjectSubclass<imp::Overlay>) @extends gst::Bin, gst::Element, gst::Object;
+}
+
+pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    let element = Overlay::static_type();
+    gst::Element::register(Some(plugin), "rsinferoverlay", gst::Rank::NONE, element)
+}

@@ -14,7 +14,8 @@ use self::analytics::Analytics;
 use super::{Finding, FrameEntry, ObjectEntry, ObjectHandle, Snapshot, Target, Wanted};
 use crate::config::Config;
 use crate::error::{Result, bail};
-use crate::results::{Decoded, Detection};
+use crate::results::{Decoded, Detection, Rect};
+use crate::tensor::NetworkSize;
 
 impl FrameResults {
     /// What the rsinfer elements upstream attached to a buffer without batch meta.
@@ -65,14 +66,19 @@ pub struct Writer {
     component: i32,
     masks: bool,
     classifier_type: Option<String>,
+    /// The network's size, where pictures keep their aspect ratio in it.
+    letterbox: Option<NetworkSize>,
+    symmetric_padding: bool,
 }
 
 impl Writer {
-    pub fn new(config: &Config, masks: bool) -> Self {
+    pub fn new(config: &Config, network: NetworkSize, masks: bool) -> Self {
         Self {
             component: config.element.unique_id as i32,
             masks,
             classifier_type: config.output.classifier_type.clone(),
+            letterbox: config.input.maintain_aspect_ratio.then_some(network),
+            symmetric_padding: config.input.symmetric_padding,
         }
     }
 
@@ -93,7 +99,7 @@ impl Writer {
             self.add(&mut results, &mut news, owner, finding);
         }
         let analytics = Analytics::get();
-        roi::write(buffer, &results, &news, analytics.is_none());
+        roi::write(buffer, &mut results, &news, analytics.is_none());
         if let Some(analytics) = analytics {
             analytics.write(buffer, &mut results, &news);
         }
@@ -111,9 +117,9 @@ impl Writer {
             let objects = detections.iter().map(|found| self.object(found, owner));
             results.objects.extend(objects);
         }
-        let outputs = match owner {
-            Some(index) => &mut results.objects[index].outputs,
-            None => &mut results.outputs,
+        let (shown, outputs) = match owner.map(|index| &mut results.objects[index]) {
+            Some(object) => (object.rect, &mut object.outputs),
+            None => (results.frame(), &mut results.outputs),
         };
         match &finding.decoded {
             Decoded::Classification(result) => {
@@ -128,7 +134,8 @@ impl Writer {
                 }
             }
             Decoded::Segmentation(maps) => {
-                outputs.class_maps.push(ClassMap::new(self.component, maps));
+                let map = ClassMap::new(self.component, maps, self.padded(shown));
+                outputs.class_maps.push(map);
             }
             Decoded::Detections(_) | Decoded::Unparsed => {}
         }
@@ -138,6 +145,23 @@ impl Writer {
                 news.tensors.push(tensor.clone());
             }
             outputs.tensors.push(tensor);
+        }
+    }
+
+    /// The network's whole input in frame coordinates: what it was shown, and any padding.
+    fn padded(&self, shown: Rect) -> Rect {
+        let Some(network) = self.letterbox else {
+            return shown;
+        };
+        let aspect = network.width as f32 / network.height as f32;
+        let width = shown.width.max(shown.height * aspect);
+        let height = shown.height.max(shown.width / aspect);
+        let before = if self.symmetric_padding { 0.5 } else { 0.0 };
+        Rect {
+            left: shown.left - (width - shown.width) * before,
+            top: shown.top - (height - shown.height) * before,
+            width,
+            height,
         }
     }
 

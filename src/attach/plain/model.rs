@@ -39,6 +39,8 @@ pub struct Object {
     pub track: Option<u64>,
     /// Its id in the buffer's `GstAnalyticsRelationMeta`.
     pub analytics_id: Option<u32>,
+    /// The id of its `GstVideoRegionOfInterestMeta`.
+    pub region_id: Option<i32>,
     pub mask: Option<MaskData>,
     pub keypoints: Vec<Keypoint>,
     pub outputs: Outputs,
@@ -66,6 +68,8 @@ pub struct ClassMap {
     pub classes: u32,
     pub width: u32,
     pub height: u32,
+    /// What the cells cover, in frame coordinates. With padding, it is more than the model saw.
+    pub area: Rect,
     /// An `i32` per cell, row by row: a class, or -1.
     pub data: glib::Bytes,
     /// `f32` values, as the model gave them.
@@ -93,16 +97,31 @@ impl FrameResults {
             return;
         }
         let [x, y] = [0, 1].map(|axis| size[axis] as f32 / old[axis] as f32);
+        let scale = |rect: &mut Rect| {
+            (rect.left, rect.width) = (rect.left * x, rect.width * x);
+            (rect.top, rect.height) = (rect.top * y, rect.height * y);
+        };
+        let scale_maps = |outputs: &mut Outputs| {
+            for map in &mut outputs.class_maps {
+                scale(&mut map.area);
+            }
+        };
+        scale_maps(&mut self.outputs);
         for object in &mut self.objects {
-            object.rect = Rect {
-                left: object.rect.left * x,
-                top: object.rect.top * y,
-                width: object.rect.width * x,
-                height: object.rect.height * y,
-            };
+            scale(&mut object.rect);
+            scale_maps(&mut object.outputs);
             for point in &mut object.keypoints {
                 (point.x, point.y) = (point.x * x, point.y * y);
             }
+        }
+    }
+
+    /// The whole frame as a box.
+    pub fn frame(&self) -> Rect {
+        Rect {
+            width: self.size[0] as f32,
+            height: self.size[1] as f32,
+            ..Rect::default()
         }
     }
 }
@@ -156,12 +175,13 @@ impl MaskData {
 }
 
 impl ClassMap {
-    pub(super) fn new(component: i32, maps: &Segmentation) -> Self {
+    pub(super) fn new(component: i32, maps: &Segmentation, area: Rect) -> Self {
         Self {
             component,
             classes: maps.classes,
             width: maps.width,
             height: maps.height,
+            area,
             data: shared_bytes(&maps.class_map),
             probabilities: maps.probabilities.as_ref().map(shared_bytes),
         }

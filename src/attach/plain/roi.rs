@@ -1,81 +1,98 @@
 //! Objects as `GstVideoRegionOfInterestMeta`, for GStreamer before 1.24.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use glib::translate::IntoGlibPtr;
+use gst::MetaRef;
 use gst_video::VideoRegionOfInterestMeta as Region;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as RawRegion;
 
 use super::{FrameResults, News, Object, class_name, quark_text, structure};
 
-/// The parameter that ties a region to its index in `RsInferMeta`.
-const LINK: &str = "rsinfer";
+fn label(region: &MetaRef<Region>) -> Option<Arc<str>> {
+    // SAFETY: the meta is alive. The binding would panic on a region without a type.
+    quark_text(unsafe { (*region.as_ptr()).roi_type })
+}
 
-fn link(region: &Region) -> Option<usize> {
-    let index: u32 = region.param(LINK)?.get("index").ok()?;
-    Some(index as usize)
+/// Finds the object that each region describes, by id and type: `videoconvert` and the scalers
+/// keep those, and drop a region's parameters.
+struct Owners(HashMap<(i32, glib::Quark), Vec<usize>>);
+
+impl Owners {
+    fn among(objects: &[Object]) -> Self {
+        let mut owners = HashMap::<_, Vec<_>>::new();
+        for (index, object) in objects.iter().enumerate().rev() {
+            if let Some(id) = object.region_id {
+                let name = class_name(object.label.as_deref(), object.class_id.into());
+                owners.entry((id, name)).or_default().push(index);
+            }
+        }
+        Self(owners)
+    }
+
+    /// Other elements' regions often share an id. They go to their objects in order.
+    fn claim(&mut self, region: &MetaRef<Region>) -> Option<usize> {
+        let name = class_name(label(region).as_deref(), -1);
+        self.0.get_mut(&(region.id(), name))?.pop()
+    }
 }
 
 /// Adds the regions that `objects` does not hold yet, in the buffer's order.
 pub fn read(buffer: &gst::BufferRef, objects: &mut Vec<Object>) {
-    let known = objects.len();
+    let mut owners = Owners::among(objects);
     for region in buffer.iter_meta::<Region>() {
-        if link(&region).is_some_and(|index| index < known) {
+        if owners.claim(&region).is_some() {
             continue;
         }
-        // SAFETY: the meta is alive. The binding would panic on a region without a type.
-        let label = quark_text(unsafe { (*region.as_ptr()).roi_type });
         let confidence = (region.params()).find_map(|param| param.get::<f64>("confidence").ok());
         let (x, y, width, height) = region.rect();
         let bounds = [x, y, width, height].map(|value| value as f32);
-        objects.push(Object::foreign(
-            label,
-            confidence.unwrap_or(1.0) as f32,
-            bounds,
-        ));
+        objects.push(Object {
+            region_id: Some(region.id()),
+            ..Object::foreign(label(&region), confidence.unwrap_or(1.0) as f32, bounds)
+        });
     }
 }
 
-/// Links the regions that `read` added, and gives new attributes to their objects' regions. With
-/// `add_objects`, new objects become regions too.
-pub fn write(buffer: &mut gst::BufferRef, results: &FrameResults, news: &News, add_objects: bool) {
-    let known = super::meta::get(buffer).map_or(0, structure::count_objects);
-    let mut adopted =
-        (known..news.first_object).filter(|&index| results.objects[index].analytics_id.is_none());
-    let mut regions = HashMap::new();
+/// Gives new attributes to their objects' regions. With `add_objects`, new objects become
+/// regions too.
+pub fn write(
+    buffer: &mut gst::BufferRef,
+    results: &mut FrameResults,
+    news: &News,
+    add_objects: bool,
+) {
+    let objects = &mut results.objects;
+    let (mut owners, mut regions) = (Owners::among(objects), HashMap::new());
     let mut last_id = 0;
     for mut region in buffer.iter_meta_mut::<Region>() {
         last_id = last_id.max(region.id());
-        let index = link(&region).filter(|&index| index < known).or_else(|| {
-            let index = adopted.next()?;
-            region.add_param(link_param(index, &results.objects[index]));
-            Some(index)
-        });
-        regions.extend(index.map(|index| (index, region.as_mut_ptr())));
+        let owner = owners.claim(region.as_ref());
+        regions.extend(owner.map(|index| (index, region.as_mut_ptr())));
     }
-    let new_objects = results.objects.iter().enumerate().skip(news.first_object);
-    for (index, object) in new_objects.filter(|_| add_objects) {
+    for index in (news.first_object..objects.len()).filter(|_| add_objects) {
         last_id = last_id.saturating_add(1);
-        let parent = object.parent.and_then(|parent| regions.get(&parent));
-        // SAFETY: the buffer is writable, and its metas stay where they are.
+        objects[index].region_id = Some(last_id);
+        let object = &objects[index];
+        let parent_id = object.parent.and_then(|parent| objects[parent].region_id);
+        let region = add_region(buffer, object);
+        // SAFETY: the buffer is writable, and the meta is new.
         unsafe {
-            let region = add_region(buffer, object);
-            (*region).id = last_id;
-            (*region).parent_id = parent.map_or(-1, |&parent| (*parent).id);
-            add_param(region, link_param(index, object));
+            ((*region).id, (*region).parent_id) = (last_id, parent_id.unwrap_or(-1));
+            add_param(region, details(object));
         }
     }
     for (owner, attribute) in &news.attributes {
         if let Some(&region) = owner.and_then(|index| regions.get(&index)) {
-            // SAFETY: as above.
+            // SAFETY: the buffer is writable, and its metas stay where they are.
             unsafe { add_param(region, structure::encode_attribute(attribute)) };
         }
     }
 }
 
-fn link_param(index: usize, object: &Object) -> gst::Structure {
-    gst::Structure::builder(LINK)
-        .field("index", index as u32)
+fn details(object: &Object) -> gst::Structure {
+    gst::Structure::builder("rsinfer")
         .field("component", object.component)
         .field("class-id", object.class_id)
         .field("confidence", f64::from(object.confidence))

@@ -29,10 +29,6 @@ pub fn decode(from: &StructureRef) -> FrameResults {
     }
 }
 
-pub fn count_objects(from: &StructureRef) -> usize {
-    list(from, "objects", |_| Some(())).len()
-}
-
 fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
     // `from_owned` moves each structure, where `to_send_value` would copy it.
     gst::Array::from_values(
@@ -69,22 +65,36 @@ fn with_reals<const N: usize>(name: &GStr, reals: [(&GStr, f32); N]) -> Structur
     structure
 }
 
-fn encode_object(object: &Object) -> Structure {
+fn encode_rect(name: &GStr, rect: Rect) -> Structure {
     let reals = [
-        (gstr!("confidence"), object.confidence),
-        (gstr!("left"), object.rect.left),
-        (gstr!("top"), object.rect.top),
-        (gstr!("width"), object.rect.width),
-        (gstr!("height"), object.rect.height),
-        (gstr!("angle"), object.angle),
+        (gstr!("left"), rect.left),
+        (gstr!("top"), rect.top),
+        (gstr!("width"), rect.width),
+        (gstr!("height"), rect.height),
     ];
-    let mut into = with_reals(gstr!("object"), reals);
+    with_reals(name, reals)
+}
+
+fn decode_rect(from: &StructureRef) -> Rect {
+    Rect {
+        left: real(from, "left"),
+        top: real(from, "top"),
+        width: real(from, "width"),
+        height: real(from, "height"),
+    }
+}
+
+fn encode_object(object: &Object) -> Structure {
+    let mut into = encode_rect(gstr!("object"), object.rect);
+    into.set("angle", f64::from(object.angle));
+    into.set("confidence", f64::from(object.confidence));
     into.set("component", object.component);
     into.set("class-id", object.class_id);
     into.set_if_some("label", object.label.as_deref().map(c_text));
     into.set_if_some("parent", object.parent.map(|index| index as u32));
     into.set_if_some("track", object.track);
     into.set_if_some("analytics-id", object.analytics_id);
+    into.set_if_some("region-id", object.region_id);
     into.set_if_some("mask", object.mask.as_ref().map(encode_mask));
     set_list(&mut into, "keypoints", &object.keypoints, encode_keypoint);
     encode_outputs(&object.outputs, &mut into);
@@ -97,16 +107,12 @@ fn decode_object(from: &StructureRef) -> Object {
         class_id: field(from, "class-id"),
         label: from.get::<&str>("label").ok().map(Into::into),
         confidence: real(from, "confidence"),
-        rect: Rect {
-            left: real(from, "left"),
-            top: real(from, "top"),
-            width: real(from, "width"),
-            height: real(from, "height"),
-        },
+        rect: decode_rect(from),
         angle: real(from, "angle"),
         parent: from.get::<u32>("parent").ok().map(|index| index as usize),
         track: from.get("track").ok(),
         analytics_id: from.get("analytics-id").ok(),
+        region_id: from.get("region-id").ok(),
         mask: from.get("mask").ok().and_then(decode_mask),
         keypoints: list(from, "keypoints", |point| {
             Some(Keypoint {
@@ -198,6 +204,7 @@ fn encode_class_map(map: &ClassMap) -> Structure {
         .field("classes", map.classes)
         .field("width", map.width)
         .field("height", map.height)
+        .field("area", encode_rect(gstr!("area"), map.area))
         .field("data", &map.data)
         .field_if_some("probabilities", map.probabilities.as_ref())
         .build()
@@ -209,6 +216,7 @@ fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
         classes: field(from, "classes"),
         width: field(from, "width"),
         height: field(from, "height"),
+        area: decode_rect(from.get("area").ok()?),
         data: from.get("data").ok()?,
         probabilities: from.get("probabilities").ok(),
     })
