@@ -169,7 +169,9 @@ fn is_likely_detector(layout: Layout, table: &Table, model: &Model) -> bool {
         // Only Ultralytics calls its output so, and its six columns are final.
         Rows => alone && !has("output0"),
         Yolov5 => alone && long && (named_classes || table.rows > MAX_QUERIES),
-        Yolov8 | Yolov8Seg | Yolov8Obb => alone && long && (by_column || table.rows > MAX_QUERIES),
+        Yolov8 | Yolov8Seg => alone && long && (by_column || table.rows > MAX_QUERIES),
+        // Transposed, it would have YOLOv5's shape.
+        Yolov8Obb => alone && long && by_column,
         RtDetrUltralytics => alone && long && table.rows <= MAX_QUERIES,
         EndToEnd | EndToEndSeg | EndToEndObb => alone && table.rows <= MAX_QUERIES,
         Auto | Classifier | Segmentation | ClassIndices => false,
