@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::bare::Bare;
-use crate::feed::{self, Chain};
+use crate::feed::{self, Chain, Profile};
 use crate::workloads::{Feed, Workload};
 use crate::{Options, sources};
 
@@ -40,8 +40,8 @@ pub struct Round {
     pub cpu_us_per_frame: Option<f64>,
     pub p50_ms: Option<f64>,
     pub p99_ms: Option<f64>,
-    /// The `stats` property of each rsinfer of one stream.
-    pub stats: Vec<String>,
+    /// rsinfer's stages under load, and with one buffer in flight.
+    pub profiles: [Profile; 2],
 }
 
 fn answer(value: &impl Serialize) {
@@ -82,13 +82,16 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
     } else {
         1
     };
-    let chain = |_| {
+    let chain = || {
         Chain::new(
             configs.iter().map(element).collect(),
             sources::open(workload.feed, options),
         )
     };
-    let mut chains: Vec<_> = (0..streams).map(chain).collect();
+    let mut chains: Vec<_> = std::thread::scope(|scope| {
+        let starting: Vec<_> = (0..streams).map(|_| scope.spawn(chain)).collect();
+        starting.into_iter().map(|it| it.join().unwrap()).collect()
+    });
 
     let is_compared = contender.role != Role::Feeder && !matches!(workload.feed, Feed::Streams(_));
     let sample = if is_compared {
@@ -96,7 +99,7 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
     } else {
         Vec::new()
     };
-    feed::run(&mut chains, IN_FLIGHT, time / 2);
+    feed::warm_up(&mut chains, IN_FLIGHT, time / 2);
     answer(&sample);
     for _ in std::io::stdin().lines() {
         let loaded = feed::run(&mut chains, IN_FLIGHT, time);
@@ -115,7 +118,7 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
             cpu_us_per_frame: Some(loaded.cpu.as_secs_f64() * 1e6 / loaded.frames as f64),
             p50_ms: Some(idle.latency_ms(0.5)),
             p99_ms: Some(idle.latency_ms(0.99)),
-            stats: chains[0].stats(),
+            profiles: [loaded.profile, idle.profile],
         });
     }
     // SAFETY: ends the process at once; tearing down is not measured.

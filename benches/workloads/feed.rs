@@ -1,6 +1,6 @@
 //! Pushes buffers through a chain of elements with a bounded number in flight, and times them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -12,8 +12,13 @@ use crate::sources::Source;
 
 /// The first buffer also waits for kernels to be compiled.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// A buffer that takes this much longer than the median has waited for a compiler or for memory.
+const STALL_MS: f64 = 100.0;
 const LEAST_BUFFERS: usize = 4;
 const MOST_SOURCES: u32 = 80;
+
+/// Microseconds by stage.
+pub type Profile = BTreeMap<String, f64>;
 
 pub struct Chain {
     elements: Vec<gst::Element>,
@@ -104,13 +109,20 @@ impl Chain {
         nvds::read(&self.pull().1)
     }
 
-    pub fn stats(&self) -> Vec<String> {
-        let ours = self
-            .elements
-            .iter()
-            .filter(|element| element.has_property("stats") && element.has_property("lanes"));
-        ours.map(|element| element.property::<gst::Structure>("stats").to_string())
-            .collect()
+    /// The microseconds that the chain's rsinfer elements have spent in each stage.
+    fn stage_totals(&self) -> Profile {
+        let mut totals = Profile::new();
+        for element in self.elements.iter().filter(|it| it.has_property("lanes")) {
+            let stats = element.property::<gst::Structure>("stats");
+            let buffers = stats.get::<u64>("buffers").unwrap() as f64;
+            for (name, value) in stats.iter() {
+                if let Some(stage) = name.strip_suffix("-us") {
+                    *totals.entry(stage.into()).or_default() +=
+                        value.get::<f64>().unwrap() * buffers;
+                }
+            }
+        }
+        totals
     }
 
     fn run(&mut self, in_flight: usize, time: Duration) -> (u64, Vec<Duration>) {
@@ -118,7 +130,8 @@ impl Chain {
         let (mut frames, mut latencies) = (0, Vec::new());
         loop {
             if sent.len() < in_flight
-                && (began.elapsed() < time || latencies.len() + sent.len() < LEAST_BUFFERS)
+                && (began.elapsed() < time
+                    || latencies.len() + sent.len() < in_flight.max(LEAST_BUFFERS))
             {
                 let (buffer, count) = self.source.next();
                 frames += u64::from(count);
@@ -139,6 +152,8 @@ pub struct Run {
     pub time: Duration,
     /// Of the whole process, the feeder included.
     pub cpu: Duration,
+    /// For one buffer of the first chain.
+    pub profile: Profile,
     latencies: Vec<Duration>,
 }
 
@@ -162,6 +177,7 @@ fn cpu_time() -> Duration {
 
 /// Runs all chains at once, each on a thread of its own.
 pub fn run(chains: &mut [Chain], in_flight: usize, time: Duration) -> Run {
+    let before = chains[0].stage_totals();
     let (began, cpu) = (Instant::now(), cpu_time());
     let runs: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = chains
@@ -180,10 +196,32 @@ pub fn run(chains: &mut [Chain], in_flight: usize, time: Duration) -> Run {
         .copied()
         .collect();
     latencies.sort();
+    let mut profile = chains[0].stage_totals();
+    for (stage, total) in &mut profile {
+        *total = (*total - before[stage]) / runs[0].1.len() as f64;
+    }
     Run {
         frames: runs.iter().map(|(frames, _)| frames).sum(),
         time,
         cpu,
+        profile,
         latencies,
+    }
+}
+
+/// Runs until kernels have been compiled for every batch size that comes, and pools have filled.
+pub fn warm_up(chains: &mut [Chain], in_flight: usize, time: Duration) {
+    let began = Instant::now();
+    for _ in 0..2 {
+        loop {
+            run(chains, in_flight, time);
+            let single = run(chains, 1, time);
+            if single.latency_ms(1.0) < single.latency_ms(0.5) + STALL_MS
+                || began.elapsed() > PATIENCE
+            {
+                break;
+            }
+        }
+        gstrsinfer::engine::tensorrt::wait_for_background_work();
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::agreement::Agreement;
 use crate::contender::Round;
+use crate::feed::Profile;
 
 /// The share of results that must agree: a level of difference in the input can tip a near tie.
 const LEAST_AGREEMENT: f64 = 0.98;
@@ -38,7 +39,7 @@ pub struct Row {
     host_mib: Option<u64>,
     device_mib: Option<u64>,
     agreement: Option<Agreement>,
-    stats: Vec<String>,
+    profiles: [Profile; 2],
 }
 
 impl Row {
@@ -59,9 +60,9 @@ impl Row {
             host_mib,
             device_mib,
             agreement,
-            stats: rounds
+            profiles: rounds
                 .last()
-                .map(|round| round.stats.clone())
+                .map(|round| round.profiles.clone())
                 .unwrap_or_default(),
         }
     }

@@ -107,7 +107,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
             keys,
         )
     };
-    let crops = || generated("crops", 64, "network-type=1\nprocess-mode=2");
+    let crops = |batch| generated("crops", batch, "network-type=1\nprocess-mode=2");
     let frames = |frames| Feed::Batches { frames, objects: 0 };
 
     let row = |label, role| Contender { label, role };
@@ -117,9 +117,10 @@ pub fn all(options: &Options) -> Vec<Workload> {
         ours("rsinfer", ""),
         row("bare engine", Role::Bare),
     );
+    let one_lane = ours("rsinfer, 1 lane", "lanes=1");
     let usual = |extra: &[Contender]| {
         [
-            &[nvinfer, rsinfer, ours("rsinfer, 1 lane", "lanes=1")],
+            &[nvinfer, rsinfer, one_lane],
             extra,
             &[bare, row("feeder alone", Role::Feeder)],
         ]
@@ -163,7 +164,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
         ),
         workload(
             "crops",
-            vec![crops()],
+            vec![crops(64)],
             Feed::Batches {
                 frames: 8,
                 objects: 32,
@@ -182,7 +183,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
         ),
         workload(
             "crops320",
-            vec![crops()],
+            vec![crops(64)],
             Feed::Batches {
                 frames: 8,
                 objects: 320,
@@ -192,16 +193,16 @@ pub fn all(options: &Options) -> Vec<Workload> {
         workload("detect8", vec![detector(8)], frames(8), vec![rsinfer]),
         workload("detect80", vec![detector(80)], frames(80), vec![rsinfer]),
         workload(
-            "varying32",
-            vec![detector(32)],
-            Feed::Varying(32),
-            vec![ours("rsinfer", "warmup-engine=1")],
+            "varying16",
+            vec![generated("crops", 16, "network-type=1")],
+            Feed::Varying(16),
+            vec![rsinfer, no_graphs, bare],
         ),
         workload(
             "separate16",
             vec![detector(1)],
             Feed::Streams(16),
-            vec![rsinfer],
+            vec![one_lane],
         ),
         workload(
             "shared16",
@@ -213,7 +214,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
     if options.video.is_some() {
         all.push(workload(
             "end-to-end",
-            vec![detector(16), crops()],
+            vec![detector(16), crops(16)],
             Feed::Decoded(16),
             vec![nvinfer, rsinfer, row("decoders alone", Role::Feeder)],
         ));

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attri
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::status::call;
+use super::status::{FAULT, call};
 use crate::error::{Result, bail};
 use crate::library::Library;
 
@@ -65,6 +65,9 @@ impl Device {
 
     /// Opens a GPU and binds it to this thread.
     pub fn open(ordinal: u32) -> Result<Self> {
+        if let Some(fault) = FAULT.get() {
+            return Err(fault.clone().during("CUDA failed earlier"));
+        }
         let count = Self::count()?;
         if ordinal >= count {
             bail!(

@@ -1,8 +1,7 @@
 //! CUDA status codes into errors that say what to do.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use cudarc::driver::sys::{self, CUresult};
+use once_cell::sync::OnceCell;
 
 use crate::error::{Error, error};
 
@@ -24,11 +23,12 @@ macro_rules! call {
 
 pub(super) use call;
 
-static LOST: AtomicBool = AtomicBool::new(false);
+/// The first report of a kernel fault.
+pub(super) static FAULT: OnceCell<Error> = OnceCell::new();
 
 /// Whether a kernel fault has left CUDA unusable in this process.
 pub fn is_lost() -> bool {
-    LOST.load(Ordering::Relaxed)
+    FAULT.get().is_some()
 }
 
 /// The runtime API's names for the faults that leave a context unusable: these are the words
@@ -51,7 +51,6 @@ fn sticky_name(code: u32) -> Option<&'static str> {
 
 pub(super) fn describe(function: &str, status: CUresult) -> Error {
     let code = status as u32;
-    LOST.fetch_or(sticky_name(code).is_some(), Ordering::Relaxed);
     let mut name = std::ptr::null();
     // SAFETY: on success the driver returns a static C string.
     let name = unsafe {
@@ -71,5 +70,9 @@ pub(super) fn describe(function: &str, status: CUresult) -> Error {
         }
         _ => String::new(),
     };
-    error!(Runtime, "{function} returned {name} ({code}){advice}")
+    let failure = error!(Runtime, "{function} returned {name} ({code}){advice}");
+    if sticky_name(code).is_some() {
+        _ = FAULT.set(failure.clone());
+    }
+    failure
 }

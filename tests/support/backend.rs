@@ -50,8 +50,6 @@ fn init_gpu() {
     ONCE.call_once(|| {
         // NVIDIA's libraries may complain too, which must not end the other tests.
         glib::log_set_always_fatal(glib::LogLevels::LEVEL_ERROR);
-        // SAFETY: GPU tests run one at a time.
-        unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
     });
 }
 

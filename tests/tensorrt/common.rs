@@ -125,7 +125,10 @@ pub fn library() -> &'static [u8] {
 
 /// In NULL, with the engine from one of the library's creators.
 pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
-    folder.write("creators.so", library());
+    // Writing to a library that is loaded would crash the process.
+    if !Path::new(&folder.path("creators.so")).exists() {
+        folder.write("creators.so", library());
+    }
     rig(
         folder,
         &[

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::background::Busy;
 use super::engine::type_code;
 use super::library::TensorRt;
 use super::log::checked;
@@ -83,6 +84,8 @@ impl Drop for Builder<'_> {
 /// `timings` is the timing cache of an earlier build, or empty.
 pub fn build(recipe: &Recipe, config: &Config, timings: &[u8], loading: &Loading) -> Result<Built> {
     let tensorrt = TensorRt::get()?;
+    // A model swap builds on a thread that a stop leaves behind.
+    let _busy = Busy::begin();
     let monitor = Monitor {
         loading,
         state: Mutex::new((HashMap::new(), Instant::now())),

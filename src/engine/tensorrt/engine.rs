@@ -1,4 +1,4 @@
-//! A loaded engine, its memory and its execution contexts.
+//! A loaded engine, and the types and shapes of its tensors.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::library::TensorRt;
 use super::log::checked;
 use super::sys::{self, Bytes, Handle, Shape};
-use crate::cuda::{self, Device, DeviceBuffer, Stream};
+use crate::cuda::{self, Device};
 use crate::engine::signature::{self, Batches, Signature};
 use crate::error::{Result, bail, error};
 use crate::tensor::DataType;
@@ -154,9 +154,9 @@ pub(super) fn type_code(wanted: DataType) -> i32 {
 }
 
 /// An execution context without memory, which can only be asked for shapes.
-struct Unbound {
+pub(super) struct Unbound {
     plan: Arc<Plan>,
-    handle: Handle,
+    pub handle: Handle,
 }
 
 // SAFETY: a context may move between threads; every use takes `&mut self`.
@@ -172,7 +172,11 @@ impl Unbound {
         Ok(Self { plan, handle })
     }
 
-    fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
+    pub fn api(&self) -> &'static sys::Api {
+        self.plan.tensorrt.api
+    }
+
+    pub fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let (shape, index) = (input.shape(batch), input.info.binding as i32);
             // SAFETY: the context is alive, and the index is that of an input.
@@ -314,7 +318,7 @@ impl Engine {
         self.source.is_none()
     }
 
-    fn activation_bytes(&self) -> usize {
+    pub(super) fn activation_bytes(&self) -> usize {
         // SAFETY: the engine is alive.
         unsafe { (self.plan.tensorrt.api.activation_bytes)(self.plan.handle) }
     }
@@ -337,104 +341,15 @@ impl Engine {
         })
     }
 
-    /// Memory for every tensor at the largest batch, and for the activations.
-    pub fn allocate(self: &Arc<Self>) -> Result<Arc<Bindings>> {
-        let mut infos: Vec<_> = self.signature.tensors().collect();
-        infos.sort_by_key(|info| info.binding);
-        let tensors = infos.iter().map(|info| {
-            DeviceBuffer::new(self.device(), info.bytes() * self.signature.batches.most)
-        });
-        Ok(Arc::new(Bindings {
-            tensors: tensors.collect::<Result<_>>()?,
-            activations: DeviceBuffer::new(self.device(), self.activation_bytes())?,
-            engine: self.clone(),
-        }))
-    }
-}
-
-/// Device memory for all of an engine's tensors. Only [`Engine::allocate`] makes one, and a
-/// [`Context`] is made only from one, so no context can run with a tensor that has no address:
-///
-/// ```compile_fail,E0451
-/// # use gstrsinfer::engine::tensorrt::{Bindings, Engine};
-/// fn without_tensors(engine: std::sync::Arc<Engine>, activations: gstrsinfer::cuda::DeviceBuffer) {
-///     Bindings { engine, tensors: Vec::new(), activations };
-/// }
-/// ```
-pub struct Bindings {
-    engine: Arc<Engine>,
-    tensors: Vec<DeviceBuffer>,
-    activations: DeviceBuffer,
-}
-
-impl Bindings {
-    pub fn address(&self, binding: usize) -> u64 {
-        self.tensors[binding].address()
-    }
-
-    /// Contexts of one `Bindings` share its memory, so they must run on one stream.
-    pub fn context(self: &Arc<Self>, batch: usize) -> Result<Context> {
-        let engine = &self.engine;
-        let spare = engine.spare.lock().take();
-        let inner = match (spare, &engine.source) {
-            (Some(context), _) => context,
+    /// A context without memory: the spare one, or a new one.
+    pub(super) fn new_context(&self) -> Result<Unbound> {
+        let spare = self.spare.lock().take();
+        match (spare, &self.source) {
+            (Some(context), _) => Ok(context),
             (None, Some((bytes, dla_core))) => {
-                Unbound::new(Plan::load(engine.device(), bytes, *dla_core, &[])?)?
+                Unbound::new(Plan::load(self.device(), bytes, *dla_core, &[])?)
             }
-            (None, None) => Unbound::new(engine.plan.clone())?,
-        };
-        let mut context = Context {
-            inner,
-            bindings: self.clone(),
-            batch,
-        };
-        context.set_batch(batch)?;
-        let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
-        let (bind, activations) = (engine.plan.tensorrt.api.bind, &self.activations);
-        // SAFETY: there is an address for every tensor, and the context keeps them all alive.
-        checked("setTensorAddress", || {
-            unsafe {
-                bind(
-                    context.inner.handle,
-                    addresses.as_ptr(),
-                    activations.address(),
-                    activations.bytes(),
-                )
-            }
-            .then_some(())
-        })?;
-        Ok(context)
-    }
-}
-
-/// An execution context with a shape and an address for every tensor.
-pub struct Context {
-    inner: Unbound,
-    bindings: Arc<Bindings>,
-    batch: usize,
-}
-
-impl Context {
-    pub fn batch(&self) -> usize {
-        self.batch
-    }
-
-    pub fn set_batch(&mut self, batch: usize) -> Result<()> {
-        let signature = self.bindings.engine.signature();
-        assert!((signature.batches.least..=signature.batches.most).contains(&batch));
-        self.inner.set_batch(&signature.inputs, batch)?;
-        self.batch = batch;
-        Ok(())
-    }
-
-    /// # Safety
-    /// The context must live until the stream has passed this point.
-    pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
-        let enqueue = self.inner.plan.tensorrt.api.enqueue;
-        // SAFETY: by the caller, and by construction every tensor is bound.
-        checked("enqueueV3", || {
-            unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }
-                .then_some(())
-        })
+            (None, None) => Unbound::new(self.plan.clone()),
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! TensorRT: gets an engine from the named file, from the cache or by building it.
 
+mod background;
 mod builder;
+mod context;
 mod engine;
 mod library;
 mod log;
@@ -10,7 +12,9 @@ mod sys;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use engine::{Bindings, Context, Engine, Needs};
+pub use background::wait_for_background_work;
+pub use context::{Bindings, Context};
+pub use engine::{Engine, Needs};
 pub use library::{Release, TensorRt, compiled_for, loaded_libraries};
 pub use log::with_last_message;
 

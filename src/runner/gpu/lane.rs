@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use super::Plan;
+use super::pace::{Flight, Pace};
 use super::programs::Programs;
 use super::slot::{Lease, Queued, Slot};
 use super::staging::Staging;
@@ -85,7 +86,7 @@ impl Lane {
                 stream.copy(self.fixed.input(*index), bytes.as_ptr() as u64, bytes.len())?;
             }
             let smaller = if every_size {
-                self.programs.all_sizes()
+                self.programs.add_every_size()?
             } else {
                 Vec::new()
             };
@@ -119,18 +120,26 @@ impl Lane {
     /// Runs a full batch of whatever the inputs hold, through to its slot.
     pub fn try_batch(&mut self, slot: Lease) -> Result<()> {
         let items = vec![Item::Rows(Default::default()); self.fixed.plan.signature().batches.most];
+        let flight = Pace::new(items.len()).begin(items.len());
         // SAFETY: the items name no memory.
-        unsafe { self.submit(&items, slot) }?.wait().map(drop)
+        unsafe { self.submit(&items, slot, flight) }?
+            .wait()
+            .map(drop)
     }
 
     /// # Safety
     /// As for [`crate::runner::Runner::submit`].
-    pub unsafe fn submit(&mut self, items: &[Item], mut slot: Lease) -> Result<Queued> {
+    pub unsafe fn submit(
+        &mut self,
+        items: &[Item],
+        mut slot: Lease,
+        flight: Flight,
+    ) -> Result<Queued> {
         // SAFETY: by the caller. On failure, `settle` waits before the slot and the items are let go.
         if let Err(cause) = unsafe { self.queue(items, &mut slot) } {
             self.settle(Err(cause))?;
         }
-        Ok(Queued::new(slot, self.fixed.plan.clone(), items.len()))
+        Ok(Queued::new(slot, self.fixed.plan.clone(), flight))
     }
 
     /// # Safety

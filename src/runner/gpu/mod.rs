@@ -1,6 +1,7 @@
 //! The GPU backend: batches take turns on several lanes, and leave their results in slots.
 
 mod lane;
+mod pace;
 mod programs;
 mod slot;
 mod staging;
@@ -20,9 +21,10 @@ use crate::engine::{Loading, Signature};
 use crate::error::{Error, Result};
 use crate::preprocess::{DevicePreprocessor, Job, Preprocessor};
 use lane::Lane;
+use pace::Pace;
 use slot::Pool;
 
-/// Under this, a batch leaves most of the GPU idle, and a sleeping thread wakes too late.
+/// Under this, a batch leaves most of the GPU idle.
 const SHORT_BATCH: Duration = Duration::from_micros(500);
 /// Further lanes may take this part of the free memory.
 const LANE_SHARE: usize = 10;
@@ -71,6 +73,7 @@ impl Plan {
 pub struct GpuRunner {
     lanes: Vec<Mutex<Lane>>,
     turn: AtomicUsize,
+    pace: Arc<Pace>,
     pool: Arc<Pool>,
     plan: Arc<Plan>,
     opened: Opened,
@@ -124,7 +127,8 @@ impl GpuRunner {
                 "This engine cannot be captured in a CUDA graph, so it runs without: {cause}"
             ));
         }
-        let trial = Pool::new(plan.clone(), Duration::ZERO).take()?;
+        let pool = Pool::new(plan.clone());
+        let trial = pool.take()?;
         let began = Instant::now();
         first.try_batch(trial)?;
         let latency = began.elapsed();
@@ -146,14 +150,6 @@ impl GpuRunner {
         }
         opened.keep_kernels();
 
-        let pool = Pool::new(
-            plan.clone(),
-            if latency < SHORT_BATCH {
-                latency
-            } else {
-                Duration::ZERO
-            },
-        );
         drop(
             (0..=count)
                 .map(|_| pool.take())
@@ -180,6 +176,7 @@ impl GpuRunner {
         Ok(Self {
             lanes,
             turn: AtomicUsize::new(0),
+            pace: Pace::new(plan.signature().batches.most),
             pool,
             plan,
             opened,
@@ -205,9 +202,16 @@ impl Runner for GpuRunner {
             .bind()
             .map_err(tensorrt::with_last_message)?;
         let slot = self.pool.take()?;
+        let flight = self.pace.begin(items.len());
+        // An idle runner keeps to its first lane, whose memory is still in the GPU's cache.
+        if flight.is_alone {
+            self.turn.store(0, Ordering::Relaxed);
+        }
         let lane = &self.lanes[self.turn.fetch_add(1, Ordering::Relaxed) % self.lanes.len()];
         // SAFETY: by the caller.
-        Ok(Box::new(unsafe { lane.lock().submit(items, slot) }?))
+        Ok(Box::new(unsafe {
+            lane.lock().submit(items, slot, flight)
+        }?))
     }
 
     fn traits(&self) -> &Traits {

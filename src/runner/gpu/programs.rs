@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, TryRecvError};
 
 use crate::CAT;
 use crate::cuda::{self, Graph, Stream};
@@ -12,7 +13,8 @@ use crate::engine::signature::Batches;
 use crate::engine::tensorrt::{Bindings, Context};
 use crate::error::{Error, Result};
 
-/// A batch size earns a graph once it has come this often; until then it borrows a larger one.
+/// A batch size earns a graph once it has come this often. It borrows a larger one until its own
+/// is ready, so the stream never waits for TensorRT to set up a shape.
 const EARNED_AFTER: u32 = 4;
 
 /// The next of 1, 2, 3, 4, 6, 8, 12, 16 and so on: at most a third of a batch is padding.
@@ -29,6 +31,16 @@ struct Program {
     plain_runs: u32,
 }
 
+impl Program {
+    fn new(context: Context) -> Self {
+        Self {
+            graph: None,
+            context,
+            plain_runs: 1,
+        }
+    }
+}
+
 pub struct Programs {
     /// The first has the largest batch, unless it is the only one and changes its shape.
     list: Vec<Program>,
@@ -38,6 +50,8 @@ pub struct Programs {
     /// Whether further contexts are cheap.
     can_grow: bool,
     requests: BTreeMap<usize, u32>,
+    /// Contexts that another thread is making.
+    coming: Vec<Receiver<Result<Context>>>,
     pub graph_failure: Option<Error>,
 }
 
@@ -48,27 +62,27 @@ impl Programs {
         graphs: bool,
         can_grow: bool,
     ) -> Result<Self> {
-        let first = Program {
-            graph: None,
-            context: bindings.context(batches.most)?,
-            plain_runs: 1,
-        };
         Ok(Self {
-            list: vec![first],
+            list: vec![Program::new(bindings.context(batches.most)?)],
             bindings,
             batches,
             graphs,
             can_grow,
             requests: BTreeMap::new(),
+            coming: Vec::new(),
             graph_failure: None,
         })
     }
 
-    /// Every size that a batch can be padded to, each earning its graph at its first run.
-    pub fn all_sizes(&mut self) -> Vec<usize> {
-        let sizes = (1..=self.batches.most).map(|count| padded(count, self.batches));
-        self.requests = sizes.map(|size| (size, EARNED_AFTER - 1)).collect();
-        self.requests.keys().copied().collect()
+    /// Gives every size that a batch can be padded to, each with its context where that is cheap.
+    pub fn add_every_size(&mut self) -> Result<Vec<usize>> {
+        let sizes = (1..self.batches.most).map(|count| padded(count, self.batches));
+        let mut sizes: Vec<_> = sizes.filter(|&size| size < self.batches.most).collect();
+        sizes.dedup();
+        for &size in sizes.iter().filter(|_| self.graphs && self.can_grow) {
+            self.list.push(Program::new(self.bindings.context(size)?));
+        }
+        Ok(sizes)
     }
 
     pub fn has_new_shapes(&self) -> bool {
@@ -77,6 +91,17 @@ impl Programs {
 
     /// Picks the program for `count` items, and gives its index and batch size.
     pub fn choose(&mut self, count: usize) -> Result<(usize, usize)> {
+        self.coming.retain(|coming| match coming.try_recv() {
+            Ok(Ok(context)) => {
+                self.list.push(Program::new(context));
+                false
+            }
+            Ok(Err(cause)) => {
+                gst::warning!(CAT, "Short batches stay padded to a larger size: {cause}");
+                false
+            }
+            Err(cause) => cause == TryRecvError::Empty,
+        });
         let batch = if self.graphs {
             padded(count, self.batches)
         } else {
@@ -98,17 +123,7 @@ impl Programs {
             return Ok((0, batch));
         }
         if *requests == EARNED_AFTER {
-            match self.bindings.context(batch) {
-                Ok(context) => self.list.push(Program {
-                    graph: None,
-                    context,
-                    plain_runs: 1,
-                }),
-                Err(cause) => gst::warning!(
-                    CAT,
-                    "Batches of {batch} stay padded to a larger size: {cause}"
-                ),
-            }
+            self.coming.push(self.bindings.context_later(batch));
         }
         let sizes = self
             .list

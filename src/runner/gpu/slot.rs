@@ -2,11 +2,11 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::Plan;
+use super::pace::Flight;
 use crate::cuda::{DeviceBuffer, Event, PinnedBuffer};
 use crate::engine::tensorrt::with_last_message;
 use crate::error::Result;
@@ -106,16 +106,13 @@ impl Slot {
 pub struct Pool {
     plan: Arc<Plan>,
     free: Mutex<Vec<Slot>>,
-    /// How long to poll for a batch before sleeping.
-    spin: Duration,
 }
 
 impl Pool {
-    pub fn new(plan: Arc<Plan>, spin: Duration) -> Arc<Self> {
+    pub fn new(plan: Arc<Plan>) -> Arc<Self> {
         Arc::new(Self {
             plan,
             free: Mutex::default(),
-            spin,
         })
     }
 
@@ -125,7 +122,6 @@ impl Pool {
         Ok(Lease {
             slot: Some(slot),
             pool: Arc::downgrade(self),
-            spin: self.spin,
         })
     }
 }
@@ -135,7 +131,6 @@ impl Pool {
 pub struct Lease {
     slot: Option<Slot>,
     pool: Weak<Pool>,
-    spin: Duration,
 }
 
 impl Deref for Lease {
@@ -168,35 +163,25 @@ impl Drop for Lease {
 pub struct Queued {
     lease: Arc<Lease>,
     plan: Arc<Plan>,
-    count: usize,
+    flight: Flight,
 }
 
 impl Queued {
-    pub fn new(lease: Lease, plan: Arc<Plan>, count: usize) -> Self {
+    pub fn new(lease: Lease, plan: Arc<Plan>, flight: Flight) -> Self {
         Self {
             lease: Arc::new(lease),
             plan,
-            count,
+            flight,
         }
     }
 
-    fn wait_for(&self, event: &Event) -> Result<()> {
-        let began = Instant::now();
-        let wait = || {
-            self.plan.device().bind()?;
-            while began.elapsed() < self.lease.spin {
-                if event.is_reached()? {
-                    return Ok(());
-                }
-                std::thread::yield_now();
-            }
-            event.wait()
-        };
-        wait().map_err(with_last_message)
+    fn on_device<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
+        let bound = self.plan.device().bind();
+        bound.and_then(|()| call()).map_err(with_last_message)
     }
 
     fn view(&self, buffer: Option<&PinnedBuffer>, item_bytes: usize) -> Shared<u8> {
-        let data = buffer.map_or(&[][..], |buffer| &buffer[..item_bytes * self.count]);
+        let data = buffer.map_or(&[][..], |buffer| &buffer[..item_bytes * self.flight.count]);
         // SAFETY: the batch is done, and nothing writes to the slot while the lease lives.
         unsafe { Shared::from_raw(data.as_ptr(), data.len(), self.lease.clone()) }
     }
@@ -217,19 +202,15 @@ impl Queued {
 
 impl Pending for Queued {
     fn wait_for_inputs(&self) -> Result<()> {
-        self.wait_for(self.lease.read.as_ref().unwrap_or(&self.lease.done))
+        self.on_device(|| self.lease.read.as_ref().unwrap_or(&self.lease.done).wait())
     }
 
     fn is_done(&self) -> Result<bool> {
-        self.plan
-            .device()
-            .bind()
-            .and_then(|()| self.lease.done.is_reached())
-            .map_err(with_last_message)
+        self.on_device(|| self.lease.done.is_reached())
     }
 
     fn wait(&self) -> Result<Outputs> {
-        self.wait_for(&self.lease.done)?;
+        self.on_device(|| self.flight.wait(&self.lease.done))?;
         let (slot, signature) = (&**self.lease, self.plan.signature());
         let outputs = signature.outputs.iter().enumerate().map(|(index, info)| {
             self.column(info, slot.host[index].as_ref(), slot.device.get(index))
@@ -240,7 +221,7 @@ impl Pending for Queued {
             .zip(&slot.inputs)
             .map(|(input, host)| self.column(&input.info, Some(host), None));
         Ok(Outputs {
-            count: self.count,
+            count: self.flight.count,
             outputs: outputs.collect(),
             inputs: inputs.collect(),
             reduced: self

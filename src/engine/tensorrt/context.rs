@@ -1,0 +1,137 @@
+//! An engine's device memory, and the execution contexts that run in it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::Builder;
+
+use parking_lot::Mutex;
+
+use super::background::Busy;
+use super::engine::{Engine, Unbound};
+use super::log::checked;
+use crate::cuda::{DeviceBuffer, Stream};
+use crate::error::Result;
+
+impl Engine {
+    /// Memory for every tensor at the largest batch, and for the activations.
+    pub fn allocate(self: &Arc<Self>) -> Result<Arc<Bindings>> {
+        let (device, batch) = (self.device(), self.signature().batches.most);
+        let mut infos: Vec<_> = self.signature().tensors().collect();
+        infos.sort_by_key(|info| info.binding);
+        let tensors = (infos.iter()).map(|info| DeviceBuffer::new(device, info.bytes() * batch));
+        Ok(Arc::new(Bindings {
+            tensors: tensors.collect::<Result<_>>()?,
+            activations: DeviceBuffer::new(device, self.activation_bytes())?,
+            engine: self.clone(),
+        }))
+    }
+}
+
+/// Device memory for all of an engine's tensors. Only [`Engine::allocate`] makes one, and a
+/// [`Context`] is made only from one, so no context can run with a tensor that has no address:
+///
+/// ```compile_fail,E0451
+/// # use gstrsinfer::engine::tensorrt::{Bindings, Engine};
+/// fn without_tensors(engine: std::sync::Arc<Engine>, activations: gstrsinfer::cuda::DeviceBuffer) {
+///     Bindings { engine, tensors: Vec::new(), activations };
+/// }
+/// ```
+pub struct Bindings {
+    engine: Arc<Engine>,
+    tensors: Vec<DeviceBuffer>,
+    activations: DeviceBuffer,
+}
+
+impl Bindings {
+    pub fn address(&self, binding: usize) -> u64 {
+        self.tensors[binding].address()
+    }
+
+    /// Contexts of one `Bindings` share its memory, so they must run on one stream.
+    pub fn context(self: &Arc<Self>, batch: usize) -> Result<Context> {
+        self.bind(self.engine.new_context()?, batch)
+    }
+
+    /// As [`Self::context`], on another thread. A shape's first run can take seconds, so it
+    /// happens there too, in memory of its own.
+    pub fn context_later(self: &Arc<Self>, batch: usize) -> Receiver<Result<Context>> {
+        /// One at a time, which bounds that memory.
+        static TURN: Mutex<()> = Mutex::new(());
+        let ((sender, receiver), wanted) = (mpsc::channel(), Arc::downgrade(self));
+        let busy = Busy::begin();
+        let work = move || {
+            let turn = TURN.lock();
+            if let Some(bindings) = wanted.upgrade() {
+                _ = sender.send(bindings.rehearsed_context(batch));
+            }
+            drop((sender, turn, busy));
+        };
+        // Without a thread there is no answer, and batches stay padded.
+        _ = Builder::new().name("rsinfer-shape".into()).spawn(work);
+        receiver
+    }
+
+    fn rehearsed_context(self: &Arc<Self>, batch: usize) -> Result<Context> {
+        let device = self.engine.device();
+        device.bind()?;
+        let (stream, stage) = (Stream::new(device)?, self.engine.allocate()?);
+        let mut context = stage.context(batch)?;
+        // SAFETY: the context and its memory outlive the wait, which happens on every path.
+        let queued = unsafe {
+            (stage.tensors.iter())
+                .try_for_each(|tensor| stream.zero(tensor.address(), tensor.bytes()))
+                .and_then(|()| context.enqueue(&stream))
+        };
+        stream.synchronize().and(queued)?;
+        self.bind(context.inner, batch)
+    }
+
+    fn bind(self: &Arc<Self>, inner: Unbound, batch: usize) -> Result<Context> {
+        let mut context = Context {
+            inner,
+            bindings: self.clone(),
+            batch,
+        };
+        context.set_batch(batch)?;
+        let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
+        let (bind, handle) = (context.inner.api().bind, context.inner.handle);
+        let (activations, bytes) = (self.activations.address(), self.activations.bytes());
+        checked("setTensorAddress", || {
+            // SAFETY: there is an address for every tensor, and the context keeps them all alive.
+            unsafe { bind(handle, addresses.as_ptr(), activations, bytes) }.then_some(())
+        })?;
+        Ok(context)
+    }
+}
+
+/// An execution context with a shape and an address for every tensor.
+pub struct Context {
+    inner: Unbound,
+    bindings: Arc<Bindings>,
+    batch: usize,
+}
+
+impl Context {
+    pub fn batch(&self) -> usize {
+        self.batch
+    }
+
+    pub fn set_batch(&mut self, batch: usize) -> Result<()> {
+        let signature = self.bindings.engine.signature();
+        assert!((signature.batches.least..=signature.batches.most).contains(&batch));
+        self.inner.set_batch(&signature.inputs, batch)?;
+        self.batch = batch;
+        Ok(())
+    }
+
+    /// # Safety
+    /// The context must live until the stream has passed this point.
+    pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
+        let enqueue = self.inner.api().enqueue;
+        // SAFETY: by the caller, and by construction every tensor is bound.
+        checked("enqueueV3", || {
+            unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }
+                .then_some(())
+        })
+    }
+}
