@@ -98,7 +98,7 @@ fn main() {
     });
     sources::prepare_frames(&options);
 
-    let mut rows = Vec::new();
+    let (mut rows, path) = (Vec::new(), options.models.join("results.json"));
     for workload in &workloads {
         let measured = measure(
             workload,
@@ -107,9 +107,8 @@ fn main() {
         );
         report::print(&measured);
         rows.extend(measured);
+        std::fs::write(&path, serde_json::to_string_pretty(&rows).unwrap()).unwrap();
     }
-    let path = options.models.join("results.json");
-    std::fs::write(&path, serde_json::to_string_pretty(&rows).unwrap()).unwrap();
     println!("The figures are in {}", path.display());
     assert!(
         rows.iter().all(report::Row::agrees),
