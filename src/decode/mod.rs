@@ -22,9 +22,11 @@ mod values;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use choose::parser_name;
 pub use device::DeviceStage;
 pub use layouts::has_built_in;
 pub use resolve::resolve;
+pub use values::Values;
 
 use crate::config::DecodeConfig;
 use crate::cuda::Stream;
