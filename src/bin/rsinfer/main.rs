@@ -1,0 +1,59 @@
+//! The `rsinfer` command. docs/command.md describes it.
+
+mod build;
+mod check;
+mod doctor;
+mod options;
+mod run;
+mod terminal;
+mod trial;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// Runs, checks and builds models as the rsinfer element does
+#[derive(Parser)]
+#[command(name = "rsinfer", version)]
+enum Command {
+    /// Lists the libraries and GPUs that were found, and how to get what is missing
+    Doctor,
+    /// Checks a config or a model: its files, symbols and tensors, then a trial inference
+    Check(check::Arguments),
+    /// Builds a TensorRT engine ahead of time
+    Build(build::Arguments),
+    /// Runs a model on a picture, a video or a stream
+    Run(run::Arguments),
+}
+
+/// Starts GStreamer with this build's elements, which take the place of installed ones.
+fn start_gstreamer() -> Result<()> {
+    gst::init().context("GStreamer does not start")?;
+    // A registry scan without the helper process has loaded the installed plugin into ours, and a
+    // type can be registered only once.
+    if glib::Type::from_name("GstRsInfer").is_none() {
+        gstrsinfer::plugin_register_static()?;
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    if !matches!(command, Command::Run(_)) {
+        terminal::end_with_the_reader();
+    }
+    let outcome = match command {
+        Command::Doctor => doctor::main(),
+        Command::Check(arguments) => check::main(&arguments),
+        Command::Build(arguments) => build::main(&arguments),
+        Command::Run(arguments) => run::main(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            terminal::tell(format_args!("error: {cause:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

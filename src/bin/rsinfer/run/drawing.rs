@@ -1,0 +1,96 @@
+//! `--output`: the results drawn on the frames, and encoded as the file's suffix says.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail};
+use gst::prelude::*;
+
+use super::files::Draft;
+use super::source;
+use crate::options::suffix;
+
+/// Players expect 4:2:0, which needs even sizes.
+const PLAYABLE: &str = "videoscale ! video/x-raw,format=I420,width=[2,32768,2],height=[2,32768,2]";
+
+// Encoders are named instead of picked by rank: several default to bit rates that blur the
+// labels, and some that rank high need hardware which they do not check for.
+const X264: &str = "x264enc speed-preset=veryfast pass=quant quantizer=23 ! h264parse";
+const OPENH264: &str =
+    "openh264enc rate-control=off qp-min=23 qp-max=26 complexity=low ! h264parse";
+const VP8: &str = "vp8enc deadline=1 cpu-used=8 target-bitrate=50000000 min-quantizer=12";
+const VP9: &str = "vp9enc deadline=1 cpu-used=8 target-bitrate=50000000 min-quantizer=20";
+
+pub struct Drawing {
+    destination: PathBuf,
+    bin: gst::Element,
+    draft: Option<Draft>,
+}
+
+impl Drawing {
+    /// Finds an encoder. It touches no file yet.
+    pub fn new(destination: &Path) -> Result<Self> {
+        let video = |encoders: &[&str], muxer: &str| {
+            let chain = |encoder| format!("{PLAYABLE} ! {encoder} ! {muxer}");
+            (encoders.iter().map(chain).collect(), false)
+        };
+        let (choices, is_picture): (Vec<String>, _) = match suffix(destination).as_str() {
+            "png" => (vec!["pngenc".into()], true),
+            "jpg" | "jpeg" => (vec!["video/x-raw,format=RGB ! jpegenc".into()], true),
+            "mp4" => video(&[X264, OPENH264, VP9], "mp4mux"),
+            "mov" => video(&[X264, OPENH264, "jpegenc"], "qtmux"),
+            "mkv" => video(&[X264, OPENH264, VP8], "matroskamux"),
+            "webm" => video(&[VP8, VP9], "webmmux"),
+            _ => bail!(
+                "--output {} must end in .png, .jpg, .mp4, .mov, .mkv or .webm",
+                destination.display()
+            ),
+        };
+        let bins = choices.iter().map(|encoder| {
+            source::bin(&format!(
+                "rsinferoverlay ! videoconvert ! {encoder} ! filesink name=file async=false"
+            ))
+        });
+        let mut last = None;
+        for bin in bins {
+            if last.insert(bin).is_ok() {
+                break;
+            }
+        }
+        let bin = last.expect("every suffix has an encoder");
+        let bin = bin.with_context(|| format!("cannot write {}", destination.display()))?;
+        if is_picture {
+            pass_one_frame(&bin.sink_pads()[0]);
+        }
+        Ok(Self {
+            destination: destination.to_owned(),
+            bin,
+            draft: None,
+        })
+    }
+
+    /// The sink to link to.
+    pub fn open(&mut self) -> Result<gst::Element> {
+        let draft = self.draft.insert(Draft::new(&self.destination)?);
+        let bin = self.bin.downcast_ref::<gst::Bin>();
+        let sink = bin.and_then(|bin| bin.by_name("file"));
+        let sink = sink.expect("the description names it");
+        sink.set_property("location", &*draft.path);
+        Ok(self.bin.clone())
+    }
+
+    /// Gives the finished file its name.
+    pub fn keep(self) -> Result<()> {
+        self.draft.map_or(Ok(()), Draft::keep)
+    }
+}
+
+fn pass_one_frame(pad: &gst::Pad) {
+    let has_passed = AtomicBool::new(false);
+    pad.add_probe(gst::PadProbeType::BUFFER, move |_, _| {
+        match has_passed.swap(true, Ordering::Relaxed) {
+            true => gst::PadProbeReturn::Drop,
+            false => gst::PadProbeReturn::Ok,
+        }
+    });
+}
