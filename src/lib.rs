@@ -16,6 +16,7 @@ pub mod model;
 pub mod model_file;
 pub mod overlay;
 pub mod preprocess;
+mod replace;
 pub mod report;
 pub mod results;
 pub mod runner;
@@ -31,7 +32,8 @@ pub(crate) static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();
     element::register(plugin)?;
-    overlay::register(plugin)
+    overlay::register(plugin)?;
+    replace::register(plugin)
 }
 
 gst::plugin_define!(
