@@ -32,6 +32,7 @@ pub fn rgb_caps(size: u32) -> gst::Caps {
         .format(gst_video::VideoFormat::Rgb)
         .width(size as i32)
         .height(size as i32)
+        .framerate((30, 1).into())
         .build()
 }
 
@@ -124,7 +125,10 @@ pub fn library() -> &'static [u8] {
 
 /// In NULL, with the engine from one of the library's creators.
 pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
-    folder.write("creators.so", library());
+    // Writing to a library that is loaded would crash the process.
+    if !Path::new(&folder.path("creators.so")).exists() {
+        folder.write("creators.so", library());
+    }
     rig(
         folder,
         &[
