@@ -59,6 +59,18 @@ def census() -> Graph:
     return graph
 
 
+def stripes_detr() -> Graph:
+    """DETR's outputs, with a person, a cat and a cup of COCO in three upright stripes."""
+    graph = Graph("stripes")
+    mean = graph.node("ReduceMean", graph.input("input", PICTURE), axes=[1, 2, 3])
+    zero = graph.node("Mul", graph.reshape(mean, [0, 1, 1]), graph.constant([[[0]]]))
+    logits = 20 * np.eye(92)[[1, 17, 47]]
+    boxes = [[(stripe + 0.5) / 3, 0.5, 0.25, 0.875] for stripe in range(3)]
+    graph.output("logits", graph.node("Add", zero, graph.constant([logits])), [3, 92])
+    graph.output("pred_boxes", graph.node("Add", zero, graph.constant([boxes])), [3, 4])
+    return graph
+
+
 def extra_inputs() -> Graph:
     """The channel means times `gain`, and `size` as it came."""
     graph = Graph("extra inputs")
@@ -107,6 +119,7 @@ def main(folder: Path) -> None:
         "spots-16x16": spots(left=0, size=[3, 16, 16]),
         "spots-batch-2": with_fixed_batch(spots(left=0), 2),
         "spots-escaping": spots(left=0, names=("../in", "../../out")),
+        "stripes-detr": stripes_detr(),
         "means": means(),
         "census": census(),
         "extra-inputs": extra_inputs(),
@@ -116,6 +129,8 @@ def main(folder: Path) -> None:
     }
     for name, graph in models.items():
         graph.save(folder / f"{name}.onnx")
+    metadata = {"names": '["rose", "leaf", "sky"]', "rsinfer.decoder": "rows"}
+    spots(left=0, size=[3, 16, 16]).save(folder / "spots-described.onnx", metadata)
     write_labels(folder / "spot-labels.txt", ["red", "green", "blue"])
 
 

@@ -9,4 +9,22 @@ mod nvds;
 #[path = "../support/rig.rs"]
 mod rig;
 
+mod bad_buffers;
+mod bad_files;
+mod common;
+mod custom;
+mod downstream;
+mod formats;
+mod identity;
+mod input_tensors;
+mod lifecycle;
+mod models;
 mod parity;
+mod properties;
+mod reporting;
+mod selection;
+mod sequences;
+mod sharing;
+mod soak;
+mod swap;
+mod taps;

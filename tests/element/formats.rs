@@ -1,0 +1,153 @@
+//! Every kind of memory and pixel format gives the model the same colours.
+
+use gst::prelude::*;
+use gst_video::{VideoConverter, VideoFormat, VideoFrame, VideoFrameFlags, VideoInfo, VideoMeta};
+
+use crate::backend::Backend::{self, Cpu};
+use crate::backend::twins;
+use crate::common::*;
+use crate::nvds::{self, Frame, Slot, format};
+
+twins!(
+    system_memory_of_any_format_and_stride,
+    unbatched_nvmm_gets_plain_metadata,
+    frames_find_their_surface_by_batch_id
+);
+
+const ORANGE: Colour = [220, 120, 40];
+const TEAL: Colour = [20, 160, 180];
+
+/// Orange on the left and teal on the right, converted by GStreamer.
+fn converted(to: &VideoInfo, buffer: gst::Buffer) -> gst::Buffer {
+    let from = VideoInfo::from_caps(&caps()).unwrap();
+    let source = VideoFrame::from_buffer_readable(picture(&[ORANGE, TEAL]), &from).unwrap();
+    let mut target = VideoFrame::from_buffer_writable(buffer, to).unwrap();
+    VideoConverter::new(&from, to, None)
+        .unwrap()
+        .frame(&source, &mut target);
+    target.into_buffer()
+}
+
+/// Rows of an odd length, and gaps before the planes, all filled with white.
+fn padded(info: &VideoInfo) -> gst::Buffer {
+    let strides: Vec<_> = info.stride().iter().map(|stride| stride + 13).collect();
+    let plane = (strides[0] as usize) * info.height() as usize + 7;
+    let offsets: Vec<_> = (0..strides.len()).map(|index| 5 + index * plane).collect();
+    let mut buffer = gst::Buffer::from_mut_slice(vec![255; 5 + plane * strides.len()]);
+    let (flags, format) = (VideoFrameFlags::empty(), info.format());
+    VideoMeta::add_full(
+        buffer.make_mut(),
+        flags,
+        format,
+        info.width(),
+        info.height(),
+        &offsets,
+        &strides,
+    )
+    .unwrap();
+    buffer
+}
+
+/// The same bytes in two blocks of memory.
+fn split(buffer: &gst::Buffer) -> gst::Buffer {
+    let bytes = buffer.map_readable().unwrap();
+    let [first, second] =
+        [&bytes[..100], &bytes[100..]].map(|part| gst::Buffer::from_slice(part.to_vec()));
+    let mut joined = first;
+    joined.append(second);
+    joined
+}
+
+fn system_memory_of_any_format_and_stride(backend: Backend) {
+    let mut rig = playing(backend, &[MEANS], &caps());
+    let template = rig.element.pad_template("sink").unwrap();
+    let formats: gst::List = template
+        .caps()
+        .iter()
+        .last()
+        .unwrap()
+        .get("format")
+        .unwrap();
+    let formats: Vec<VideoFormat> = formats
+        .iter()
+        .map(|name| name.get::<&str>().unwrap().parse().unwrap())
+        .collect();
+    assert_eq!(formats.len(), 14);
+    let mixed =
+        [0, 1, 2].map(|channel| (f32::from(ORANGE[channel]) + f32::from(TEAL[channel])) / 2.0);
+    for format in formats {
+        // Nearest sampling of these sizes takes four columns from each half, and none at the seam.
+        for [width, height] in [[WIDTH, HEIGHT], [1281, 721]] {
+            let info = VideoInfo::builder(format, width, height).build().unwrap();
+            rig.send(gst::event::Caps::new(&info.to_caps().unwrap()));
+            let tight = converted(&info, gst::Buffer::with_size(info.size()).unwrap());
+            let [tight, split, padded] = [
+                tight.clone(),
+                split(&tight),
+                converted(&info, padded(&info)),
+            ]
+            .map(|buffer| output(&rig.process(buffer), 0));
+            assert_eq!((&tight, &tight), (&split, &padded), "{format}");
+            match format {
+                VideoFormat::Gray8 => assert_near(&tight, &[tight[0].clamp(110.0, 150.0); 3], 0.01),
+                _ if width == WIDTH => assert_near(&tight, &mixed, 6.0),
+                _ => assert_near(&tight, &mixed, 20.0),
+            }
+        }
+    }
+}
+
+#[test]
+fn the_colour_matrix_and_range_come_from_the_caps() {
+    let mut rig = playing(
+        Cpu,
+        &["onnx-file=from-uint8.onnx network-type=100 output-tensor-meta=1"],
+        &caps(),
+    );
+    for colorimetry in ["bt601", "bt709", "bt2020", "1:4:0:0", "1:3:0:0"] {
+        let colorimetry = colorimetry.parse().unwrap();
+        let info = VideoInfo::builder(VideoFormat::I420, WIDTH, HEIGHT)
+            .colorimetry(&colorimetry)
+            .build()
+            .unwrap();
+        rig.send(gst::event::Caps::new(&info.to_caps().unwrap()));
+        let buffer = converted(&info, gst::Buffer::with_size(info.size()).unwrap());
+        assert_near(
+            &output(&rig.process(buffer), 0)[..3],
+            &ORANGE.map(f32::from),
+            3.0,
+        );
+    }
+}
+
+fn unbatched_nvmm_gets_plain_metadata(backend: Backend) {
+    let mut rig = playing(backend, &[SPOTS], &nvds::caps("NV12", WIDTH, HEIGHT));
+    let luma = (WIDTH * HEIGHT) as usize;
+    let red = [vec![63; luma], [102, 240].repeat(luma / 4)].concat();
+    let frame = Frame::nv12(WIDTH, HEIGHT, &red).with_format(format::NV12_709);
+    let found = results(&rig.process(backend.surfaces(&[frame]).bare()));
+    assert_eq!((found.size, found.objects.len()), ([WIDTH, HEIGHT], 1));
+    assert_eq!(found.objects[0].label.as_deref(), Some("red"));
+    assert_near(&[found.objects[0].confidence], &[1.0], 0.01);
+}
+
+fn frames_find_their_surface_by_batch_id(backend: Backend) {
+    let mut rig = playing(backend, &[SPOTS, "batch-size=2"], &nvmm());
+    let slots = [2, 0, 1].map(|batch_id| Slot {
+        source: 7 - batch_id,
+        batch_id,
+        frame_num: 0,
+    });
+    let buffer = surfaces(backend, &[&[RED], &[GREEN], &[BLUE]]).batch_of(&slots);
+    assert_eq!(detected(&rig.process(buffer)), ["blue", "red", "green"]);
+    assert_eq!((rig.count("batches"), rig.count("items")), (2, 3));
+}
+
+#[test]
+fn an_empty_gap_buffer_passes() {
+    let mut rig = playing(Cpu, &[SPOTS], &caps());
+    let mut gap = gst::Buffer::new();
+    gap.make_mut().set_flags(gst::BufferFlags::GAP);
+    assert_eq!(rig.process(gap).size(), 0);
+    assert_eq!(number_of(&rig.process(numbered(1))), 1);
+}

@@ -1,0 +1,129 @@
+//! Long runs, in which the process must not grow.
+
+use std::time::Instant;
+
+use gst::prelude::*;
+
+use crate::backend::Backend::Cpu;
+use crate::common::*;
+use crate::folder::Folder;
+use crate::nvds::{self, Object};
+use crate::rig::Rig;
+
+/// Resident KiB, threads and open files.
+fn footprint() -> [usize; 3] {
+    // SAFETY: a plain call, which gives freed pages back so that they do not count.
+    unsafe { libc::malloc_trim(0) };
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: usize = pages.split(' ').nth(1).unwrap().parse().unwrap();
+    // SAFETY: a plain call.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let count = |folder| std::fs::read_dir(folder).unwrap().count();
+    [
+        pages * page / 1024,
+        count("/proc/self/task"),
+        count("/proc/self/fd"),
+    ]
+}
+
+/// Runs `round` for a tenth of `rounds` to warm up, and then `rounds` times.
+fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
+    let warm_up = rounds / 10;
+    (0..warm_up).for_each(&mut round);
+    let (before, began) = (footprint(), Instant::now());
+    (warm_up..warm_up + rounds).for_each(&mut round);
+    let after = footprint();
+    let growth = (after[0] as f64 / before[0] as f64 - 1.0) * 100.0;
+    println!(
+        "{what} in {:.0?}: {} KiB to {} KiB ({growth:+.2}%)",
+        began.elapsed(),
+        before[0],
+        after[0]
+    );
+    assert!(growth < 1.0);
+    assert!(
+        after[1] <= before[1] && after[2] <= before[2],
+        "{before:?} to {after:?}"
+    );
+}
+
+/// Empties what the rig collects.
+fn tidy(rig: &mut Rig) {
+    while rig.harness.try_pull_event().is_some() || rig.harness.try_pull_upstream_event().is_some()
+    {
+    }
+    while rig.try_update().is_some() {}
+    rig.take(gst::MessageType::StateChanged);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn soak_cpu_a_million_batched_frames_through_a_detector_and_a_classifier() {
+    let mut detector = playing(Cpu, &[SPOTS, "batch-size=4 output-tensor-meta=1"], &nvmm());
+    let mut classifier = playing(Cpu, &[COLOURS, "batch-size=8"], &nvmm());
+    let batch = surfaces(Cpu, &[&[RED], &[GREEN], &[BLUE], &[RED]]);
+    assert_level("1,000,000 batched frames", 62_500, |round| {
+        // A new track comes in each round, so the history must forget the old ones.
+        let object = Object {
+            track: Some(round),
+            ..in_stripe(0)
+        };
+        (0..4).for_each(|index| {
+            detector.push(with_objects(&batch, (4 * round + index) as i32, &[object]))
+        });
+        (0..4).for_each(|_| classifier.push(detector.pull()));
+        (0..4).for_each(|_| assert_eq!(nvds::count_objects(&classifier.pull()), [2; 4]));
+    });
+    assert_eq!(detector.count("detections"), 1_100_000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn soak_cpu_a_million_plain_frames() {
+    let folder = Folder::new();
+    let rig = Rig::new(
+        Cpu,
+        &folder,
+        &[SPOTS, "output-tensor-meta=1 model-instance-id=soak"],
+    );
+    let mut rig = rig.with("results-file", "/dev/null").playing(&caps());
+    let pictures = [0, 1, 2].map(numbered);
+    rig.harness.set_drop_buffers(true);
+    assert_level("1,000,000 plain frames", 1000, |_| {
+        pictures
+            .iter()
+            .cycle()
+            .take(1000)
+            .for_each(|picture| rig.push(picture.clone()));
+        rig.drain();
+    });
+    assert_eq!(rig.count("detections"), 1_100_000);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn soak_cpu_a_thousand_starts_and_stops() {
+    let folder = Folder::new();
+    let mut kept = Rig::new(Cpu, &folder, &[SPOTS, "output-tensor-meta=1"]);
+    assert_level(
+        "1,000 starts and stops of one element and of new ones",
+        1000,
+        |round| {
+            let mut new =
+                Rig::new(Cpu, &folder, &[SPOTS]).with("model-instance-id", &round.to_string());
+            for rig in [&mut kept, &mut new] {
+                rig.play(&caps());
+                assert_eq!(number_of(&rig.process(numbered(round))), round);
+                // The stop finds work in the queues.
+                (0..4).for_each(|number| rig.push(numbered(number)));
+                rig.element
+                    .set_property("config-file-path", folder.path("config.txt"));
+                rig.stop();
+                while rig.harness.try_pull().is_some() {}
+                rig.take(gst::MessageType::Latency);
+                tidy(rig);
+            }
+            assert_eq!(kept.warnings(), [""; 0]);
+        },
+    );
+}
