@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from onnx_graph import Graph, write_labels
 
@@ -112,6 +112,25 @@ def huge() -> Graph:
     return graph
 
 
+def endless() -> Graph:
+    """The channel means, after a loop that takes hours unless the picture is black."""
+    graph = Graph("endless")
+    colours = channel_means(graph, graph.input("input", PICTURE))
+    rounds = graph.node("Mul", graph.node("ReduceSum", colours, keepdims=0), graph.constant(1e9))
+    declare = helper.make_tensor_value_info
+    state = [("going", TensorProto.BOOL, []), ("value", TensorProto.FLOAT, ["batch", 3])]
+    body = helper.make_graph(
+        [helper.make_node("Identity", [name], [f"next_{name}"]) for name, _, _ in state],
+        "round",
+        [declare("round", TensorProto.INT64, []), *(declare(*value) for value in state)],
+        [declare(f"next_{name}", kind, shape) for name, kind, shape in state],
+    )
+    count = graph.node("Cast", rounds, to=TensorProto.INT64)
+    going = graph.constant(True, np.bool_)
+    graph.output("output", graph.node("Loop", count, going, colours, body=body), [3])
+    return graph
+
+
 def main(folder: Path) -> None:
     models = {
         "spots": spots(left=0),
@@ -126,6 +145,7 @@ def main(folder: Path) -> None:
         "from-uint8": from_uint8(),
         "half": half(),
         "huge": huge(),
+        "endless": endless(),
     }
     for name, graph in models.items():
         graph.save(folder / f"{name}.onnx")

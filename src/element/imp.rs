@@ -4,7 +4,7 @@
 //! streaming thread, which would overtake the buffers still in our queues.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use glib::subclass::Signal;
 use gst::prelude::*;
@@ -86,7 +86,7 @@ impl RsInfer {
     fn stop(&self) {
         let started = self.started.lock().take();
         if let Some(shared) = started.map(|started| started.queues.shared.clone()) {
-            shared.stopping.store(true, Ordering::Relaxed);
+            shared.begin_stop();
             Queues::join(&shared);
         }
     }
@@ -324,15 +324,11 @@ impl ElementImpl for RsInfer {
                 bus::start_error(self.obj().upcast_ref(), &cause);
                 gst::StateChangeError
             })?,
-            // Frees a streaming thread that waits for room, so that the pads can be deactivated.
+            // The pads cannot be deactivated while the streaming thread waits in the element.
             gst::StateChange::PausedToReady => {
-                _ = self.started().inspect(|started| {
-                    started
-                        .queues
-                        .shared
-                        .stopping
-                        .store(true, Ordering::Relaxed)
-                })
+                if let Some(started) = self.started() {
+                    started.queues.shared.begin_stop();
+                }
             }
             _ => {}
         }

@@ -108,6 +108,12 @@ impl Shared {
         }
     }
 
+    /// Makes every thread give up its work, and frees a streaming thread that waits for room.
+    pub fn begin_stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        self.session.lock().stop();
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
     }
@@ -289,6 +295,7 @@ impl Queues {
 
     pub fn start_flush(&self) {
         self.shared.flow.lock().flushing = true;
+        self.shared.session.lock().hurry();
     }
 
     pub fn stop_flush(&self, event: gst::Event) -> bool {

@@ -8,7 +8,7 @@ use crate::config::{Config, NetworkType, ProcessMode};
 use crate::engine::Loading;
 use crate::error::Result;
 use crate::model::{self, Model, Request};
-use crate::runner::Runner;
+use crate::runner::{Member, Runner};
 
 /// nvinfer's least number of output slots when they leave with the buffer.
 const LEAST_HELD: usize = 6;
@@ -18,6 +18,7 @@ const MOST_HELD: usize = 4096;
 pub struct Session {
     /// The model's runner, or this element's way into a shared one. Dropped before the model.
     pub runner: Arc<dyn Runner>,
+    member: Option<Arc<Member>>,
     pub model: Arc<Model>,
     /// This element's own settings, with what the model completed.
     pub config: Config,
@@ -49,8 +50,10 @@ impl Session {
                 "classifier-async-mode is off: it applies only to secondary classifiers".into(),
             );
         }
-        let runner = match &model.batcher {
-            Some(batcher) => Arc::new(batcher.join(config.element.batch_timeout)),
+        let batcher = model.batcher.as_ref();
+        let member = batcher.map(|batcher| Arc::new(batcher.join(config.element.batch_timeout)));
+        let runner = match &member {
+            Some(member) => member.clone(),
             None => model.runner.clone(),
         };
         let (traits, output) = (runner.traits(), &config.output);
@@ -69,6 +72,7 @@ impl Session {
             writer: Writer::new(&config, model.network, &model.signature.outputs),
             depth: 2 * traits.lanes + 2,
             runner,
+            member,
             model,
             config,
             is_async,
@@ -86,6 +90,21 @@ impl Session {
         settings
             .iou_threshold
             .inspect(|&value| decoder.set_iou_threshold(value));
+    }
+
+    /// Ends the wait for other streams' frames.
+    pub fn hurry(&self) {
+        if let Some(member) = &self.member {
+            member.hurry();
+        }
+    }
+
+    /// Cuts the work in flight short, unless other elements use the model too.
+    pub fn stop(&self) {
+        self.hurry();
+        if let (None, Some(interrupter)) = (&self.member, &self.model.interrupter) {
+            interrupter.interrupt();
+        }
     }
 
     pub fn batch_size(&self) -> usize {

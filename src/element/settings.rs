@@ -21,6 +21,11 @@ struct Override {
     before_file: bool,
 }
 
+fn sendable(value: Value) -> SendValue {
+    // SAFETY: the properties that stand for keys hold only numbers, enums and strings.
+    unsafe { value.into_send_value() }
+}
+
 /// Everything that has been set on an element.
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -30,6 +35,8 @@ pub struct Settings {
     file: Option<Result<Arc<Loaded>>>,
     /// In the order they were set.
     overrides: Vec<Override>,
+    /// The values that a swap of the config kept, in place of the new file's.
+    kept: Vec<(&'static Mirror, SendValue)>,
     /// After an engine swap, `config-file-path` reads back the engine's path, as nvinfer's does.
     pub(super) swapped_engine: Option<PathBuf>,
     pub(super) threshold: Option<f32>,
@@ -47,6 +54,7 @@ impl Settings {
         match name {
             "config-file-path" => {
                 (self.config_path, self.swapped_engine) = (text(value).map(PathBuf::from), None);
+                self.kept.clear();
                 self.overrides
                     .iter_mut()
                     .for_each(|entry| entry.before_file = true);
@@ -71,11 +79,9 @@ impl Settings {
                     return;
                 };
                 self.forget(name);
-                // SAFETY: these properties hold only numbers, enums and strings.
-                let value = unsafe { value.clone().into_send_value() };
                 self.overrides.push(Override {
                     mirror,
-                    value,
+                    value: sendable(value.clone()),
                     before_file: false,
                 });
             }
@@ -84,6 +90,17 @@ impl Settings {
 
     pub(super) fn forget(&mut self, name: &str) {
         self.overrides.retain(|entry| entry.mirror.name != name);
+        self.kept.retain(|(mirror, _)| mirror.name != name);
+    }
+
+    /// Takes another config file, without a change to the properties in `kept`.
+    pub(super) fn swap_file(&mut self, path: &str, kept: &[&str]) {
+        let before = self.combine().0;
+        self.set("config-file-path", &path.to_value());
+        let mirrors = kept.iter().filter_map(|name| properties::mirror(name));
+        self.kept = mirrors
+            .map(|mirror| (mirror, sendable((mirror.get)(&before))))
+            .collect();
     }
 
     pub(super) fn get(&self, name: &str) -> Value {
@@ -191,6 +208,9 @@ impl Settings {
             && !file_sets("batch-size")
         {
             config.engine.batch_size = SHARED_BATCH_SIZE;
+        }
+        for (mirror, value) in &self.kept {
+            outcome = outcome.and((mirror.set)(&mut config, value));
         }
         (config, outcome)
     }

@@ -18,6 +18,25 @@ use crate::error::{ErrorKind, Result, bail};
 /// The properties that swap the model when they are set on a started element.
 pub const PROPERTIES: [&str; 3] = ["config-file-path", "model-engine-file", "model"];
 
+/// The properties for what a swap leaves as it is. They must go on showing what the element does.
+const KEPT: [&str; 15] = [
+    "unique-id",
+    "batch-size",
+    "gpu-id",
+    "process-mode",
+    "interval",
+    "infer-on-gie-id",
+    "infer-on-class-ids",
+    "filter-out-class-ids",
+    "input-tensor-meta",
+    "output-tensor-meta",
+    "output-instance-mask",
+    "crop-objects-to-roi-boundary",
+    "raw-output-file-write",
+    "model-instance-id",
+    "batch-timeout",
+];
+
 /// Takes requests in order: a property's name, and a path.
 pub struct Swapper(Sender<(&'static str, String)>);
 
@@ -74,7 +93,10 @@ fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: St
 fn apply(settings: &mut Settings, property: &str, path: &str) {
     // An engine named earlier belongs to the model that is being replaced.
     settings.forget("model-engine-file");
-    settings.set(property, &path.to_value());
+    match property {
+        "config-file-path" => settings.swap_file(path, &KEPT),
+        _ => settings.set(property, &path.to_value()),
+    }
     settings.swapped_engine = (property == "model-engine-file").then(|| path.into());
 }
 

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use ort::environment::Environment;
+use ort::logging::LogLevel;
 use ort::memory::Allocator;
-use ort::session::SessionInputValue;
+use ort::session::{RunOptions, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType, ValueType};
 
 use super::signature::{self, Batches, Port, Signature};
@@ -70,7 +71,19 @@ fn port(outlet: &Outlet, binding: usize) -> Result<Port> {
     )
 }
 
+/// Lets another thread end a session's run.
+#[derive(Clone)]
+pub struct Interrupter(Arc<RunOptions>);
+
+impl Interrupter {
+    /// Fails the run in progress after its present operator, and all later runs.
+    pub fn interrupt(&self) {
+        _ = self.0.terminate();
+    }
+}
+
 pub struct Session {
+    pub interrupter: Interrupter,
     inner: ort::session::Session,
     signature: Signature,
     /// The inputs of the last run, kept while the batch size stays the same.
@@ -83,6 +96,9 @@ impl Session {
     pub fn open(path: &Path, config: &Config) -> Result<Self> {
         let (environment, _) = environment()?;
         let inner = ort::session::Session::builder(environment)
+            .map_err(failure)?
+            // Its errors reach the bus; it would print them too.
+            .with_log_level(LogLevel::Fatal)
             .map_err(failure)?
             // Between runs, its threads would spin on the cores that the rest of the pipeline needs.
             .with_config_entry("session.force_spinning_stop", "1")
@@ -114,6 +130,7 @@ impl Session {
             batches,
         };
         let mut session = Self {
+            interrupter: Interrupter(Arc::new(RunOptions::new().map_err(failure)?)),
             inner,
             signature,
             inputs: None,
@@ -194,8 +211,11 @@ impl Session {
             .collect();
         fill(&mut views)?;
         let values: Vec<SessionInputValue> = tensors.iter().map(Into::into).collect();
-        let outputs = self.inner.run(&values[..]).map_err(failure)?;
+        let outputs = self
+            .inner
+            .run_with_options(&values[..], &self.interrupter.0);
         outputs
+            .map_err(failure)?
             .into_iter()
             .map(|(_, value)| value.downcast::<DynTensorValueType>().map_err(failure))
             .collect()

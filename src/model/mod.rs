@@ -8,6 +8,7 @@ pub use shared::load_shared;
 
 use crate::config::{self, ColourFormat, Config, Layout, Loaded, NetworkType, ProcessMode};
 use crate::decode::{self, Decoder};
+use crate::engine::onnxruntime::Interrupter;
 use crate::engine::{Engine, Loading, Signature, Sources};
 use crate::error::Result;
 use crate::preprocess::Preprocessor;
@@ -53,6 +54,8 @@ pub struct Model {
     /// Present with a `model-instance-id`.
     pub batcher: Option<Batcher>,
     pub runner: Arc<dyn Runner>,
+    /// On the CPU, where one batch can take longer than a stop may.
+    pub interrupter: Option<Interrupter>,
 }
 
 impl Model {
@@ -129,6 +132,10 @@ impl Model {
             .map(|input| extra.fills(input))
             .collect();
         let (wants, feed) = (request.wants(), preprocessor.clone());
+        let interrupter = match &engine {
+            Engine::Cpu(session) => Some(session.interrupter.clone()),
+            Engine::TensorRt(_) => None,
+        };
         let runner: Arc<dyn Runner> = match engine {
             Engine::TensorRt(opened) => Arc::new(GpuRunner::new(
                 opened, feed, &decoder, extra, wants, &config, loading,
@@ -155,6 +162,7 @@ impl Model {
             decoder,
             filled_inputs,
             runner,
+            interrupter,
         })
     }
 }

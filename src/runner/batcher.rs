@@ -93,6 +93,12 @@ impl Queue {
         state.items >= self.batch_size || state.requests.len() >= state.members
     }
 
+    fn hurry(&self) {
+        let now = Instant::now();
+        (self.state.lock().requests.iter_mut()).for_each(|request| request.due = now);
+        self.changed.notify_one();
+    }
+
     fn next_batch(&self) -> Option<Vec<Request>> {
         let mut state = self.state.lock();
         loop {
@@ -147,6 +153,13 @@ pub struct Member {
     traits: Traits,
 }
 
+impl Member {
+    /// Starts what is waiting without regard to the timeout, for a flush or a stop.
+    pub fn hurry(&self) {
+        self.queue.hurry();
+    }
+}
+
 impl Runner for Member {
     unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
         let answer = Arc::<Answer>::default();
@@ -162,7 +175,7 @@ impl Runner for Member {
         if is_most_urgent || self.queue.is_ripe(&state) {
             self.queue.changed.notify_one();
         }
-        Ok(Box::new(Share(answer)))
+        Ok(Box::new(Share(answer, self.queue.clone())))
     }
 
     fn traits(&self) -> &Traits {
@@ -177,7 +190,7 @@ impl Drop for Member {
     }
 }
 
-struct Share(Arc<Answer>);
+struct Share(Arc<Answer>, Arc<Queue>);
 
 impl Pending for Share {
     fn wait_for_inputs(&self) -> Result<()> {
@@ -203,6 +216,9 @@ impl Pending for Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
+        if self.0.get().is_none() {
+            self.1.hurry();
+        }
         _ = self.wait_for_inputs();
     }
 }

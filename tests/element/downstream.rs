@@ -128,6 +128,7 @@ fn held_outputs_make_the_stream_wait(backend: Backend) {
 fn outputs_that_are_never_released_stay_within_their_limit() {
     let keys = "onnx-file=half.onnx held-output-limit=2";
     let mut rig = playing(Cpu, &[MEANS, keys], &caps());
+    rig.warnings();
     let fitting = (2 << 20) / (14 * 8400 * 2);
     let feeder = feed(&rig, 0..100);
     wait_until("the warning", || rig.has(MessageType::Warning));

@@ -17,10 +17,15 @@ twins!(
 const ORANGE: Colour = [220, 120, 40];
 const TEAL: Colour = [20, 160, 180];
 
-/// Orange on the left and teal on the right, converted by GStreamer.
-fn converted(to: &VideoInfo, buffer: gst::Buffer) -> gst::Buffer {
+/// Converted by GStreamer. Of the eight columns that the model sees, six are orange and two teal.
+fn converted(to: &VideoInfo) -> gst::Buffer {
+    let buffer = gst::Buffer::from_mut_slice(vec![0; to.size()]);
     let from = VideoInfo::from_caps(&caps()).unwrap();
-    let source = VideoFrame::from_buffer_readable(picture(&[ORANGE, TEAL]), &from).unwrap();
+    let source = VideoFrame::from_buffer_readable(
+        picture(&[[ORANGE; 11].as_slice(), &[TEAL; 5]].concat()),
+        &from,
+    )
+    .unwrap();
     let mut target = VideoFrame::from_buffer_writable(buffer, to).unwrap();
     VideoConverter::new(&from, to, None)
         .unwrap()
@@ -28,12 +33,22 @@ fn converted(to: &VideoInfo, buffer: gst::Buffer) -> gst::Buffer {
     target.into_buffer()
 }
 
-/// Rows of an odd length, and gaps before the planes, all filled with white.
-fn padded(info: &VideoInfo) -> gst::Buffer {
+/// The same picture with odd strides and with gaps before the planes, all filled with white.
+fn padded(tight: &gst::Buffer, info: &VideoInfo) -> gst::Buffer {
+    let source = tight.map_readable().unwrap();
+    let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
+    for (plane, (&offset, &stride)) in (0..).zip(info.offset().iter().zip(info.stride())) {
+        bytes.extend([255; 7]);
+        offsets.push(bytes.len());
+        for row in source[offset..]
+            .chunks(stride as usize)
+            .take(info.comp_height(plane) as usize)
+        {
+            bytes.extend(row.iter().chain(&[255; 13]));
+        }
+    }
     let strides: Vec<_> = info.stride().iter().map(|stride| stride + 13).collect();
-    let plane = (strides[0] as usize) * info.height() as usize + 7;
-    let offsets: Vec<_> = (0..strides.len()).map(|index| 5 + index * plane).collect();
-    let mut buffer = gst::Buffer::from_mut_slice(vec![255; 5 + plane * strides.len()]);
+    let mut buffer = gst::Buffer::from_mut_slice(bytes);
     let (flags, format) = (VideoFrameFlags::empty(), info.format());
     VideoMeta::add_full(
         buffer.make_mut(),
@@ -73,25 +88,19 @@ fn system_memory_of_any_format_and_stride(backend: Backend) {
         .map(|name| name.get::<&str>().unwrap().parse().unwrap())
         .collect();
     assert_eq!(formats.len(), 14);
-    let mixed =
-        [0, 1, 2].map(|channel| (f32::from(ORANGE[channel]) + f32::from(TEAL[channel])) / 2.0);
+    let mixed = [0, 1, 2]
+        .map(|channel| (6.0 * f32::from(ORANGE[channel]) + 2.0 * f32::from(TEAL[channel])) / 8.0);
     for format in formats {
-        // Nearest sampling of these sizes takes four columns from each half, and none at the seam.
         for [width, height] in [[WIDTH, HEIGHT], [1281, 721]] {
             let info = VideoInfo::builder(format, width, height).build().unwrap();
             rig.send(gst::event::Caps::new(&info.to_caps().unwrap()));
-            let tight = converted(&info, gst::Buffer::with_size(info.size()).unwrap());
-            let [tight, split, padded] = [
-                tight.clone(),
-                split(&tight),
-                converted(&info, padded(&info)),
-            ]
-            .map(|buffer| output(&rig.process(buffer), 0));
+            let tight = converted(&info);
+            let [tight, split, padded] = [tight.clone(), split(&tight), padded(&tight, &info)]
+                .map(|buffer| output(&rig.process(buffer), 0));
             assert_eq!((&tight, &tight), (&split, &padded), "{format}");
             match format {
-                VideoFormat::Gray8 => assert_near(&tight, &[tight[0].clamp(110.0, 150.0); 3], 0.01),
-                _ if width == WIDTH => assert_near(&tight, &mixed, 6.0),
-                _ => assert_near(&tight, &mixed, 20.0),
+                VideoFormat::Gray8 => assert_near(&tight, &[tight[0].clamp(115.0, 145.0); 3], 0.01),
+                _ => assert_near(&tight, &mixed, 3.0),
             }
         }
     }
@@ -111,7 +120,7 @@ fn the_colour_matrix_and_range_come_from_the_caps() {
             .build()
             .unwrap();
         rig.send(gst::event::Caps::new(&info.to_caps().unwrap()));
-        let buffer = converted(&info, gst::Buffer::with_size(info.size()).unwrap());
+        let buffer = converted(&info);
         assert_near(
             &output(&rig.process(buffer), 0)[..3],
             &ORANGE.map(f32::from),
@@ -121,6 +130,7 @@ fn the_colour_matrix_and_range_come_from_the_caps() {
 }
 
 fn unbatched_nvmm_gets_plain_metadata(backend: Backend) {
+    crate::backend::init();
     let mut rig = playing(backend, &[SPOTS], &nvds::caps("NV12", WIDTH, HEIGHT));
     let luma = (WIDTH * HEIGHT) as usize;
     let red = [vec![63; luma], [102, 240].repeat(luma / 4)].concat();

@@ -82,7 +82,7 @@ fn through_a_tee(
             let buffer = info.buffer().unwrap();
             wait_until("the other branches", || buffer.is_writable());
             sender.send(buffer.clone()).unwrap();
-            PadProbeReturn::Drop
+            PadProbeReturn::Handled
         });
 
     pipeline.set_state(gst::State::Playing).unwrap();

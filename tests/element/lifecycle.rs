@@ -133,7 +133,8 @@ fn caps_that_wait_for_room_in_a_flush_are_no_error() {
     rig.send(gst::event::FlushStart::new());
     assert_eq!(feeder.join().unwrap(), Err(FlowError::Flushing));
     drop(stall);
-    rig.flush();
+    rig.send(gst::event::FlushStop::new(true));
+    rig.send(segment());
     assert_eq!(results(&rig.process(small_picture())).size, [16, 16]);
 }
 
@@ -211,6 +212,18 @@ fn it_starts_again_after_an_error() {
     rig.only_error();
     rig.play(&caps());
     assert_eq!(number_of(&rig.process(numbered(1))), 1);
+}
+
+#[test]
+fn the_stop_ends_a_long_inference_on_the_cpu() {
+    let mut rig = playing(Cpu, &[MEANS, "onnx-file=endless.onnx"], &caps());
+    let element = rig.element.downcast_ref::<gstrsinfer::element::RsInfer>();
+    let model = std::sync::Arc::downgrade(&element.unwrap().model().unwrap());
+    rig.push(numbered(0));
+    linger();
+    assert_eq!(rig.count("batches"), 0);
+    rig.stop();
+    assert!(model.upgrade().is_none());
 }
 
 #[test]

@@ -127,6 +127,15 @@ fn an_8_bit_nhwc_input_is_recognised(backend: Backend) {
     assert_eq!(seen, row.repeat(8));
 }
 
+#[test]
+fn an_output_of_54264_by_518_values_is_attached() {
+    let keys = "onnx-file=huge.onnx force-implicit-batch-dim=1";
+    let buffer = playing(Cpu, &[MEANS, keys], &caps()).process(picture(&[[9; 3]]));
+    let tensor = results(&buffer).outputs.tensors.remove(0);
+    assert_eq!(tensor.dims, [54264, 518]);
+    assert_eq!(tensor.data.last_chunk(), Some(&526f32.to_ne_bytes()));
+}
+
 fn a_mean_file_is_subtracted_pixel_by_pixel(backend: Backend) {
     let folder = Folder::new();
     let means = (0..64).flat_map(|pixel| [pixel, 10, 20]);

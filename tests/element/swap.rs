@@ -49,6 +49,7 @@ fn no_frame_is_lost_in_a_swap(backend: Backend) {
     for path in [&right, &folder.path("config.txt"), &right] {
         rig.push(numbered(pushed));
         pushed += 1;
+        rig.drain();
         rig.set("config-file-path", path);
         let update = wait_for("model-updated", || {
             rig.push(numbered(pushed));
