@@ -138,6 +138,20 @@ fn outputs_that_are_never_released_stay_within_their_limit() {
 }
 
 #[test]
+fn class_maps_that_are_held_count_as_outputs() {
+    let keys = "onnx-file=echo.onnx network-type=2 num-detected-classes=3 auto-inc-mem=0";
+    let mut rig = playing(Cpu, &[keys], &nvmm());
+    let batch = surfaces(Cpu, &[&[GREEN]]);
+    (0..7).for_each(|number| rig.push(batch.batch(number)));
+    wait_until("the warning", || rig.has(MessageType::Warning));
+    assert_eq!(rig.count("batches"), 6);
+    drop(rig.pull());
+    let held = rig.pull_all();
+    drop(rig);
+    assert_eq!(nvds::read(&held[5])[0]["segmentation"]["class_map"][0], 1);
+}
+
+#[test]
 fn one_buffer_may_need_more_outputs_than_the_limit() {
     let mut rig = playing(Cpu, &[MEANS, "process-mode=2 auto-inc-mem=0"], &nvmm());
     let buffer = with_objects(&surfaces(Cpu, &[&RGB]), 0, &[in_stripe(1); 20]);

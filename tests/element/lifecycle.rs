@@ -250,6 +250,25 @@ fn downstream_chooses_the_caps() {
 }
 
 #[test]
+fn upstream_may_use_downstreams_strides_but_must_crop_by_itself() {
+    use gst_video::{VideoCropMeta, VideoMeta};
+    let rig = playing(Cpu, &[SPOTS], &caps());
+    rig.downstream()
+        .add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, |_, info| {
+            let gst::QueryViewMut::Allocation(query) = info.query_mut().unwrap().view_mut() else {
+                return gst::PadProbeReturn::Ok;
+            };
+            query.add_allocation_meta::<VideoCropMeta>(None);
+            query.add_allocation_meta::<VideoMeta>(None);
+            gst::PadProbeReturn::Handled
+        });
+    let mut query = gst::query::Allocation::new(Some(&caps()), false);
+    assert!(rig.upstream().peer_query(&mut query));
+    assert!(query.find_allocation_meta::<VideoMeta>().is_some());
+    assert!(query.find_allocation_meta::<VideoCropMeta>().is_none());
+}
+
+#[test]
 fn auto_says_why_it_runs_on_the_cpu_or_else_uses_tensorrt() {
     let folder = Folder::new();
     let rig = Rig::new(Cpu, &folder, &[SPOTS]).with("engine-cache-dir", &folder.path("cache"));

@@ -14,6 +14,7 @@ twins!(
     extra_inputs_take_constants_and_sizes,
     an_8_bit_nhwc_input_is_recognised,
     a_mean_file_is_subtracted_pixel_by_pixel,
+    unparsed_outputs_reach_the_host_whatever_the_config_says,
     thresholds_change_while_playing,
 );
 
@@ -150,6 +151,26 @@ fn a_mean_file_is_subtracted_pixel_by_pixel(backend: Backend) {
         &[337.0, 180.0, 60.0],
         0.01,
     );
+}
+
+#[test]
+fn a_large_mean_file_serves_an_fp16_model() {
+    let folder = Folder::new();
+    folder.write(
+        "mean.ppm",
+        [&b"P6 640 640 255\n"[..], &vec![30; 640 * 640 * 3]].concat(),
+    );
+    let keys = [MEANS, "onnx-file=half.onnx mean-file=mean.ppm"];
+    let buffer = Rig::new(Cpu, &folder, &keys)
+        .playing(&caps())
+        .process(picture(&[[100; 3]]));
+    let expected = half::f16::from_f32(70.0).to_ne_bytes().repeat(14 * 8400);
+    assert!(*results(&buffer).outputs.tensors[0].data == expected);
+}
+
+fn unparsed_outputs_reach_the_host_whatever_the_config_says(backend: Backend) {
+    let mut rig = playing(backend, &[MEANS, "disable-output-host-copy=1"], &caps());
+    assert_eq!(output(&rig.process(numbered(1)), 0), [0.0, 255.0, 0.0]);
 }
 
 fn thresholds_change_while_playing(backend: Backend) {

@@ -26,13 +26,24 @@ fn footprint() -> [usize; 3] {
     ]
 }
 
-/// Runs `round` for a tenth of `rounds` to warm up, and then `rounds` times.
+/// Runs `round` for half of `rounds` to warm up, and then `rounds` times. The allocator's own share
+/// varies by most of a percent, so each figure is the median over the last tenth of the rounds.
 fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
-    let warm_up = rounds / 10;
-    (0..warm_up).for_each(&mut round);
-    let (before, began) = (footprint(), Instant::now());
-    (warm_up..warm_up + rounds).for_each(&mut round);
-    let after = footprint();
+    let mut run = |numbers: std::ops::Range<u64>| {
+        let mut samples = Vec::new();
+        for number in numbers.clone() {
+            round(number);
+            let left = numbers.end - number - 1;
+            if left < rounds / 10 && left.is_multiple_of(rounds / 200) {
+                samples.push(footprint());
+            }
+        }
+        samples.sort_unstable();
+        samples[samples.len() / 2]
+    };
+    let warm_up = rounds / 2;
+    let (before, began) = (run(0..warm_up), Instant::now());
+    let after = run(warm_up..warm_up + rounds);
     let growth = (after[0] as f64 / before[0] as f64 - 1.0) * 100.0;
     println!(
         "{what} in {:.0?}: {} KiB to {} KiB ({growth:+.2}%)",
@@ -74,7 +85,7 @@ fn soak_cpu_a_million_batched_frames_through_a_detector_and_a_classifier() {
         (0..4).for_each(|_| classifier.push(detector.pull()));
         (0..4).for_each(|_| assert_eq!(nvds::count_objects(&classifier.pull()), [2; 4]));
     });
-    assert_eq!(detector.count("detections"), 1_100_000);
+    assert_eq!(detector.count("detections"), 1_500_000);
 }
 
 #[test]
@@ -97,7 +108,7 @@ fn soak_cpu_a_million_plain_frames() {
             .for_each(|picture| rig.push(picture.clone()));
         rig.drain();
     });
-    assert_eq!(rig.count("detections"), 1_100_000);
+    assert_eq!(rig.count("detections"), 1_500_000);
 }
 
 #[test]
