@@ -3,6 +3,7 @@
 use std::f32::consts::PI;
 use std::path::PathBuf;
 
+use gstrsinfer::attach::{self, FrameResults};
 use gstrsinfer::config::Config;
 use gstrsinfer::decode::resolve;
 use gstrsinfer::model_file::read_onnx;
@@ -35,8 +36,7 @@ struct Object {
 
 /// Sets up as `model=` does, with nothing but the graph and the thresholds.
 fn load(folder: &Path) -> (Case, Recording) {
-    let read =
-        |name: String| std::fs::read(folder.join(name)).expect("run tools/exporters/run.sh first");
+    let read = |name: String| std::fs::read(folder.join(name)).expect("run `make test-exporters`");
     let recording: Recording = serde_json::from_slice(&read("case.json".into())).unwrap();
     let model = folder.join("model.onnx");
     let mut config = Config::for_model(&model);
@@ -91,6 +91,9 @@ fn check(name: &str) {
     let frame = recording.frame.map(|side| side as f32);
     let clip = |value: f32, axis: usize| value.clamp(0.0, frame[axis % 2]);
     let mut found = case.detections();
+    if let Ok(picture) = std::fs::read(folder.join("picture.rgb")) {
+        assert_the_element_finds(&found, &folder, &recording, picture);
+    }
     let (mut compared, mut pixels, mut agreeing) = (0, 0, 0);
     for expected in &recording.objects {
         // The exporters report objects in the padding too.
@@ -135,7 +138,43 @@ fn check(name: &str) {
         "{compared} matched, and these did not: {found:#?}"
     );
     println!("{name}: {compared} objects; {agreeing} of {pixels} mask cells agree");
-    assert!(agreeing * 100 >= pixels * 95 && (pixels > 0) == recording.layout.ends_with("seg"));
+    assert!(agreeing * 100 >= pixels * 95 && (pixels > 0) == name.ends_with("seg"));
+}
+
+/// Runs the graph on the picture, so that preprocessing from the metadata counts too.
+fn assert_the_element_finds(
+    expected: &[Detection],
+    folder: &Path,
+    recording: &Recording,
+    picture: Vec<u8>,
+) {
+    static INIT: std::sync::Once = std::sync::Once::new();
+    INIT.call_once(|| {
+        gst::init().unwrap();
+        gstrsinfer::plugin_register_static().unwrap();
+    });
+    let (model, [width, height]) = (folder.join("model.onnx"), recording.frame);
+    let mut harness = gst_check::Harness::new_parse(&format!(
+        "rsinfer backend=cpu model={} threshold={} nms-iou-threshold={}",
+        model.display(),
+        recording.threshold,
+        recording.iou
+    ));
+    harness.set_src_caps_str(&format!(
+        "video/x-raw,format=RGB,width={width},height={height},framerate=0/1"
+    ));
+    let buffer = harness.push_and_pull(gst::Buffer::from_slice(picture));
+    let found = FrameResults::of(&buffer.unwrap()).unwrap().objects;
+    assert_eq!(found.len(), expected.len());
+    for expected in expected {
+        let is_close = |found: &&attach::Object| {
+            let mut sides = sides(found.rect).into_iter().zip(sides(expected.rect));
+            found.label == expected.label && sides.all(|(a, b)| (a - b).abs() < 0.5)
+        };
+        let found = found.iter().find(is_close);
+        let found = found.unwrap_or_else(|| panic!("{:?} is missing", expected.rect));
+        assert_close(&[found.confidence], &[expected.confidence], 1e-3);
+    }
 }
 
 fn is_same(found: &Detection, expected: &Object, corners: [f32; 4]) -> bool {
@@ -165,7 +204,7 @@ fn mask_agreement(found: &Detection, expected: &[u8], frame_width: usize) -> Vec
 macro_rules! cases {
     ($($test:ident: $folder:literal,)+) => {$(
         #[test]
-        #[ignore = "needs the models that tools/exporters/run.sh writes"]
+        #[ignore = "needs the models that `make test-exporters` writes"]
         fn $test() {
             check($folder);
         }
@@ -187,4 +226,7 @@ cases! {
     exporters_rtdetr: "rtdetr",
     exporters_hf_detr: "hf-detr",
     exporters_hf_rt_detr: "hf-rt-detr",
+    exporters_hf_d_fine: "hf-d-fine",
+    exporters_rf_detr: "rf-detr",
+    exporters_rf_detr_seg: "rf-detr-seg",
 }

@@ -213,6 +213,15 @@ pub fn count_objects(buffer: &gst::BufferRef) -> Vec<u32> {
     frames(buffer).into_iter().map(count).collect()
 }
 
+/// The type and the data of the first user meta of the first frame's first object.
+pub fn first_object_user_meta(buffer: &gst::BufferRef) -> (i32, *const std::ffi::c_void) {
+    // SAFETY: these are `obj_meta_list`, `obj_user_meta_list` and the fields of `NvDsUserMeta`.
+    unsafe {
+        let user = frames(buffer)[0].list(104)[0].list(480)[0];
+        (user.get(8), user.get(40))
+    }
+}
+
 fn source_event(maker: &str, source: u32) -> gst::Event {
     type Make = unsafe extern "C" fn(u32) -> *mut gst::ffi::GstEvent;
     // SAFETY: the signature is that of gst-nvevent.h.

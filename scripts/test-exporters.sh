@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Exports models with random weights from Ultralytics, transformers and RF-DETR, and compares the
+# decoders with those packages' own post-processing.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+REQUIREMENTS=scripts/requirements/exporters.txt
+TOOLS=.deps/exporter-tools
+
+# PyPI's PyTorch brings several GB of CUDA libraries, which conda-forge's CPU build does without.
+install_tools() {
+    say "Installing the exporters"
+    if have micromamba; then
+        micromamba create --quiet --yes --prefix "$PWD/$TOOLS/env" --channel conda-forge \
+            python=3.12 pip 'pytorch=2.13=cpu_generic*' 'torchvision=0.28=cpu*'
+    else
+        python3 -m venv "$TOOLS/env"
+    fi
+    "$TOOLS/env/bin/python" -m pip install --quiet -r "$REQUIREMENTS"
+}
+
+export_models() {
+    say "Exporting the models"
+    PYTHONPATH=tools HF_HUB_OFFLINE=1 YOLO_OFFLINE=true YOLO_AUTOINSTALL=false YOLO_VERBOSE=false \
+        YOLO_CONFIG_DIR=$PWD/$TOOLS "$TOOLS/env/bin/python" -m exporters .deps/exporters
+}
+
+scripts/setup.sh test
+# Ultralytics imports OpenCV's desktop build.
+apt_install libgl1
+once exporter-tools "$PWD $(<"$REQUIREMENTS")" install_tools
+once exporters "$(cat "$REQUIREMENTS" tools/exporters/*.py | sha256sum)" export_models
+. scripts/env.sh
+unset GST_PLUGIN_PATH
+cargo test --locked --features fault-injection --test decode -- --ignored --nocapture exporters_

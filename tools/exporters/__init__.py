@@ -1,0 +1,1 @@
+"""Writes models with real exporters, for the `exporters_*` tests."""
