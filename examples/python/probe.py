@@ -4,7 +4,7 @@
     . scripts/env.sh
     examples/python/probe.py clip.mp4 model.onnx
 
-It needs Debian's python3-gi and gir1.2-gstreamer-1.0, and GStreamer 1.20 or later.
+It needs Debian's python3-gst-1.0, and GStreamer 1.20 or later.
 """
 
 import argparse
@@ -32,8 +32,7 @@ CODES = {
 
 def items(owner: Gst.Structure, name: str) -> list[Any]:
     """One of the structure's lists. An empty list may be absent."""
-    found, array = owner.get_array(name)
-    return [array.get_nth(index) for index in range(array.n_values)] if found else []
+    return list(owner.get_value(name) or [])
 
 
 def describe_object(found: Gst.Structure) -> str:
@@ -55,7 +54,8 @@ def on_buffer(_pad: Gst.Pad, info: Gst.PadProbeInfo) -> Gst.PadProbeReturn:
     meta = buffer.get_custom_meta("RsInferMeta")
     if meta is not None:
         results = meta.get_structure()
-        print("frame" if buffer.pts == Gst.CLOCK_TIME_NONE else f"frame at {buffer.pts / 1e9:.3f} s")
+        has_time = buffer.pts != Gst.CLOCK_TIME_NONE
+        print(f"frame at {buffer.pts / Gst.SECOND:.3f} s" if has_time else "frame")
         for found in items(results, "objects"):
             print(" ", describe_object(found))
         for tensor in items(results, "tensors"):

@@ -167,13 +167,13 @@ fn assert_the_element_finds(
     let found = FrameResults::of(&buffer.unwrap()).unwrap().objects;
     assert_eq!(found.len(), expected.len());
     for expected in expected {
-        let is_close = |found: &&attach::Object| {
+        let is_close = |found: &attach::Object| {
             let mut sides = sides(found.rect).into_iter().zip(sides(expected.rect));
-            found.label == expected.label && sides.all(|(a, b)| (a - b).abs() < 0.5)
+            found.label == expected.label
+                && (found.confidence - expected.confidence).abs() < 1e-3
+                && sides.all(|(a, b)| (a - b).abs() < 0.5)
         };
-        let found = found.iter().find(is_close);
-        let found = found.unwrap_or_else(|| panic!("{:?} is missing", expected.rect));
-        assert_close(&[found.confidence], &[expected.confidence], 1e-3);
+        assert!(found.iter().any(is_close), "{:?} is missing", expected.rect);
     }
 }
 
