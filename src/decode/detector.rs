@@ -38,6 +38,7 @@ pub struct Detector {
     placer: Placer,
     names: Vec<Arc<str>>,
     thresholds: Mutex<Arc<Thresholds>>,
+    pub configured: Thresholds,
     post_thresholds: Vec<f32>,
     has_masks: bool,
     mask_threshold: f32,
@@ -91,7 +92,8 @@ impl Detector {
             network,
             placer: Placer::new(config, oriented),
             names,
-            thresholds: Mutex::new(Arc::new(thresholds)),
+            thresholds: Mutex::new(Arc::new(thresholds.clone())),
+            configured: thresholds,
             post_thresholds: per_class(|attrs| attrs.post_threshold),
             has_masks,
             mask_threshold: match config.segmentation_threshold {

@@ -141,6 +141,24 @@ impl Decoder {
         }
     }
 
+    /// Goes back to the config's confidence thresholds.
+    pub fn restore_threshold(&self) {
+        match &self.task {
+            Task::Unparsed => {}
+            Task::Detect(detector) => {
+                detector.change_thresholds(|all| all.restore_score(&detector.configured));
+            }
+            Task::Classify(classifier) => classifier.threshold.restore(),
+            Task::Segment(segmenter) => segmenter.threshold.restore(),
+        }
+    }
+
+    pub fn restore_iou_threshold(&self) {
+        if let Task::Detect(detector) = &self.task {
+            detector.change_thresholds(|all| all.iou.clone_from(&detector.configured.iou));
+        }
+    }
+
     /// Decodes one item. `reduced` is its part of the device stage's result, if that ran.
     pub fn decode(
         &self,

@@ -32,6 +32,11 @@ impl Thresholds {
         self.settle();
     }
 
+    pub fn restore_score(&mut self, configured: &Self) {
+        self.score.clone_from(&configured.score);
+        self.lowest = configured.lowest;
+    }
+
     fn settle(&mut self) {
         match (self.rule, self.score.as_mut_slice()) {
             (ThresholdRule::AlsoFirst, [first, rest @ ..]) => {
@@ -63,18 +68,26 @@ impl Thresholds {
 
 /// The one threshold of a classifier or a segmentation.
 #[derive(Debug)]
-pub struct Threshold(AtomicU32);
+pub struct Threshold {
+    configured: f32,
+    bits: AtomicU32,
+}
 
 impl Threshold {
-    pub fn new(value: f32) -> Self {
-        Self(value.to_bits().into())
+    pub fn new(configured: f32) -> Self {
+        let bits = configured.to_bits().into();
+        Self { configured, bits }
     }
 
     pub fn get(&self) -> f32 {
-        f32::from_bits(self.0.load(Ordering::Relaxed))
+        f32::from_bits(self.bits.load(Ordering::Relaxed))
     }
 
     pub fn set(&self, value: f32) {
-        self.0.store(value.to_bits(), Ordering::Relaxed);
+        self.bits.store(value.to_bits(), Ordering::Relaxed);
+    }
+
+    pub fn restore(&self) {
+        self.set(self.configured);
     }
 }

@@ -13,7 +13,7 @@ const SURFACE_BYTES: usize = 64;
 const MAX_SURFACES: u32 = 4096;
 const MAX_SIDE: u32 = 1 << 16;
 const JETSON_ADVICE: &str = "Put `nvvideoconvert nvbuf-memory-type=nvbuf-mem-cuda-device \
-    compute-hw=GPU` before rsinfer";
+    compute-hw=GPU` before rsinfer, or for a single stream `nvvideoconvert ! video/x-raw`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SurfaceMemory {

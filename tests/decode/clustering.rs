@@ -123,6 +123,10 @@ fn thresholds_change_while_playing() {
     assert_eq!(count(), 2);
     decoder.set_iou_threshold(0.9);
     assert_eq!(count(), 3);
+    decoder.restore_threshold();
+    assert_eq!(count(), 2);
+    decoder.restore_iou_threshold();
+    assert_eq!(count(), 1);
 }
 
 /// NMS by the book, on whole pixels: take the best box, strike out its rivals, repeat.

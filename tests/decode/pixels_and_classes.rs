@@ -110,6 +110,19 @@ fn segmentation(output: Tensor) -> Case {
 }
 
 #[test]
+fn a_changed_threshold_can_be_restored() {
+    let scores = tensor("scores", &[2, 1, 1], &[0.25, 0.75]);
+    let classifier = Case::new(Layout::Classifier, [scores.clone()]);
+    for case in [classifier, segmentation(scores)] {
+        let decoder = case.decoder();
+        decoder.set_threshold(0.9);
+        assert_ne!(case.run(&decoder).unwrap().0, case.decoded());
+        decoder.restore_threshold();
+        assert_eq!(case.run(&decoder).unwrap().0, case.decoded());
+    }
+}
+
+#[test]
 fn the_map_has_the_outputs_size_in_either_order_and_type() {
     let planes = [0.75, 0.5, 0.75, f32::NAN, 0.25, 0.5, 0.75, 1.0];
     let pixels = [0.75, 0.25, 0.5, 0.5, 0.75, 0.75, f32::NAN, 1.0];
