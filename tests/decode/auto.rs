@@ -96,7 +96,7 @@ fn names_shapes_and_labels_settle_the_layout() {
             0,
             &[("colour", &[12, 1, 1]), ("make", &[20, 1, 1])],
         ),
-        (Classifier, 6, &[("scores", &[1, 6])]),
+        (Classifier, 10, &[("scores", &[1, 10])]),
         (Segmentation, 0, &[("scores", &[19, 64, 64])]),
         (ClassIndices, 0, &[("argmax", &[64, 64, 1])]),
     ];
@@ -137,6 +137,7 @@ fn the_layout_settles_type_classes_and_clustering() {
 #[test]
 fn ambiguous_shapes_list_the_candidates_and_the_key() {
     case(&[("output", &[484, 6])], 80).fails_with(&["[484, 6]", "rows, end-to-end", "`decoder`"]);
+    case(&[("output", &[1, 6])], 6).fails_with(&["rows, end-to-end, classifier"]);
     case(&[("output0", &[6300, 6])], 0).fails_with(&["yolov5", "`decoder`"]);
     case(&[("output0", &[84, 2100])], 0)
         .fails_with(&["yolov8, yolov8-pose, yolov8-obb", "label file"]);

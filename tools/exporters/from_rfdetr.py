@@ -24,12 +24,16 @@ def write_case(name: str, folder: Path) -> None:
     outputs = cases.run(folder, torch.rand(1, 3, side, side))
     keys = {"dets": "pred_boxes", "labels": "pred_logits", "masks": "pred_masks"}
     raw = {keys[key]: torch.tensor(data) for key, data in outputs.items()}
-    result = model.model.postprocess(raw, torch.tensor([[cases.FRAME_HEIGHT, cases.FRAME_WIDTH]]))[0]
+    result = model.model.postprocess(raw, torch.tensor([[cases.FRAME_HEIGHT, cases.FRAME_WIDTH]]))[
+        0
+    ]
 
     threshold = cases.threshold_for(result["scores"].tolist())
     expected = cases.Expected("rf-detr", threshold, labels=cases.CLASSES, network=side)
     for index in range(int((result["scores"] > threshold).sum())):
-        found = cases.Object(*(result[key][index].tolist() for key in ("labels", "scores", "boxes")))
+        found = cases.Object(
+            *(result[key][index].tolist() for key in ("labels", "scores", "boxes"))
+        )
         if "masks" in result:
             found.mask_file = f"mask-{index}.bin"
             result["masks"][index].numpy().astype(np.uint8).tofile(folder / found.mask_file)
