@@ -83,13 +83,15 @@ impl Chain {
     }
 
     fn fail(&self) -> ! {
-        panic!(
-            "the pipeline failed: {:?}",
-            self.pipeline
-                .bus()
-                .unwrap()
-                .pop_filtered(&[gst::MessageType::Error])
-        )
+        let bus = self.pipeline.bus().unwrap();
+        match bus
+            .pop_filtered(&[gst::MessageType::Error])
+            .as_ref()
+            .map(|message| message.view())
+        {
+            Some(gst::MessageView::Error(error)) => panic!("{}", error.error()),
+            _ => panic!("the pipeline stopped without an error"),
+        }
     }
 
     fn push(&self, buffer: gst::Buffer) {
@@ -222,6 +224,6 @@ pub fn warm_up(chains: &mut [Chain], in_flight: usize, time: Duration) {
                 break;
             }
         }
-        gstrsinfer::engine::tensorrt::wait_for_background_work();
+        gstrsinfer::engine::tensorrt::wait_for_setups();
     }
 }

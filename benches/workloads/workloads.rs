@@ -196,7 +196,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
             "varying16",
             vec![generated("crops", 16, "network-type=1")],
             Feed::Varying(16),
-            vec![rsinfer, no_graphs, bare],
+            vec![rsinfer, bare],
         ),
         workload(
             "separate16",

@@ -65,7 +65,15 @@ fn gpu_weak_plugins_run_with_a_graph_or_without() {
     for (creator, is_captured) in [("SoundPlugin", true), ("WaitingPlugin", false)] {
         let mut rig = created(&folder, creator, "batch-size=4").with("lanes", "2");
         assert_keeps_levels(&mut rig, 0.0);
-        let notices = format!("{:?}", rig.take(gst::MessageType::Info));
+        let text = |message: gst::Message| match message.view() {
+            gst::MessageView::Info(info) => info.error().to_string(),
+            _ => unreachable!(),
+        };
+        let notices: String = rig
+            .take(gst::MessageType::Info)
+            .into_iter()
+            .map(text)
+            .collect();
         assert_eq!(
             !notices.contains("cannot be captured"),
             is_captured,

@@ -120,3 +120,15 @@ fn gpu_an_engine_swap_changes_the_results_and_a_bad_one_does_not() {
     });
     assert_eq!(rig.update(), (0, engine));
 }
+
+#[test]
+#[ignore = "needs a GPU and TensorRT"]
+fn gpu_sixteen_elements_start_and_stop_at_once() {
+    let folder = folder();
+    let rigs = [(); 16].map(|()| rig(&folder, &[TENSORS, "onnx-file=blur.onnx batch-size=2"]));
+    std::thread::scope(|scope| {
+        for mut rig in rigs {
+            scope.spawn(move || assert_keeps_levels(&mut rig, 0.5));
+        }
+    });
+}

@@ -28,7 +28,7 @@ fn live_once(mut rig: Rig, surfaces: &[Surfaces]) -> (usize, Vec<glib::Error>) {
             .count();
     }
     rig.stop();
-    gstrsinfer::engine::tensorrt::wait_for_background_work();
+    gstrsinfer::engine::tensorrt::wait_for_setups();
     (whole, rig.errors())
 }
 

@@ -11,7 +11,7 @@ use crate::nvds::{self, Frame, Object, Surfaces};
 use crate::rig::Rig;
 
 const WARM_UP: Duration = Duration::from_secs(45);
-const MEASURED: Duration = Duration::from_secs(255);
+const STRETCH: Duration = Duration::from_secs(85);
 const DETECTOR: &str =
     "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
 const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 process-mode=2 batch-size=16 net-scale-factor=0.05 \
@@ -164,6 +164,7 @@ fn soak_gpu_memory_stays_level() {
                 visitors.join().unwrap(),
             )
         });
+        gstrsinfer::engine::tensorrt::wait_for_setups();
         let memory = memory();
         println!(
             "{time:?}: frames and swaps {:?}, {} elements came and went, host KiB and GPU MiB {memory:?}",
@@ -172,7 +173,7 @@ fn soak_gpu_memory_stays_level() {
         assert!(counts.0.iter().all(|[_, swaps]| *swaps > 0));
         memory
     };
-    let (before, after) = (run(WARM_UP), run(MEASURED));
+    let [before, .., after] = [WARM_UP, STRETCH, STRETCH, STRETCH].map(&mut run);
     assert!(
         (0..2).all(|kind| after[kind] < before[kind] * 1.01),
         "{before:?} grew to {after:?}"

@@ -65,7 +65,8 @@ fn play<T: Send + 'static>(
     assert_eq!(
         end.as_ref().map(|message| message.type_()),
         Some(gst::MessageType::Eos),
-        "{end:?}"
+        "{:?}",
+        end.as_ref().map(|message| message.view())
     );
     pipeline.set_state(gst::State::Null).unwrap();
     results.try_iter().collect()

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::background::Busy;
 use super::engine::type_code;
 use super::library::TensorRt;
 use super::log::checked;
 use super::recipe::{Recipe, Source};
+use super::setup::Setup;
 use super::sys::{self, Api, Bytes, Handle, Shape};
 use crate::config::{Config, Precision};
 use crate::deepstream::{self, InitParams};
@@ -84,8 +84,7 @@ impl Drop for Builder<'_> {
 /// `timings` is the timing cache of an earlier build, or empty.
 pub fn build(recipe: &Recipe, config: &Config, timings: &[u8], loading: &Loading) -> Result<Built> {
     let tensorrt = TensorRt::get()?;
-    // A model swap builds on a thread that a stop leaves behind.
-    let _busy = Busy::begin();
+    let _setup = Setup::begin();
     let monitor = Monitor {
         loading,
         state: Mutex::new((HashMap::new(), Instant::now())),

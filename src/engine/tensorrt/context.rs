@@ -6,11 +6,14 @@ use std::thread::Builder;
 
 use parking_lot::Mutex;
 
-use super::background::Busy;
 use super::engine::{Engine, Unbound};
 use super::log::checked;
+use super::setup::{self, Setup};
 use crate::cuda::{DeviceBuffer, Stream};
-use crate::error::Result;
+use crate::error::{Result, bail};
+
+/// A context for one more batch size may take this part of the free memory.
+const CONTEXT_SHARE: usize = 32;
 
 impl Engine {
     /// Memory for every tensor at the largest batch, and for the activations.
@@ -58,13 +61,11 @@ impl Bindings {
         /// One at a time, which bounds that memory.
         static TURN: Mutex<()> = Mutex::new(());
         let ((sender, receiver), wanted) = (mpsc::channel(), Arc::downgrade(self));
-        let busy = Busy::begin();
         let work = move || {
-            let turn = TURN.lock();
+            let (_setup, _turn) = (Setup::begin(), TURN.lock());
             if let Some(bindings) = wanted.upgrade() {
                 _ = sender.send(bindings.rehearsed_context(batch));
             }
-            drop((sender, turn, busy));
         };
         // Without a thread there is no answer, and batches stay padded.
         _ = Builder::new().name("rsinfer-shape".into()).spawn(work);
@@ -75,6 +76,7 @@ impl Bindings {
         let device = self.engine.device();
         device.bind()?;
         let (stream, stage) = (Stream::new(device)?, self.engine.allocate()?);
+        let (before, _) = device.memory()?;
         let mut context = stage.context(batch)?;
         // SAFETY: the context and its memory outlive the wait, which happens on every path.
         let queued = unsafe {
@@ -83,6 +85,10 @@ impl Bindings {
                 .and_then(|()| context.enqueue(&stream))
         };
         stream.synchronize().and(queued)?;
+        let taken = before.saturating_sub(device.memory()?.0);
+        if taken > before / CONTEXT_SHARE {
+            bail!(Runtime, "a context for {batch} takes {} MiB", taken >> 20);
+        }
         self.bind(context.inner, batch)
     }
 
@@ -91,6 +97,7 @@ impl Bindings {
             inner,
             bindings: self.clone(),
             batch,
+            has_run: false,
         };
         context.set_batch(batch)?;
         let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
@@ -109,6 +116,8 @@ pub struct Context {
     inner: Unbound,
     bindings: Arc<Bindings>,
     batch: usize,
+    /// Whether the present shape has run.
+    has_run: bool,
 }
 
 impl Context {
@@ -120,7 +129,7 @@ impl Context {
         let signature = self.bindings.engine.signature();
         assert!((signature.batches.least..=signature.batches.most).contains(&batch));
         self.inner.set_batch(&signature.inputs, batch)?;
-        self.batch = batch;
+        (self.batch, self.has_run) = (batch, false);
         Ok(())
     }
 
@@ -128,10 +137,17 @@ impl Context {
     /// The context must live until the stream has passed this point.
     pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
         let enqueue = self.inner.api().enqueue;
+        let first_run = (!self.has_run).then(Setup::begin);
         // SAFETY: by the caller, and by construction every tensor is bound.
         checked("enqueueV3", || {
             unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }
                 .then_some(())
-        })
+        })?;
+        if first_run.is_some() {
+            self.has_run = true;
+            self.bindings.engine.tidy_after_first_run();
+            setup::delay_exit();
+        }
+        Ok(())
     }
 }

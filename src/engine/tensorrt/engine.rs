@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::library::TensorRt;
 use super::log::checked;
+use super::setup::Setup;
 use super::sys::{self, Bytes, Handle, Shape};
 use crate::cuda::{self, Device};
 use crate::engine::signature::{self, Batches, Signature};
@@ -51,6 +52,7 @@ impl Plan {
         let tensorrt = TensorRt::get()?;
         let factory = tensorrt.factory("createInferRuntime_INTERNAL")?;
         let core = dla_core.map_or(-1, |core| core as i32);
+        let _setup = Setup::begin();
         let handle = checked("deserializeCudaEngine", || {
             // SAFETY: both slices outlive the call.
             let handle = unsafe {
@@ -125,6 +127,7 @@ impl Drop for Plan {
     fn drop(&mut self) {
         // TensorRT's destructors can abort once the CUDA context is lost, so then they are skipped.
         if !cuda::is_lost() {
+            let _setup = Setup::begin();
             // SAFETY: we own the engine, and its contexts, which hold it, are gone.
             self.device
                 .release(|| unsafe { (self.tensorrt.api.free_engine)(self.handle) });
@@ -164,6 +167,7 @@ unsafe impl Send for Unbound {}
 
 impl Unbound {
     fn new(plan: Arc<Plan>) -> Result<Self> {
+        let _setup = Setup::begin();
         let handle = checked("createExecutionContext", || {
             // SAFETY: the engine is alive.
             let handle = unsafe { (plan.tensorrt.api.new_context)(plan.handle) };
@@ -211,6 +215,7 @@ impl Unbound {
 impl Drop for Unbound {
     fn drop(&mut self) {
         if !cuda::is_lost() {
+            let _setup = Setup::begin();
             // SAFETY: we own the context.
             self.plan
                 .device
@@ -316,6 +321,14 @@ impl Engine {
     /// Whether a further context costs no further copy of the weights.
     pub fn shares_weights(&self) -> bool {
         self.source.is_none()
+    }
+
+    /// TensorRT-RTX's compiler leaves hundreds of megabytes in the heap for each context.
+    pub(super) fn tidy_after_first_run(&self) {
+        if self.plan.tensorrt.release.rtx {
+            // SAFETY: a plain call, which gives free pages back.
+            unsafe { libc::malloc_trim(0) };
+        }
     }
 
     pub(super) fn activation_bytes(&self) -> usize {

@@ -1,22 +1,22 @@
 //! TensorRT: gets an engine from the named file, from the cache or by building it.
 
-mod background;
 mod builder;
 mod context;
 mod engine;
 mod library;
 mod log;
 mod recipe;
+mod setup;
 mod sys;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use background::wait_for_background_work;
 pub use context::{Bindings, Context};
 pub use engine::{Engine, Needs};
 pub use library::{Release, TensorRt, compiled_for, loaded_libraries};
 pub use log::with_last_message;
+pub use setup::{between_setups, wait_for_setups};
 
 use super::cache::{self, Cache, Key};
 use super::{Loading, Notice, Sources};

@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, TryRecvError};
 use crate::CAT;
 use crate::cuda::{self, Graph, Stream};
 use crate::engine::signature::Batches;
-use crate::engine::tensorrt::{Bindings, Context};
+use crate::engine::tensorrt::{Bindings, Context, between_setups};
 use crate::error::{Error, Result};
 
 /// A batch size earns a graph once it has come this often. It borrows a larger one until its own
@@ -155,10 +155,13 @@ impl Programs {
         record(&mut program.context)?;
         program.plain_runs = program.plain_runs.saturating_sub(1);
         if self.graphs && program.plain_runs == 0 {
-            match stream.capture(|| record(&mut program.context)) {
-                Ok(graph) => program.graph = Some(graph),
-                Err(cause) if cuda::is_lost() => return Err(cause),
-                Err(cause) => {
+            match between_setups(|| stream.capture(|| record(&mut program.context))) {
+                // A later batch tries again.
+                None => {}
+                Some(Ok(graph)) => program.graph = Some(graph),
+                Some(Err(cause)) if cuda::is_lost() => return Err(cause),
+                Some(Err(cause)) => {
+                    gst::warning!(CAT, "A lane runs without CUDA graphs from now on: {cause}");
                     // The context was stopped half-way through a run, so it is replaced.
                     stream.synchronize()?;
                     program.context = self.bindings.context(program.context.batch())?;

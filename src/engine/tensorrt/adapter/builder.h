@@ -78,6 +78,7 @@ Builder* newBuilder(Factory factory, [[maybe_unused]] Bytes timings, [[maybe_unu
         if (!self->config->setNbComputeCapabilities(1) || !self->config->setComputeCapability(ComputeCapability::kCURRENT, 0)) return nullptr;
 #else
         self->timings.reset(self->config->createTimingCache(timings.data, timings.size));
+        if (!self->timings) self->timings.reset(self->config->createTimingCache(nullptr, 0));
         if (self->timings) self->config->setTimingCache(*self->timings, false);
 #endif
 #if IS_8

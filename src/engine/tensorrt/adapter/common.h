@@ -4,6 +4,7 @@
 #include <NvInfer.h>
 #include <NvOnnxParser.h>
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <memory>

@@ -18,17 +18,40 @@ struct Port {
     bool onHost;
 };
 
+#if IS_RTX
+// How one context compiles kernels, and those compiled so far.
+struct Compiler {
+    std::unique_ptr<IRuntimeCache> cache;
+    std::unique_ptr<IRuntimeConfig> config;
+
+    bool open(ICudaEngine& engine, Bytes kernels) {
+        config.reset(engine.createRuntimeConfig());
+        if (!config) return false;
+        config->setExecutionContextAllocationStrategy(ExecutionContextAllocationStrategy::kUSER_MANAGED);
+        // A graph captured before lazy specialisation would keep the slow fallback kernels.
+        config->setDynamicShapesKernelSpecializationStrategy(DynamicShapesKernelSpecializationStrategy::kEAGER);
+        cache.reset(config->createRuntimeCache());
+        if (!cache) return false;
+        if (kernels.size > 0 && !cache->deserialize(kernels.data, kernels.size)) cache->reset();
+        return config->setRuntimeCache(*cache);
+    }
+};
+#endif
+
 // Members are destroyed last to first, as TensorRT requires.
 struct Engine {
     std::unique_ptr<IRuntime> runtime;
     std::unique_ptr<ICudaEngine> engine;
 #if IS_RTX
-    std::unique_ptr<IRuntimeCache> cache;
-    std::unique_ptr<IRuntimeConfig> config;
+    Compiler compiler;
+    std::atomic<bool> hasContext{false};
 #endif
 };
 
 struct Context {
+#if IS_RTX
+    Compiler compiler;
+#endif
     std::unique_ptr<IExecutionContext> context;
     std::vector<void*> addresses;
 };
@@ -42,15 +65,7 @@ Engine* load(Factory factory, Bytes plan, int32_t dlaCore, [[maybe_unused]] Byte
         self->engine.reset(self->runtime->deserializeCudaEngine(plan.data, plan.size));
         if (!self->engine) return nullptr;
 #if IS_RTX
-        self->config.reset(self->engine->createRuntimeConfig());
-        if (!self->config) return nullptr;
-        self->config->setExecutionContextAllocationStrategy(ExecutionContextAllocationStrategy::kUSER_MANAGED);
-        // A graph captured before lazy specialisation would keep the slow fallback kernels.
-        self->config->setDynamicShapesKernelSpecializationStrategy(DynamicShapesKernelSpecializationStrategy::kEAGER);
-        self->cache.reset(self->config->createRuntimeCache());
-        if (!self->cache) return nullptr;
-        if (kernels.size > 0 && !self->cache->deserialize(kernels.data, kernels.size)) self->cache->reset();
-        if (!self->config->setRuntimeCache(*self->cache)) return nullptr;
+        if (!self->compiler.open(*self->engine, kernels)) return nullptr;
 #endif
         return self.release();
     });
@@ -62,7 +77,7 @@ void freeEngine(Engine* self) {
 
 bool saveKernels([[maybe_unused]] Engine* self, [[maybe_unused]] Sink sink) {
 #if IS_RTX
-    return guarded([&] { return emit(self->cache->serialize(), sink); });
+    return guarded([&] { return emit(self->compiler.cache->serialize(), sink); });
 #else
     return false;
 #endif
@@ -124,14 +139,23 @@ size_t activationBytes(Engine* self) {
 
 Context* newContext(Engine* self) {
     return guarded([&]() -> Context* {
+        auto made = std::make_unique<Context>();
 #if IS_RTX
-        auto* context = self->engine->createExecutionContext(self->config.get());
+        auto* compiler = &self->compiler;
+        // Of contexts that share a cache, only the first gets kernels specialised for a shape, and
+        // the others can be 25 times slower. So each further one starts from a copy.
+        if (self->hasContext.exchange(true)) {
+            std::unique_ptr<IHostMemory> kernels{compiler->cache->serialize()};
+            compiler = &made->compiler;
+            if (!kernels || !compiler->open(*self->engine, {kernels->data(), kernels->size()})) return nullptr;
+        }
+        made->context.reset(self->engine->createExecutionContext(compiler->config.get()));
 #elif BEFORE_10
-        auto* context = self->engine->createExecutionContextWithoutDeviceMemory();
+        made->context.reset(self->engine->createExecutionContextWithoutDeviceMemory());
 #else
-        auto* context = self->engine->createExecutionContext(ExecutionContextAllocationStrategy::kUSER_MANAGED);
+        made->context.reset(self->engine->createExecutionContext(ExecutionContextAllocationStrategy::kUSER_MANAGED));
 #endif
-        return context ? new Context{std::unique_ptr<IExecutionContext>{context}, {}} : nullptr;
+        return made->context ? made.release() : nullptr;
     });
 }
 
