@@ -1,0 +1,88 @@
+//! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Parser;
+use gst::prelude::*;
+use gstrsinfer::config::Config;
+use gstrsinfer::engine::onnxruntime::Session;
+
+const ROUNDS: usize = 15;
+const FRAMES: usize = 100;
+
+#[derive(Parser)]
+struct Options {
+    /// A detector that takes BGR / 255 as fp32 and gives rows of x1, y1, x2, y2, score, class.
+    #[arg(long)]
+    detector: PathBuf,
+    /// Cargo passes it.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn element(options: &Options) -> gst_check::Harness {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let keys = "backend=cpu\ndecoder=rows\nnum-detected-classes=80\ncluster-mode=2\n\
+                scaling-filter=1\nmodel-color-format=1\nnet-scale-factor=0.00392156862745098";
+    let detector = options.detector.canonicalize().unwrap();
+    let text = format!("[property]\nonnx-file={}\n{keys}\n", detector.display());
+    std::fs::write(&config, text).unwrap();
+    let element = gst::ElementFactory::make("rsinfer").build().unwrap();
+    element.set_property("config-file-path", config.path().to_str());
+    let mut harness = gst_check::Harness::with_element(&element, Some("sink"), Some("src"));
+    harness.set_src_caps_str("video/x-raw,format=NV12,width=1920,height=1080,framerate=30/1");
+    harness
+}
+
+/// Milliseconds for each frame of one round.
+fn time(round: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    round();
+    began.elapsed().as_secs_f64() * 1e3 / FRAMES as f64
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn main() {
+    let options = Options::parse();
+    gst::init().unwrap();
+    gstrsinfer::plugin_register_static().unwrap();
+    let mut harness = element(&options);
+    let pixels = (0..1920 * 1620).map(|index: usize| (index * 7919 % 251) as u8);
+    let frame = gst::Buffer::from_mut_slice(pixels.collect::<Vec<_>>());
+
+    let mut session = Session::open(&options.detector, &Config::default()).unwrap();
+    let fill = |inputs: &mut [&mut [u8]]| {
+        let values = bytemuck::cast_slice_mut::<_, f32>(inputs[0]).iter_mut();
+        (values.zip(0..)).for_each(|(value, index)| *value = (index % 251) as f32 / 255.0);
+        Ok(())
+    };
+    session.run(1, fill).unwrap();
+
+    // They take turns, so that a change in the machine's speed meets all three.
+    let mut round = || {
+        let bare = time(|| (0..FRAMES).for_each(|_| drop(session.run(1, |_| Ok(())).unwrap())));
+        let streamed = time(|| {
+            (0..FRAMES).for_each(|_| _ = harness.push(frame.copy()).unwrap());
+            (0..FRAMES).for_each(|_| drop(harness.pull().unwrap()));
+        });
+        let single =
+            time(|| (0..FRAMES).for_each(|_| drop(harness.push_and_pull(frame.copy()).unwrap())));
+        [bare, streamed, single]
+    };
+    round();
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
+
+    println!("\n| On the CPU | ms a frame | Added |\n|---|--:|--:|");
+    let labels = ["ONNX Runtime alone", "rsinfer", "rsinfer, one in flight"];
+    for (index, label) in labels.iter().enumerate() {
+        let milliseconds = median(rounds.iter().map(|times| times[index]).collect());
+        let ratio = median(rounds.iter().map(|times| times[index] / times[0]).collect());
+        let added = (ratio - 1.0) * 100.0;
+        println!("| {label} | {milliseconds:.2} | {added:.1}% |");
+    }
+}
