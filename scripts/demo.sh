@@ -31,7 +31,7 @@ case ${input,,} in
         done
         cat out/pictures/CREDITS.txt
         ;;
-    *.png | *.jpg | *.jpeg | *.bmp | *.webp | *.tif | *.tiff | *.ppm | *.pgm) detect "$input" png ;;
+    *.png | *.jpg | *.jpeg | *.webp | *.ppm | *.pgm) detect "$input" png ;;
     *) detect "$input" mp4 ;;
 esac
 say "The boxes are drawn in out/*-detected.*, and listed in the .jsonl files beside them."

@@ -14,7 +14,7 @@ PACKAGES=(
     build-essential pkg-config ca-certificates python3-venv
     libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libcairo2-dev fonts-dejavu-core
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good
-    gstreamer1.0-plugins-bad gstreamer1.0-libav
+    gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
 )
 TEST_PACKAGES=(python3-gi python3-gst-1.0 gir1.2-gst-plugins-base-1.0)
 

@@ -20,6 +20,6 @@ done
 dpkg --log=/dev/null --no-triggers --path-include='/usr/share/doc/rsinfer/*' -i "$work/rsinfer.deb"
 check_installation /usr
 dpkg --log=/dev/null --no-triggers --remove rsinfer
-if bare gst-inspect-1.0 --exists rsinfer; then
+if bare gst-inspect-1.0 rsinfer >/dev/null; then
     fail "the element outlived its package"
 fi

@@ -33,7 +33,7 @@ pass "make demo"
 
 for shell in bash dash; do
     # shellcheck disable=SC2016 # the inner shell expands it
-    bare "$shell" -ec 'cd "$1"; . scripts/env.sh; cd; gst-inspect-1.0 --exists rsinfer
+    bare "$shell" -ec 'cd "$1"; . scripts/env.sh; cd; gst-inspect-1.0 rsinfer >/dev/null
         rsinfer check "$1/plugin-config/detr.txt"' "$shell" "$clone"
 done
 pass "scripts/env.sh"

@@ -19,4 +19,4 @@ static gboolean plugin_init(GstPlugin *plugin) {
 
 #define PACKAGE "other"
 GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, nvdsgst_infer, "Another nvinfer",
-                  plugin_init, "1.0", "Proprietary", PACKAGE, PACKAGE)
+                  plugin_init, "1.0.0", "Proprietary", PACKAGE, PACKAGE)

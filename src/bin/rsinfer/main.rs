@@ -8,10 +8,13 @@ mod run;
 mod terminal;
 mod trial;
 
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
+
+const RESTARTED: &str = "RSINFER_RESTARTED";
 
 /// Runs, checks and builds models as the rsinfer element does
 #[derive(Parser)]
@@ -30,12 +33,20 @@ enum Command {
 /// Starts GStreamer with this build's elements, which take the place of installed ones.
 fn start_gstreamer() -> Result<()> {
     gst::init().context("GStreamer does not start")?;
-    // A registry scan without the helper process has loaded the installed plugin into ours, and a
-    // type can be registered only once.
     if glib::Type::from_name("GstRsInfer").is_none() {
-        gstrsinfer::plugin_register_static()?;
+        return Ok(gstrsinfer::plugin_register_static()?);
     }
-    Ok(())
+    // A scan without the helper process has loaded the installed plugin into this one, and a type
+    // can be registered only once. That scan is cached now.
+    if std::env::var_os(RESTARTED).is_some() {
+        bail!(
+            "GStreamer loads the installed rsinfer plugin at every start, as it has neither its \
+             scanner nor a cache. Name a writable file in GST_REGISTRY"
+        );
+    }
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    let cause = again.args(std::env::args_os().skip(1)).env(RESTARTED, "1").exec();
+    Err(cause).context("starting again")
 }
 
 fn main() -> ExitCode {

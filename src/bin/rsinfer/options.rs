@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValuesParser;
 use gst::prelude::*;
 use gstrsinfer::config::Layout;
@@ -154,7 +154,10 @@ impl ModelOptions {
         let keys_path = keys.as_ref().map(|file| file.path().display().to_string());
         let properties = [
             ("model", self.model.clone()),
-            ("config-file-path", self.config.clone().or(keys_path)),
+            (
+                "config-file-path",
+                self.config.clone().or(keys_path.clone()),
+            ),
             ("labels", self.labels.clone()),
             ("decoder", self.decoder.clone()),
             ("backend", self.backend.clone()),
@@ -173,7 +176,12 @@ impl ModelOptions {
             element.set_property_from_value(name, &value);
             settings.set(name, &value);
         }
-        let (request, warnings) = settings.request()?;
+        let (request, warnings) = settings.request().map_err(|cause| {
+            // The place in a temporary file is of no use.
+            let rest =
+                keys_path.and_then(|path| cause.message.strip_prefix(&path)?.split_once(' '));
+            anyhow!(rest.map_or(&*cause.message, |(_, rest)| rest).to_owned())
+        })?;
         Ok(Prepared {
             element,
             request,

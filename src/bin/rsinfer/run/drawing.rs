@@ -1,7 +1,7 @@
 //! `--output`: the results drawn on the frames, and encoded as the file's suffix says.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
@@ -17,7 +17,7 @@ const PLAYABLE: &str = "videoscale ! video/x-raw,format=I420,width=[2,32768,2],h
 // labels, and some that rank high need hardware which they do not check for.
 const X264: &str = "x264enc speed-preset=veryfast pass=quant quantizer=23 ! h264parse";
 const OPENH264: &str =
-    "openh264enc rate-control=off qp-min=23 qp-max=26 complexity=low ! h264parse";
+    "openh264enc rate-control=off qp-min=26 qp-max=28 complexity=low ! h264parse";
 const VP8: &str = "vp8enc deadline=1 cpu-used=8 target-bitrate=50000000 min-quantizer=12";
 const VP9: &str = "vp9enc deadline=1 cpu-used=8 target-bitrate=50000000 min-quantizer=20";
 
@@ -61,6 +61,8 @@ impl Drawing {
         let bin = bin.with_context(|| format!("cannot write {}", destination.display()))?;
         if is_picture {
             pass_one_frame(&bin.sink_pads()[0]);
+        } else {
+            fill_in_times(&bin.sink_pads()[0]);
         }
         Ok(Self {
             destination: destination.to_owned(),
@@ -87,10 +89,29 @@ impl Drawing {
 
 fn pass_one_frame(pad: &gst::Pad) {
     let has_passed = AtomicBool::new(false);
-    pad.add_probe(gst::PadProbeType::BUFFER, move |_, _| {
-        match has_passed.swap(true, Ordering::Relaxed) {
-            true => gst::PadProbeReturn::Drop,
-            false => gst::PadProbeReturn::Ok,
+    pad.add_probe(gst::PadProbeType::BUFFER, move |_, probe| {
+        if !has_passed.swap(true, Ordering::Relaxed) {
+            return gst::PadProbeReturn::Ok;
         }
+        // `Drop` makes GStreamer 1.22 complain of the buffer that the bindings have freed.
+        probe.take_buffer();
+        gst::PadProbeReturn::Handled
+    });
+}
+
+/// The frames of a bare H.264 or H.265 stream have no times, and a container needs them.
+fn fill_in_times(pad: &gst::Pad) {
+    let next = AtomicU64::new(0);
+    pad.add_probe(gst::PadProbeType::BUFFER, move |_, probe| {
+        if let Some(frame) = probe.buffer_mut() {
+            let follows = gst::ClockTime::from_nseconds(next.load(Ordering::Relaxed));
+            let start = frame.pts().unwrap_or(follows);
+            let length = frame.duration().unwrap_or(gst::ClockTime::SECOND / 25);
+            next.store(start.saturating_add(length).nseconds(), Ordering::Relaxed);
+            if frame.pts().is_none() {
+                frame.make_mut().set_pts(start);
+            }
+        }
+        gst::PadProbeReturn::Ok
     });
 }

@@ -55,10 +55,8 @@ impl NetworkInput {
                 destination.display()
             ),
         };
-        let element = infer.downcast_ref::<RsInfer>().context(
-            "--network-input does not work in the run in which GStreamer, without its scanner, \
-             finds a new rsinfer plugin. Run this again",
-        )?;
+        let element = infer.downcast_ref::<RsInfer>();
+        let element = element.context("rsinfer is not the element of this build")?;
         ELEMENT.get_or_init(|| element.downgrade());
         infer.set_property("raw-output-generated-callback", observe as glib::Pointer);
         Ok(Self {

@@ -1,5 +1,7 @@
 //! From the user's file or URI to upright frames in a format that the element takes.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -41,48 +43,93 @@ pub fn holds(object: &gst::Object) -> bool {
 
 /// Feeds the first video stream of `uri` to `infer`; with `on_host`, in system memory.
 pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: bool) -> Result<()> {
-    let video = gst::Caps::builder("video/x-raw").any_features().build();
     let decoder = gst::ElementFactory::make("uridecodebin")
         .name(NAME)
         .property("uri", uri)
-        .property("caps", video)
-        .property("expose-all-streams", false)
         .build()
         .context("uridecodebin is missing; see `rsinfer doctor`")?;
     pipeline.add(&decoder)?;
-    let infer = infer.clone();
+    decoder.connect("autoplug-continue", false, |values| {
+        let caps = values[2].get::<&gst::Caps>().ok();
+        let is_sound = caps.is_some_and(|caps| media_type(caps).starts_with("audio/"));
+        Some((!is_sound).to_value())
+    });
+    let entrance = infer.static_pad("sink").expect("it has a sink pad");
+    let feed = Feed {
+        entrance: entrance.clone(),
+        on_host,
+        direction: exif_direction(uri),
+    };
     decoder.connect_pad_added(move |decoder, pad| {
-        if let Err(cause) = link(pad, &infer, on_host) {
+        if let Err(cause) = feed.link(pad) {
             gst::element_error!(decoder, gst::CoreError::Negotiation, ("{cause:#}"));
+        }
+    });
+    decoder.connect_no_more_pads(move |decoder| {
+        if !entrance.is_linked() {
+            let text = "it has no video that an installed decoder reads";
+            gst::element_error!(decoder, gst::StreamError::WrongType, ("{text}"));
         }
     });
     Ok(())
 }
 
-fn link(pad: &gst::Pad, infer: &gst::Element, on_host: bool) -> Result<()> {
-    let entrance = infer.static_pad("sink").expect("it has a sink pad");
-    if entrance.is_linked() {
-        return Ok(());
+fn media_type(caps: &gst::Caps) -> &str {
+    caps.structure(0).map_or("", |first| first.name())
+}
+
+/// How to turn a photograph upright, for `videoflip`. GStreamer's decoders leave that tag unread.
+fn exif_direction(uri: &str) -> Option<&'static str> {
+    let (path, _) = glib::filename_from_uri(uri).ok()?;
+    // Reading from a pipe would take its bytes from the decoder.
+    let file = File::open(path.is_file().then_some(path)?).ok()?;
+    let exif = exif::Reader::new()
+        .read_from_container(&mut BufReader::new(file))
+        .ok()?;
+    let field = exif.get_field(exif::Tag::Orientation, exif::In::PRIMARY)?;
+    let directions = ["horiz", "180", "vert", "ul-lr", "90r", "ur-ll", "90l"];
+    let index = field.value.get_uint(0)?.checked_sub(2)?;
+    directions.get(index as usize).copied()
+}
+
+struct Feed {
+    /// The element's sink pad.
+    entrance: gst::Pad,
+    on_host: bool,
+    direction: Option<&'static str>,
+}
+
+impl Feed {
+    fn link(&self, pad: &gst::Pad) -> Result<()> {
+        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        if self.entrance.is_linked() || media_type(&caps) != "video/x-raw" {
+            return Ok(());
+        }
+        let needs_host = self.on_host || self.direction.is_some() || is_turned(pad);
+        let holds = |memory| caps.features(0).is_some_and(|kinds| kinds.contains(memory));
+        let mut steps = Vec::new();
+        match GPU_MEMORY.into_iter().find(|(memory, _)| holds(*memory)) {
+            Some(_) if !needs_host => return Ok(pad.link(&self.entrance).map(drop)?),
+            Some((_, download)) => steps.extend([download, "video/x-raw"]),
+            None => {}
+        }
+        steps.push("videoconvert");
+        let flip = format!(
+            "videoflip video-direction={}",
+            self.direction.unwrap_or("auto")
+        );
+        if gst::ElementFactory::find("videoflip").is_some() {
+            steps.extend([&flip, "videoconvert"]);
+        }
+        let converter = bin(&steps.join(" ! "))?;
+        let pipeline = self.entrance.parent().and_then(|infer| infer.parent());
+        let pipeline = pipeline.and_downcast::<gst::Bin>();
+        pipeline.context("the run is over")?.add(&converter)?;
+        converter.src_pads()[0].link(&self.entrance)?;
+        converter.sync_state_with_parent()?;
+        pad.link(&converter.sink_pads()[0])?;
+        Ok(())
     }
-    let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
-    let holds = |memory| caps.features(0).is_some_and(|kinds| kinds.contains(memory));
-    let mut steps = Vec::new();
-    match GPU_MEMORY.into_iter().find(|(memory, _)| holds(*memory)) {
-        Some(_) if !on_host && !is_turned(pad) => return Ok(pad.link(&entrance).map(drop)?),
-        Some((_, download)) => steps.extend([download, "video/x-raw"]),
-        None => {}
-    }
-    steps.push("videoconvert");
-    if gst::ElementFactory::find("videoflip").is_some() {
-        steps.extend(["videoflip video-direction=auto", "videoconvert"]);
-    }
-    let converter = bin(&steps.join(" ! "))?;
-    let pipeline = infer.parent().and_downcast::<gst::Bin>();
-    pipeline.context("the run is over")?.add(&converter)?;
-    converter.link(infer)?;
-    converter.sync_state_with_parent()?;
-    pad.link(&converter.sink_pads()[0])?;
-    Ok(())
 }
 
 /// Phones record sideways, and say so in a tag.
