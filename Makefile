@@ -34,8 +34,11 @@ lint:
 test:
 	scripts/test.sh cpu
 
-test-gpu test-gst128 test-exporters:
-	scripts/test.sh $(@:test-%=%)
+test-gpu:
+	scripts/test.sh gpu
+
+test-gst128 test-exporters:
+	scripts/$@.sh
 
 soak:
 	scripts/test.sh soak

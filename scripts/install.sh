@@ -40,7 +40,7 @@ each_file() {
     "$1" .deps/onnxruntime/LICENSE "$root/share/doc/rsinfer/onnxruntime-licence.txt"
     "$1" .deps/onnxruntime/ThirdPartyNotices.txt "$root/share/doc/rsinfer/onnxruntime-notices.txt"
     # The examples, and what fetches their models.
-    for file in plugin-config/*.{txt,yml} gst-launch-examples/*.sh examples/*.{c,py} \
+    for file in plugin-config/*.{txt,yml} gst-launch-examples/*.sh examples/*/*.py \
         scripts/{common.sh,samples.sh,requirements/models.txt} \
         tools/{hub_model,detr,resnet,onnx_graph}.py; do
         "$1" "$file" "$root/share/rsinfer/$file"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs one suite: cpu, gpu, gst128, exporters or soak. A test that cannot run everywhere is
+# Runs one suite: cpu, gpu or soak. A test that cannot run everywhere is
 # ignored by default, and its name starts with what it needs.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -24,7 +24,21 @@ suite_cpu() {
 }
 
 suite_gpu() {
-    local options=(--ignored --test-threads=1 gpu_ --skip soak_) sanitizer
+    local options=(--ignored --test-threads=1 gpu_ --skip soak_) sanitizer report
+    report=$(cargo run --quiet --locked --features fault-injection -- doctor)
+    echo "$report"
+    [[ $report == *"will run on the GPU"* ]] || die "these tests need a GPU, TensorRT and NVRTC"
+    # TensorRT-RTX has a name of its own, and gives 0 here.
+    local major=0 pattern=$'\nTensorRT +TensorRT ([0-9]+)'
+    [[ ! $report =~ $pattern ]] || major=${BASH_REMATCH[1]}
+    if ((major < 8 || major > 10)); then
+        say "Skipped the gpu_weak_* tests: they need TensorRT 8.5 to 10."
+        options+=(--skip gpu_weak_)
+    fi
+    if ((major != 8)); then
+        say "Skipped the gpu_trt8_* tests: they need TensorRT 8."
+        options+=(--skip gpu_trt8_)
+    fi
     has_reference 'gpu_reference_*' || options+=(--skip gpu_reference_)
     "${CARGO_TEST[@]}" --tests -- "${options[@]}"
 
@@ -46,7 +60,7 @@ suite_soak() {
     cargo test --locked --release --tests -- "${options[@]}"
 }
 
-declare -F "suite_${1:-}" >/dev/null || die "usage: $0 cpu|gpu|gst128|exporters|soak"
+declare -F "suite_${1:-}" >/dev/null || die "usage: $0 cpu|gpu|soak"
 scripts/setup.sh test
 . scripts/env.sh
 # Tests load the plugin that they were built with, never the last release build.

@@ -88,8 +88,7 @@ fn keep_name(plugin: &gst::Plugin) {
             && let Some(rival) = rival(feature, &ours)
         {
             follow_variable(&rival);
-            // The rival's element class points to this factory, without a reference.
-            std::mem::forget(feature.clone());
+            keep_alive(feature);
             if let Err(cause) = take_name(&ours) {
                 gst::error!(CAT, "{NAME} stays the original: {cause}");
             }
@@ -97,7 +96,12 @@ fn keep_name(plugin: &gst::Plugin) {
     });
 }
 
-/// Offers the elements of the plugin that lost the name, until GStreamer has scanned it again.
+/// An element's class points to its factory without a reference, even once the registry has none.
+fn keep_alive(feature: &gst::PluginFeature) {
+    std::mem::forget(feature.clone());
+}
+
+/// Offers the element of the plugin that lost the name, until GStreamer has scanned it again.
 ///
 /// The process that scans us writes the cache afterwards, with the note. The first one that then
 /// loads us removes it for good, and the next one finds every plugin afresh.
@@ -106,9 +110,22 @@ fn give_back(plugin: &gst::Plugin) {
     let original = cache::noted_on(plugin).or_else(|| cache.as_ref()?.noted());
     let Some(original) = original else { return };
     cache.inspect(|cache| cache.remove());
+    let registry = gst::Registry::get();
+    let features = || Vec::from_iter(registry.features_filtered(|_| true, false));
+    let before = features();
     match adopt(plugin, &original) {
         Ok(()) => cache::note(plugin, &original),
         Err(cause) => gst::warning!(CAT, "the original {NAME} cannot be offered: {cause}"),
+    }
+    // Its other features were never lost, and stay its own.
+    let mut extras = features();
+    extras.retain(|feature| feature.name() != NAME && !before.contains(feature));
+    for extra in extras {
+        registry.remove_feature(&extra);
+        if let Some(own) = before.iter().find(|own| own.name() == extra.name()) {
+            _ = registry.add_feature(own);
+        }
+        keep_alive(&extra);
     }
 }
 

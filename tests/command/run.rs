@@ -115,8 +115,24 @@ fn odd_sizes_and_streams_without_times_become_videos() {
     );
     for input in ["odd.png", "bare.h264"] {
         folder.run(&format!("{input} -o out.mp4")).succeeded();
-        assert!(is_red(*folder.pixels("out.mp4").last().unwrap()));
+        let pixels = folder.pixels("out.mp4");
+        let red = pixels.iter().filter(|pixel| is_red(**pixel)).count();
+        assert!(red > pixels.len() / 2, "{input}");
     }
+}
+
+#[test]
+fn a_stream_that_changes_size_is_written_at_its_first() {
+    let folder = Folder::new();
+    let part = |size| {
+        let encode = "x264enc ! video/x-h264,stream-format=byte-stream";
+        let pipeline = format!("{RED} num-buffers=3 ! {size},format=I420 ! {encode}");
+        folder.make("part", &pipeline).read("part")
+    };
+    let parts = [SMALL, "video/x-raw,width=320,height=180"].map(part);
+    folder.write("both.h264", parts.concat());
+    folder.run("both.h264 -o out.mp4").succeeded();
+    assert_eq!(folder.pixels("out.mp4").len(), 6 * 160 * 120);
 }
 
 #[test]
@@ -132,7 +148,9 @@ fn what_a_phone_recorded_sideways_is_turned_upright() {
     );
     // This muxer writes no turn. Each track's matrix starts 44 bytes after its header's name.
     let mut clip = folder.read("clip.mov");
-    let quarter_turn = [0i32, 1 << 16, 0, -1 << 16, 0].map(i32::to_be_bytes).concat();
+    let quarter_turn = [0i32, 1 << 16, 0, -1 << 16, 0]
+        .map(i32::to_be_bytes)
+        .concat();
     for at in 0..clip.len() {
         if clip[at..].starts_with(b"tkhd") {
             clip[at + 44..][..quarter_turn.len()].copy_from_slice(&quarter_turn);

@@ -45,7 +45,10 @@ fn start_gstreamer() -> Result<()> {
         );
     }
     let mut again = std::process::Command::new(std::env::current_exe()?);
-    let cause = again.args(std::env::args_os().skip(1)).env(RESTARTED, "1").exec();
+    let cause = again
+        .args(std::env::args_os().skip(1))
+        .env(RESTARTED, "1")
+        .exec();
     Err(cause).context("starting again")
 }
 

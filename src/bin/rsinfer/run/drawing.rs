@@ -10,8 +10,8 @@ use super::files::Draft;
 use super::source;
 use crate::options::suffix;
 
-/// Players expect 4:2:0, which needs even sizes.
-const PLAYABLE: &str = "videoscale ! video/x-raw,format=I420,width=[2,32768,2],height=[2,32768,2]";
+/// Players expect 4:2:0. [`fix_size`] completes the filter.
+const PLAYABLE: &str = "videoscale name=scale ! capsfilter name=size caps=video/x-raw,format=I420";
 
 // Encoders are named instead of picked by rank: several default to bit rates that blur the
 // labels, and some that rank high need hardware which they do not check for.
@@ -63,6 +63,7 @@ impl Drawing {
             pass_one_frame(&bin.sink_pads()[0]);
         } else {
             fill_in_times(&bin.sink_pads()[0]);
+            fix_size(&part(&bin, "scale"), part(&bin, "size"));
         }
         Ok(Self {
             destination: destination.to_owned(),
@@ -74,10 +75,7 @@ impl Drawing {
     /// The sink to link to.
     pub fn open(&mut self) -> Result<gst::Element> {
         let draft = self.draft.insert(Draft::new(&self.destination)?);
-        let bin = self.bin.downcast_ref::<gst::Bin>();
-        let sink = bin.and_then(|bin| bin.by_name("file"));
-        let sink = sink.expect("the description names it");
-        sink.set_property("location", &*draft.path);
+        part(&self.bin, "file").set_property("location", &*draft.path);
         Ok(self.bin.clone())
     }
 
@@ -85,6 +83,33 @@ impl Drawing {
     pub fn keep(self) -> Result<()> {
         self.draft.map_or(Ok(()), Draft::keep)
     }
+}
+
+fn part(bin: &gst::Element, name: &str) -> gst::Element {
+    let part = bin
+        .downcast_ref()
+        .and_then(|bin: &gst::Bin| bin.by_name(name));
+    part.expect("the description names it")
+}
+
+/// Scales every frame to the size of the first, made even, as encoders and containers need.
+/// Ranges with a step would say so too, but GStreamer aborts when it compares them with others.
+fn fix_size(scale: &gst::Element, filter: gst::Element) {
+    let pad = &scale.sink_pads()[0];
+    pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, probe| {
+        let Some(gst::EventView::Caps(event)) = probe.event().map(|event| event.view()) else {
+            return gst::PadProbeReturn::Ok;
+        };
+        if let Ok(first) = gst_video::VideoInfo::from_caps(event.caps()) {
+            let caps = gst_video::VideoCapsBuilder::new()
+                .format(gst_video::VideoFormat::I420)
+                .width(first.width().next_multiple_of(2) as i32)
+                .height(first.height().next_multiple_of(2) as i32)
+                .pixel_aspect_ratio(first.par());
+            filter.set_property("caps", caps.build());
+        }
+        gst::PadProbeReturn::Remove
+    });
 }
 
 fn pass_one_frame(pad: &gst::Pad) {

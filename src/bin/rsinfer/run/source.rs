@@ -11,8 +11,8 @@ const NAME: &str = "input";
 
 /// Kinds of GPU memory that the element reads in place, and what brings each to the host.
 const GPU_MEMORY: [(&str, &str); 2] = [
-    ("memory:NVMM", "nvvideoconvert"),
-    ("memory:CUDAMemory", "cudadownload"),
+    ("memory:NVMM", "nvvideoconvert ! video/x-raw,format=NV12"),
+    ("memory:CUDAMemory", "cudadownload ! video/x-raw"),
 ];
 
 pub fn uri(input: &Path) -> Result<String> {
@@ -110,7 +110,7 @@ impl Feed {
         let mut steps = Vec::new();
         match GPU_MEMORY.into_iter().find(|(memory, _)| holds(*memory)) {
             Some(_) if !needs_host => return Ok(pad.link(&self.entrance).map(drop)?),
-            Some((_, download)) => steps.extend([download, "video/x-raw"]),
+            Some((_, download)) => steps.push(download),
             None => {}
         }
         steps.push("videoconvert");
