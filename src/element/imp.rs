@@ -263,19 +263,13 @@ impl ObjectImpl for RsInfer {
             }
         }
         let mut settings = self.settings.lock();
+        let before = settings.thresholds;
         settings.set(name, value);
-        if !name.ends_with("threshold") {
-            return;
+        let successor = shared.successor.lock().clone().map(|(session, _)| session);
+        let running = shared.session.lock().clone();
+        for session in successor.into_iter().chain([running]) {
+            session.model.change_thresholds(before, settings.thresholds);
         }
-        let successor = shared
-            .successor
-            .lock()
-            .as_ref()
-            .map(|(session, _)| session.clone());
-        successor
-            .into_iter()
-            .chain([shared.session.lock().clone()])
-            .for_each(|session| session.apply_thresholds(&settings));
     }
 
     fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {

@@ -104,8 +104,8 @@ impl Input {
 
     fn take_buffer(&mut self, buffer: gst::Buffer, ticket: Ticket) {
         let shared = self.shared.clone();
-        let successor = shared.successor.lock().take();
-        if let Some((session, path)) = successor {
+        // The lock is held on, so that a property set meanwhile finds the new model in either place.
+        if let Some((session, path)) = shared.successor.lock().take() {
             let _old = std::mem::replace(&mut *shared.session.lock(), session);
             self.selector.forget_all();
             self.send(Outgoing::Swapped(path));

@@ -36,8 +36,7 @@ impl Session {
         let mut config = request.config.clone();
         // The element applies this filter itself: it can change while playing, on a shared model too.
         request.config.decode.filter_out_class_ids.clear();
-        let thresholds = [settings.threshold, settings.iou_threshold];
-        let model = model::load_shared(&request, thresholds, loading)?;
+        let model = model::load_shared(&request, settings.thresholds, loading)?;
         (config.input, config.decode) = (model.config.input.clone(), model.config.decode.clone());
 
         let kind = config.decode.network_type;
@@ -68,7 +67,7 @@ impl Session {
                 };
                 grown.max(output.pool_size as usize).max(LEAST_HELD)
             });
-        let session = Self {
+        Ok(Self {
             writer: Writer::new(&config, model.network, &model.signature.outputs),
             depth: 2 * traits.lanes + 2,
             runner,
@@ -77,19 +76,7 @@ impl Session {
             config,
             is_async,
             held_limit,
-        };
-        session.apply_thresholds(settings);
-        Ok(session)
-    }
-
-    pub fn apply_thresholds(&self, settings: &Settings) {
-        let decoder = &self.model.decoder;
-        settings
-            .threshold
-            .inspect(|&value| decoder.set_threshold(value));
-        settings
-            .iou_threshold
-            .inspect(|&value| decoder.set_iou_threshold(value));
+        })
     }
 
     /// Ends the wait for other streams' frames.

@@ -9,7 +9,7 @@ use glib::{SendValue, Value};
 use super::properties::{self, Mirror, Rule, UNSET, path_value, text, typed};
 use crate::config::{self, Config, Loaded};
 use crate::error::{Result, error};
-use crate::model::Request;
+use crate::model::{Request, Thresholds};
 
 /// The batch of a shared model where nothing says otherwise: sharing a batch of 1 gains nothing.
 const SHARED_BATCH_SIZE: u32 = 16;
@@ -39,8 +39,7 @@ pub struct Settings {
     kept: Vec<(&'static Mirror, SendValue)>,
     /// After an engine swap, `config-file-path` reads back the engine's path, as nvinfer's does.
     pub(super) swapped_engine: Option<PathBuf>,
-    pub(super) threshold: Option<f32>,
-    pub(super) iou_threshold: Option<f32>,
+    pub(super) thresholds: Thresholds,
     pub(super) results_file: Option<PathBuf>,
     pub(super) post_messages: bool,
     /// The addresses of `raw-output-generated-callback` and of its user data.
@@ -64,8 +63,8 @@ impl Settings {
                 self.model = text(value).map(PathBuf::from);
                 self.read_file();
             }
-            "threshold" => self.threshold = threshold(),
-            "nms-iou-threshold" => self.iou_threshold = threshold(),
+            "threshold" => self.thresholds.score = threshold(),
+            "nms-iou-threshold" => self.thresholds.iou = threshold(),
             "results-file" => self.results_file = text(value).map(PathBuf::from),
             "post-messages" => self.post_messages = typed(value),
             "raw-output-generated-callback" => {
@@ -111,8 +110,8 @@ impl Settings {
                     .or(self.config_path.as_deref()),
             ),
             "model" => path_value(self.model.as_deref()),
-            "threshold" => self.threshold.unwrap_or(UNSET).to_value(),
-            "nms-iou-threshold" => self.iou_threshold.unwrap_or(UNSET).to_value(),
+            "threshold" => self.thresholds.score.unwrap_or(UNSET).to_value(),
+            "nms-iou-threshold" => self.thresholds.iou.unwrap_or(UNSET).to_value(),
             "results-file" => path_value(self.results_file.as_deref()),
             "post-messages" => self.post_messages.to_value(),
             "raw-output-generated-callback" => (self.raw_callback[0] as glib::Pointer).to_value(),

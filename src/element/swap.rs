@@ -82,7 +82,9 @@ fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: St
         Ok(session) => {
             let mut settings = settings.lock();
             apply(&mut settings, property, &path);
-            session.apply_thresholds(&settings);
+            session
+                .model
+                .change_thresholds(proposed.thresholds, settings.thresholds);
             *shared.successor.lock() = Some((Arc::new(session), path));
         }
         Err(cause) if cause.kind == ErrorKind::Cancelled => {}

@@ -41,6 +41,13 @@ impl Request {
     }
 }
 
+/// What replaces the config's thresholds.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Thresholds {
+    pub score: Option<f32>,
+    pub iou: Option<f32>,
+}
+
 pub struct Model {
     /// The config, completed from the model's metadata and shapes.
     pub config: Config,
@@ -59,6 +66,20 @@ pub struct Model {
 }
 
 impl Model {
+    /// Touches only what differs, since another element that shares the model may have set the rest.
+    pub fn change_thresholds(&self, from: Thresholds, to: Thresholds) {
+        match to.score {
+            same if same == from.score => {}
+            Some(value) => self.decoder.set_threshold(value),
+            None => self.decoder.restore_threshold(),
+        }
+        match to.iou {
+            same if same == from.iou => {}
+            Some(value) => self.decoder.set_iou_threshold(value),
+            None => self.decoder.restore_iou_threshold(),
+        }
+    }
+
     pub fn load(request: &Request, loading: &Loading) -> Result<Self> {
         let mut config = request.config.clone();
         config.validate()?;

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::{Model, Request};
+use super::{Model, Request, Thresholds};
 use crate::config::{DecodeConfig, EngineConfig, InputConfig};
 use crate::engine::Loading;
 use crate::error::Result;
@@ -18,7 +18,7 @@ struct Identity {
     engine: EngineConfig,
     input: InputConfig,
     decode: DecodeConfig,
-    thresholds: [Option<f32>; 2],
+    thresholds: Thresholds,
     wants: Wants,
     /// Ready tensors, replayed inputs, replayed outputs.
     feed: [bool; 3],
@@ -44,16 +44,20 @@ fn instances_of(id: &str) -> Instances {
     all.entry(id.into()).or_default().clone()
 }
 
-/// Loads a model, or with a `model-instance-id` joins the one that is loaded. `thresholds` are
-/// those that the caller will set on its decoder.
+/// Loads a model, or with a `model-instance-id` joins the one that is loaded.
 pub fn load_shared(
     request: &Request,
-    thresholds: [Option<f32>; 2],
+    thresholds: Thresholds,
     loading: &Loading,
 ) -> Result<Arc<Model>> {
+    let load = || {
+        let model = Model::load(request, loading)?;
+        model.change_thresholds(Thresholds::default(), thresholds);
+        Ok(Arc::new(model))
+    };
     let config = &request.config;
     let Some(id) = &config.element.model_instance_id else {
-        return Model::load(request, loading).map(Arc::new);
+        return load();
     };
     let identity = Identity {
         engine: config.engine.clone(),
@@ -86,7 +90,7 @@ pub fn load_shared(
     if !instances.is_empty() {
         loading.warn(format!("model-instance-id '{id}' is in use with another model or other settings, so this one is loaded apart"));
     }
-    let model = Arc::new(Model::load(request, loading)?);
+    let model = load()?;
     instances.push((identity, Arc::downgrade(&model)));
     Ok(model)
 }

@@ -186,6 +186,7 @@ fn thresholds_change_while_playing(backend: Backend) {
     assert_eq!(found("-1"), NAMES);
     assert_eq!(found("0.5"), ["red"]);
     assert_eq!(found("0.3"), ["red", "green"]);
+    assert_eq!(found("-1"), NAMES);
 }
 
 #[test]

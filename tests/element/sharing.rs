@@ -157,6 +157,18 @@ fn other_settings_under_one_id_get_a_model_of_their_own() {
 }
 
 #[test]
+fn a_threshold_set_while_playing_applies_to_all_members_and_later_ones() {
+    let folder = Folder::new();
+    let [first, second] = members(Cpu, &folder, &[SPOTS]);
+    first.set("threshold", "0.9");
+    second.set("nms-iou-threshold", "0.5");
+    let [later] = members(Cpu, &folder, &[SPOTS]);
+    for mut rig in [first, second, later] {
+        assert_eq!(labels(&rig.process(picture(&[[128, 255, 0]]))), ["green"]);
+    }
+}
+
+#[test]
 fn members_that_swap_alike_share_again() {
     let folder = Folder::new();
     let mut rigs = members::<2>(Cpu, &folder, &[SPOTS]);
