@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 from onnx_graph import Graph, write_labels
 
@@ -118,12 +118,16 @@ def endless() -> Graph:
     colours = channel_means(graph, graph.input("input", PICTURE))
     rounds = graph.node("Mul", graph.node("ReduceSum", colours, keepdims=0), graph.constant(1e9))
     declare = helper.make_tensor_value_info
-    state = [("going", TensorProto.BOOL, []), ("value", TensorProto.FLOAT, ["batch", 3])]
+
+    def state(prefix: str) -> list[ValueInfoProto]:
+        going = declare(f"{prefix}going", TensorProto.BOOL, [])
+        return [going, declare(f"{prefix}value", TensorProto.FLOAT, ["batch", 3])]
+
     body = helper.make_graph(
-        [helper.make_node("Identity", [name], [f"next_{name}"]) for name, _, _ in state],
+        [helper.make_node("Identity", [name], [f"next_{name}"]) for name in ("going", "value")],
         "round",
-        [declare("round", TensorProto.INT64, []), *(declare(*value) for value in state)],
-        [declare(f"next_{name}", kind, shape) for name, kind, shape in state],
+        [declare("round", TensorProto.INT64, []), *state("")],
+        state("next_"),
     )
     count = graph.node("Cast", rounds, to=TensorProto.INT64)
     going = graph.constant(True, np.bool_)

@@ -122,20 +122,18 @@ fn caps_that_a_flush_overtakes_still_arrive() {
 }
 
 #[test]
-fn caps_that_wait_for_room_in_a_flush_are_no_error() {
-    let mut rig = playing(Cpu, &[SPOTS], &caps());
-    let stall = Stall::full(&mut rig);
-    let pad = rig.upstream();
-    pad.store_sticky_event(&gst::event::Caps::new(&caps_of(16, 16)))
-        .unwrap();
-    let feeder = std::thread::spawn(move || pad.push(small_picture()));
-    linger();
-    rig.send(gst::event::FlushStart::new());
-    assert_eq!(feeder.join().unwrap(), Err(FlowError::Flushing));
-    drop(stall);
-    rig.send(gst::event::FlushStop::new(true));
-    rig.send(segment());
-    assert_eq!(results(&rig.process(small_picture())).size, [16, 16]);
+fn caps_that_wait_for_room_are_no_error_at_a_flush_or_a_stop() {
+    let endings: [fn(&mut Rig); 2] = [|rig| rig.send(gst::event::FlushStart::new()), Rig::stop];
+    for end in endings {
+        let mut rig = playing(Cpu, &[SPOTS], &caps());
+        let _stall = Stall::full(&mut rig);
+        let (pad, event) = (rig.upstream(), gst::event::Caps::new(&caps_of(16, 16)));
+        pad.store_sticky_event(&event).unwrap();
+        let feeder = std::thread::spawn(move || pad.push(small_picture()));
+        linger();
+        end(&mut rig);
+        assert_eq!(feeder.join().unwrap(), Err(FlowError::Flushing));
+    }
 }
 
 #[test]

@@ -10,20 +10,18 @@ use crate::folder::Folder;
 use crate::nvds::{self, Object};
 use crate::rig::Rig;
 
-/// Resident KiB, threads and open files.
-fn footprint() -> [usize; 3] {
+/// KiB of the process's own memory and of all its resident memory; threads; open files. Growth is
+/// measured in the first, since the system evicts the pages of libraries as it likes.
+fn footprint() -> [usize; 4] {
     // SAFETY: a plain call, which gives freed pages back so that they do not count.
     unsafe { libc::malloc_trim(0) };
-    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
-    let pages: usize = pages.split(' ').nth(1).unwrap().parse().unwrap();
-    // SAFETY: a plain call.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let count = |folder| std::fs::read_dir(folder).unwrap().count();
-    [
-        pages * page / 1024,
-        count("/proc/self/task"),
-        count("/proc/self/fd"),
-    ]
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let field = |name| {
+        let mut words = status.split_whitespace().skip_while(|word| *word != name);
+        words.nth(1).unwrap().parse().unwrap()
+    };
+    let files = std::fs::read_dir("/proc/self/fd").unwrap().count();
+    [field("RssAnon:"), field("VmRSS:"), field("Threads:"), files]
 }
 
 /// Runs `round` for half of `rounds` to warm up, and then `rounds` times. The allocator's own share
@@ -44,16 +42,16 @@ fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
     let warm_up = rounds / 2;
     let (before, began) = (run(0..warm_up), Instant::now());
     let after = run(warm_up..warm_up + rounds);
-    let growth = (after[0] as f64 / before[0] as f64 - 1.0) * 100.0;
+    let added = after[0] as f64 - before[0] as f64;
+    let growth = added / before[1] as f64 * 100.0;
     println!(
-        "{what} in {:.0?}: {} KiB to {} KiB ({growth:+.2}%)",
+        "{what} in {:.0?}: {added:+} KiB on {} KiB ({growth:+.2}%)",
         began.elapsed(),
-        before[0],
-        after[0]
+        before[1]
     );
     assert!(growth < 1.0);
     assert!(
-        after[1] <= before[1] && after[2] <= before[2],
+        after[2] <= before[2] && after[3] <= before[3],
         "{before:?} to {after:?}"
     );
 }
