@@ -8,8 +8,8 @@ detect() {
     local name=${1##*/}
     local result=out/${name%.*}-detected
     say "$1"
-    rsinfer run --model out/models/detr-resnet-50.onnx --json "$result.jsonl" \
-        --output "$result.$2" -- "$1"
+    rsinfer run --model out/models/detr-resnet-50.onnx --backend "$backend" \
+        --json "$result.jsonl" --output "$result.$2" -- "$1"
 }
 
 # Make passes on a ~ as it was typed.
@@ -23,6 +23,12 @@ scripts/setup.sh
 scripts/build.sh
 scripts/samples.sh detector
 . scripts/env.sh
+
+backend=auto
+if [[ $(rsinfer doctor) == *"will run on the CPU"* ]]; then
+    say "Running on the CPU. \`rsinfer doctor\` says what the GPU needs."
+    backend=cpu
+fi
 
 case ${input,,} in
     '')

@@ -208,12 +208,12 @@ fn app_element(app: &glib::KeyFile, group: &str) -> Vec<String> {
 
 #[test]
 fn the_deepstream_app_config_detects_and_classifies() {
-    let shell = shell();
     let app = glib::KeyFile::new();
     app.load_from_file(APP_CONFIG, glib::KeyFileFlags::NONE)
         .unwrap();
     let groups = ["primary-gie", "secondary-gie0", "secondary-gie1"];
     let run = |picture: &str| {
+        let shell = shell();
         let mut launch = shell.command("gst-launch-1.0");
         launch
             .env("RSINFER_REPLACE_NVINFER", "1")
@@ -230,10 +230,10 @@ fn the_deepstream_app_config_detects_and_classifies() {
     let [objects, animals, tableware] = run(CAT);
     assert_any(&objects, &["cat"]);
     assert_any(&animals, &CAT_BREEDS);
-    assert!(tableware.is_subset(&objects), "{tableware:?}");
+    assert!(tableware.is_empty(), "{tableware:?}");
 
     let [objects, animals, tableware] = run(COFFEE);
     assert_any(&objects, &["cup"]);
     assert_any(&tableware, &["espresso"]);
-    assert!(animals.is_subset(&objects), "{animals:?}");
+    assert!(animals.is_empty(), "{animals:?}");
 }
