@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from onnx_graph import Graph, write_labels
 
@@ -59,6 +59,18 @@ def census() -> Graph:
     return graph
 
 
+def stripes_detr() -> Graph:
+    """DETR's outputs, with a person, a cat and a cup of COCO in three upright stripes."""
+    graph = Graph("stripes")
+    mean = graph.node("ReduceMean", graph.input("input", PICTURE), axes=[1, 2, 3])
+    zero = graph.node("Mul", graph.reshape(mean, [0, 1, 1]), graph.constant([[[0]]]))
+    logits = 20 * np.eye(92)[[1, 17, 47]]
+    boxes = [[(stripe + 0.5) / 3, 0.5, 0.25, 0.875] for stripe in range(3)]
+    graph.output("logits", graph.node("Add", zero, graph.constant([logits])), [3, 92])
+    graph.output("pred_boxes", graph.node("Add", zero, graph.constant([boxes])), [3, 4])
+    return graph
+
+
 def extra_inputs() -> Graph:
     """The channel means times `gain`, and `size` as it came."""
     graph = Graph("extra inputs")
@@ -100,6 +112,25 @@ def huge() -> Graph:
     return graph
 
 
+def endless() -> Graph:
+    """The channel means, after a loop that takes hours unless the picture is black."""
+    graph = Graph("endless")
+    colours = channel_means(graph, graph.input("input", PICTURE))
+    rounds = graph.node("Mul", graph.node("ReduceSum", colours, keepdims=0), graph.constant(1e9))
+    declare = helper.make_tensor_value_info
+    state = [("going", TensorProto.BOOL, []), ("value", TensorProto.FLOAT, ["batch", 3])]
+    body = helper.make_graph(
+        [helper.make_node("Identity", [name], [f"next_{name}"]) for name, _, _ in state],
+        "round",
+        [declare("round", TensorProto.INT64, []), *(declare(*value) for value in state)],
+        [declare(f"next_{name}", kind, shape) for name, kind, shape in state],
+    )
+    count = graph.node("Cast", rounds, to=TensorProto.INT64)
+    going = graph.constant(True, np.bool_)
+    graph.output("output", graph.node("Loop", count, going, colours, body=body), [3])
+    return graph
+
+
 def main(folder: Path) -> None:
     models = {
         "spots": spots(left=0),
@@ -107,15 +138,19 @@ def main(folder: Path) -> None:
         "spots-16x16": spots(left=0, size=[3, 16, 16]),
         "spots-batch-2": with_fixed_batch(spots(left=0), 2),
         "spots-escaping": spots(left=0, names=("../in", "../../out")),
+        "stripes-detr": stripes_detr(),
         "means": means(),
         "census": census(),
         "extra-inputs": extra_inputs(),
         "from-uint8": from_uint8(),
         "half": half(),
         "huge": huge(),
+        "endless": endless(),
     }
     for name, graph in models.items():
         graph.save(folder / f"{name}.onnx")
+    metadata = {"names": '["rose", "leaf", "sky"]', "rsinfer.decoder": "rows"}
+    spots(left=0, size=[3, 16, 16]).save(folder / "spots-described.onnx", metadata)
     write_labels(folder / "spot-labels.txt", ["red", "green", "blue"])
 
 

@@ -4,7 +4,7 @@
 //! streaming thread, which would overtake the buffers still in our queues.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use glib::subclass::Signal;
 use gst::prelude::*;
@@ -86,7 +86,7 @@ impl RsInfer {
     fn stop(&self) {
         let started = self.started.lock().take();
         if let Some(shared) = started.map(|started| started.queues.shared.clone()) {
-            shared.stopping.store(true, Ordering::Relaxed);
+            shared.begin_stop();
             Queues::join(&shared);
         }
     }
@@ -99,19 +99,21 @@ impl RsInfer {
         started.queues.push_buffer(buffer)
     }
 
-    fn sink_event(&self, event: gst::Event) -> bool {
-        let Some(started) = self.started() else {
-            return false;
-        };
-        match event.type_() {
+    /// An event that a flush overtakes gets `Flushing`: upstream takes a plain refusal for an error.
+    fn sink_event(&self, event: gst::Event) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let started = self.started().ok_or(gst::FlowError::Flushing)?;
+        let forwarded = match event.type_() {
             gst::EventType::FlushStart => {
                 started.queues.start_flush();
                 self.srcpad.push_event(event)
             }
             gst::EventType::FlushStop => started.queues.stop_flush(event),
-            _ if event.is_serialized() => started.queues.push_event(event),
+            _ if event.is_serialized() => return started.queues.push_event(event),
             _ => self.srcpad.push_event(event),
-        }
+        };
+        forwarded
+            .then_some(gst::FlowSuccess::Ok)
+            .ok_or(gst::FlowError::Error)
     }
 
     fn sink_query(&self, query: &mut gst::QueryRef) -> bool {
@@ -184,8 +186,12 @@ impl ObjectSubclass for RsInfer {
                     |imp| imp.chain(buffer),
                 )
             })
-            .event_function(|_, parent, event| {
-                Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_event(event))
+            .event_full_function(|_, parent, event| {
+                Self::catch_panic_pad_function(
+                    parent,
+                    || Err(gst::FlowError::Error),
+                    |imp| imp.sink_event(event),
+                )
             })
             .query_function(|_, parent, query| {
                 Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_query(query))
@@ -258,6 +264,9 @@ impl ObjectImpl for RsInfer {
         }
         let mut settings = self.settings.lock();
         settings.set(name, value);
+        if !name.ends_with("threshold") {
+            return;
+        }
         let successor = shared
             .successor
             .lock()
@@ -315,15 +324,11 @@ impl ElementImpl for RsInfer {
                 bus::start_error(self.obj().upcast_ref(), &cause);
                 gst::StateChangeError
             })?,
-            // Frees a streaming thread that waits for room, so that the pads can be deactivated.
+            // The pads cannot be deactivated while the streaming thread waits in the element.
             gst::StateChange::PausedToReady => {
-                _ = self.started().inspect(|started| {
-                    started
-                        .queues
-                        .shared
-                        .stopping
-                        .store(true, Ordering::Relaxed)
-                })
+                if let Some(started) = self.started() {
+                    started.queues.shared.begin_stop();
+                }
             }
             _ => {}
         }
