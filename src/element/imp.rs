@@ -16,7 +16,7 @@ use super::bus::{self, Status};
 use super::properties;
 use super::queues::Queues;
 use super::session::Session;
-use super::settings::Settings;
+use super::settings::{NO_QOS, Settings};
 use super::stats::Stats;
 use super::swap::{self, Swapper};
 use crate::engine::Loading;
@@ -244,6 +244,9 @@ impl ObjectImpl for RsInfer {
             return started
                 .swapper
                 .request(property, properties::text(value).unwrap_or_default().into());
+        }
+        if name == "qos" && properties::typed(value) {
+            bus::warning(self.obj().upcast_ref(), NO_QOS);
         }
         let (shared, mirror) = (
             &started.queues.shared,

@@ -448,6 +448,7 @@ pub fn specs() -> Vec<ParamSpec> {
             ready,
             "A file to which each frame's results are added as a line of JSON",
         ),
+        flag("qos", "Accepted for nvinfer's sake, and without effect"),
         flag("post-messages", "Post each frame's results on the bus"),
         glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
             .blurb("Rate, time per stage, queue depth, and what was skipped or dropped")

@@ -14,6 +14,8 @@ use crate::model::{Request, Thresholds};
 /// The batch of a shared model where nothing says otherwise: sharing a batch of 1 gains nothing.
 const SHARED_BATCH_SIZE: u32 = 16;
 
+pub const NO_QOS: &str = "qos has no effect: rsinfer drops no late buffers. Put a leaky queue before it, or set interval";
+
 #[derive(Clone)]
 struct Override {
     mirror: &'static Mirror,
@@ -42,6 +44,8 @@ pub struct Settings {
     pub(super) thresholds: Thresholds,
     pub(super) results_file: Option<PathBuf>,
     pub(super) post_messages: bool,
+    /// Applications set it on nvinfer, which inherits it.
+    qos: bool,
     /// The addresses of `raw-output-generated-callback` and of its user data.
     pub(super) raw_callback: [usize; 2],
 }
@@ -67,6 +71,7 @@ impl Settings {
             "nms-iou-threshold" => self.thresholds.iou = threshold(),
             "results-file" => self.results_file = text(value).map(PathBuf::from),
             "post-messages" => self.post_messages = typed(value),
+            "qos" => self.qos = typed(value),
             "raw-output-generated-callback" => {
                 self.raw_callback[0] = typed::<glib::Pointer>(value) as usize
             }
@@ -114,6 +119,7 @@ impl Settings {
             "nms-iou-threshold" => self.thresholds.iou.unwrap_or(UNSET).to_value(),
             "results-file" => path_value(self.results_file.as_deref()),
             "post-messages" => self.post_messages.to_value(),
+            "qos" => self.qos.to_value(),
             "raw-output-generated-callback" => (self.raw_callback[0] as glib::Pointer).to_value(),
             "raw-output-generated-userdata" => (self.raw_callback[1] as glib::Pointer).to_value(),
             _ => (properties::mirror(name)
@@ -214,7 +220,7 @@ impl Settings {
         (config, outcome)
     }
 
-    /// What to load, and the config file's warnings.
+    /// What to load, and the warnings about the settings.
     pub fn request(&self) -> Result<(Request, Vec<String>)> {
         if self.config_path.is_none() && self.model.is_none() {
             return Err(error!(
@@ -225,7 +231,8 @@ impl Settings {
         let (config, outcome) = self.combine();
         outcome?;
         let file = self.file.clone().transpose()?;
-        let warnings = file.iter().flat_map(|file| file.warnings.clone()).collect();
+        let warnings = file.iter().flat_map(|file| file.warnings.clone());
+        let warnings = warnings.chain(self.qos.then(|| NO_QOS.into())).collect();
         Ok((
             Request {
                 config,

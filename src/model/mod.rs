@@ -132,7 +132,7 @@ impl Model {
         );
 
         decode::resolve(&mut config.decode, &signature.outputs, network)?;
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(missing_normalisation(&config));
         let device_pointers =
             config.output.disable_host_copy && matches!(engine, Engine::TensorRt(_));
         let (library, absent) = (sources.library.clone(), sources.absent_library.as_deref());
@@ -198,6 +198,24 @@ fn adopt_metadata(config: &mut Config, request: &Request, sources: &Sources, loa
     if asked != Layout::Auto {
         config.decode.layout = Some(asked);
     }
+}
+
+/// The exports of DETR and RF-DETR do not say that their input must be normalised.
+fn missing_normalisation(config: &Config) -> Option<String> {
+    let (input, layout) = (&config.input, config.decode.layout?);
+    let is_plain = [&input.mean, &input.deviation, &input.offsets]
+        .iter()
+        .all(|values| values.is_empty())
+        && input.mean_file.is_none();
+    let needs_it =
+        matches!(layout, Layout::Detr | Layout::RfDetr) && !config.element.input_tensor_from_meta;
+    (is_plain && needs_it).then(|| {
+        format!(
+            "The decoder is {layout}, and the input is not normalised. DETR and RF-DETR need the config keys \
+             input-mean=0.485;0.456;0.406 and input-std=0.229;0.224;0.225. RT-DETR and D-FINE do not: \
+             input-mean=0;0;0 silences this"
+        )
+    })
 }
 
 /// Finds what is wrong with the small files before an engine build takes minutes.

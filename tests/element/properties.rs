@@ -56,6 +56,7 @@ fn nvinfers_properties_have_its_types_and_defaults() {
         ("clip-object-outside-roi", "gboolean", "true"),
         ("strongly-typed", "gboolean", "false"),
         ("dynamic-properties", "gchararray", ""),
+        ("qos", "gboolean", "false"),
     ] {
         let spec = element.find_property(name).unwrap();
         assert_eq!(
@@ -253,6 +254,19 @@ fn results_carry_the_default_id_where_none_is_set() {
         results(&rig.process(numbered(0))).outputs.tensors[0].component,
         15
     );
+}
+
+#[test]
+fn qos_is_accepted_with_a_warning() {
+    let folder = Folder::new();
+    let mut rig = Rig::new(Cpu, &folder, &[SPOTS])
+        .with("qos", "true")
+        .playing(&caps());
+    rig.warning_about("qos has no effect");
+    rig.set("qos", "false");
+    rig.set("qos", "true");
+    rig.warning_about("qos has no effect");
+    assert!(rig.element.property::<bool>("qos"));
 }
 
 #[test]
