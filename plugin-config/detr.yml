@@ -6,5 +6,5 @@ property:
   onnx-file: ../out/models/detr-resnet-50.onnx
   decoder: auto
   clip-boxes: true
-  # Leave out dining tables and carrots.
-  filter-out-class-ids: [57, 67]
+  # Leave out dining tables.
+  filter-out-class-ids: [67]

@@ -16,7 +16,7 @@ cat NOTICE LICENSE >"$stage/usr/share/doc/rsinfer/copyright"
 printf 'Source: rsinfer\n\nPackage: rsinfer\nArchitecture: any\n' >"$work/debian/control"
 mkdir "$stage/DEBIAN"
 libraries=$(cd "$work" && env -u LD_LIBRARY_PATH \
-    find debian/rsinfer \( -name '*.so*' -o -path '*/bin/*' \) -exec dpkg-shlibdeps -O {} +)
+    find debian/rsinfer \( -name '*.so*' -o -path '*/bin/*' \) -exec dpkg-shlibdeps --warnings=1 -O {} +)
 
 version=$(cargo pkgid)
 control=$(<packaging/control)

@@ -30,7 +30,7 @@ def write_detr(name: str, path: Path) -> None:
     metadata = {
         "names": json.dumps(labels),
         "rsinfer.decoder": "detr",
-        "rsinfer.pre-cluster-threshold": "0.7",
+        "rsinfer.pre-cluster-threshold": "0.9",
     }
     graph = detr.build(weights, config, width=800, height=608)
     graph.save(path, metadata | IMAGENET_INPUT)
