@@ -105,7 +105,7 @@ fn assert_drawn_on(before: &[u8], after: &[u8]) {
 }
 
 #[test]
-fn every_example_that_needs_no_gpu_is_run_here() {
+fn every_example_for_the_cpu_is_run_here() {
     let tests = fs::read_to_string(file!()).unwrap();
     for script in files_in("gst-launch-examples") {
         let name = script.file_name().unwrap().to_str().unwrap();
