@@ -2,6 +2,7 @@
 //! metas get what they can express, and give the objects that other elements found.
 
 mod analytics;
+mod fields;
 mod meta;
 mod model;
 mod roi;

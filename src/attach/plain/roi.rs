@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use glib::translate::IntoGlibPtr;
+use glib::translate::{IntoGlib, IntoGlibPtr};
 use gst::MetaRef;
 use gst_video::VideoRegionOfInterestMeta as Region;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as RawRegion;
 
-use super::{FrameResults, News, Object, class_name, quark_text, structure};
+use super::{FrameResults, News, Object, class_name, fields, quark_text, structure};
 
 fn label(region: &MetaRef<Region>) -> Option<Arc<str>> {
     // SAFETY: the meta is alive. The binding would panic on a region without a type.
@@ -92,11 +92,11 @@ pub fn write(
 }
 
 fn details(object: &Object) -> gst::Structure {
-    gst::Structure::builder("rsinfer")
-        .field("component", object.component)
-        .field("class-id", object.class_id)
-        .field("confidence", f64::from(object.confidence))
-        .build()
+    fields::structure!("rsinfer",
+        "component": object.component,
+        "class-id": object.class_id,
+        "confidence": f64::from(object.confidence)
+    )
 }
 
 /// A region is unsigned, so what lies left of or above the frame is cut off.
@@ -106,7 +106,9 @@ fn add_region(buffer: &mut gst::BufferRef, object: &Object) -> *mut RawRegion {
     let [x, y, width, height] =
         [left, top, inside(width, left), inside(height, top)].map(|value| value.max(0) as u32);
     let name = class_name(object.label.as_deref(), object.class_id.into());
-    Region::add(buffer, name.as_str(), (x, y, width, height)).as_mut_ptr()
+    let add = gst_video::ffi::gst_buffer_add_video_region_of_interest_meta_id;
+    // SAFETY: the buffer is writable.
+    unsafe { add(buffer.as_mut_ptr(), name.into_glib(), x, y, width, height) }
 }
 
 /// # Safety

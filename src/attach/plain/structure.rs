@@ -1,9 +1,9 @@
 //! Converts between [`FrameResults`] and the `GstStructure` that C and Python read.
 
 use glib::prelude::*;
-use glib::{GStr, gstr};
 use gst::{Structure, StructureRef};
 
+use super::fields::{self, set, structure};
 use super::model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
 use crate::attach::c_text;
 use crate::results::{Attribute, Keypoint, Rect};
@@ -13,10 +13,12 @@ use crate::tensor::DataType;
 const VERSION: u32 = 1;
 
 pub fn encode(results: &FrameResults, into: &mut StructureRef) {
-    into.set("version", VERSION);
-    into.set("width", results.size[0]);
-    into.set("height", results.size[1]);
-    into.set("objects", array(&results.objects, encode_object));
+    set!(into,
+        "version": VERSION,
+        "width": results.size[0],
+        "height": results.size[1],
+        "objects": array(&results.objects, encode_object)
+    );
     encode_outputs(&results.outputs, into);
 }
 
@@ -57,22 +59,14 @@ fn real(from: &StructureRef, name: &str) -> f32 {
     field::<f64>(from, name) as f32
 }
 
-fn with_reals<const N: usize>(name: &GStr, reals: [(&GStr, f32); N]) -> Structure {
-    let mut structure = Structure::new_empty(name);
-    for (name, value) in reals {
-        structure.set(name, f64::from(value));
-    }
-    structure
-}
-
-fn encode_rect(name: &GStr, rect: Rect) -> Structure {
-    let reals = [
-        (gstr!("left"), rect.left),
-        (gstr!("top"), rect.top),
-        (gstr!("width"), rect.width),
-        (gstr!("height"), rect.height),
-    ];
-    with_reals(name, reals)
+fn encode_rect(rect: Rect, mut into: Structure) -> Structure {
+    set!(&mut into,
+        "left": f64::from(rect.left),
+        "top": f64::from(rect.top),
+        "width": f64::from(rect.width),
+        "height": f64::from(rect.height)
+    );
+    into
 }
 
 fn decode_rect(from: &StructureRef) -> Rect {
@@ -85,18 +79,22 @@ fn decode_rect(from: &StructureRef) -> Rect {
 }
 
 fn encode_object(object: &Object) -> Structure {
-    let mut into = encode_rect(gstr!("object"), object.rect);
-    into.set("angle", f64::from(object.angle));
-    into.set("confidence", f64::from(object.confidence));
-    into.set("component", object.component);
-    into.set("class-id", object.class_id);
-    into.set_if_some("label", object.label.as_deref().map(c_text));
-    into.set_if_some("parent", object.parent.map(|index| index as u32));
-    into.set_if_some("track", object.track);
-    into.set_if_some("analytics-id", object.analytics_id);
-    into.set_if_some("region-id", object.region_id);
-    into.set_if_some("mask", object.mask.as_ref().map(encode_mask));
-    set_list(&mut into, "keypoints", &object.keypoints, encode_keypoint);
+    let mut into = encode_rect(
+        object.rect,
+        structure!("object",
+            "angle": f64::from(object.angle),
+            "confidence": f64::from(object.confidence),
+            "component": object.component,
+            "class-id": object.class_id;
+            "label": object.label.as_deref().map(c_text),
+            "parent": object.parent.map(|index| index as u32),
+            "track": object.track,
+            "analytics-id": object.analytics_id,
+            "region-id": object.region_id,
+            "mask": object.mask.as_ref().map(encode_mask),
+            "keypoints": unless_empty(&object.keypoints, encode_keypoint)
+        ),
+    );
     encode_outputs(&object.outputs, &mut into);
     into
 }
@@ -125,29 +123,25 @@ fn decode_object(from: &StructureRef) -> Object {
     }
 }
 
-/// An empty list is left out.
-fn set_list<T>(into: &mut StructureRef, name: &str, items: &[T], encode: fn(&T) -> Structure) {
-    if !items.is_empty() {
-        into.set(name, array(items, encode));
-    }
+fn unless_empty<T>(items: &[T], encode: fn(&T) -> Structure) -> Option<gst::Array> {
+    (!items.is_empty()).then(|| array(items, encode))
 }
 
 fn encode_keypoint(point: &Keypoint) -> Structure {
-    let reals = [
-        (gstr!("x"), point.x),
-        (gstr!("y"), point.y),
-        (gstr!("confidence"), point.confidence),
-    ];
-    with_reals(gstr!("keypoint"), reals)
+    structure!("keypoint",
+        "x": f64::from(point.x),
+        "y": f64::from(point.y),
+        "confidence": f64::from(point.confidence)
+    )
 }
 
 fn encode_mask(mask: &MaskData) -> Structure {
-    Structure::builder("mask")
-        .field("width", mask.width)
-        .field("height", mask.height)
-        .field("threshold", f64::from(mask.threshold))
-        .field("data", &mask.data)
-        .build()
+    structure!("mask",
+        "width": mask.width,
+        "height": mask.height,
+        "threshold": f64::from(mask.threshold),
+        "data": &mask.data
+    )
 }
 
 fn decode_mask(from: &StructureRef) -> Option<MaskData> {
@@ -160,9 +154,11 @@ fn decode_mask(from: &StructureRef) -> Option<MaskData> {
 }
 
 fn encode_outputs(outputs: &Outputs, into: &mut StructureRef) {
-    set_list(into, "attributes", &outputs.attributes, encode_attribute);
-    set_list(into, "class-maps", &outputs.class_maps, encode_class_map);
-    set_list(into, "tensors", &outputs.tensors, encode_tensor);
+    set!(into, ;
+        "attributes": unless_empty(&outputs.attributes, encode_attribute),
+        "class-maps": unless_empty(&outputs.class_maps, encode_class_map),
+        "tensors": unless_empty(&outputs.tensors, encode_tensor)
+    );
 }
 
 fn decode_outputs(from: &StructureRef) -> Outputs {
@@ -175,14 +171,14 @@ fn decode_outputs(from: &StructureRef) -> Outputs {
 
 pub fn encode_attribute(classified: &Classified) -> Structure {
     let attribute = &classified.attribute;
-    Structure::builder("attribute")
-        .field("component", classified.component)
-        .field("index", attribute.index)
-        .field("class-id", attribute.class_id as i32)
-        .field("confidence", f64::from(attribute.confidence))
-        .field_if_some("label", attribute.label.as_deref().map(c_text))
-        .field_if_some("type", classified.classifier_type.as_deref().map(c_text))
-        .build()
+    structure!("attribute",
+        "component": classified.component,
+        "index": attribute.index,
+        "class-id": attribute.class_id as i32,
+        "confidence": f64::from(attribute.confidence);
+        "label": attribute.label.as_deref().map(c_text),
+        "type": classified.classifier_type.as_deref().map(c_text)
+    )
 }
 
 fn decode_attribute(from: &StructureRef) -> Classified {
@@ -199,15 +195,15 @@ fn decode_attribute(from: &StructureRef) -> Classified {
 }
 
 fn encode_class_map(map: &ClassMap) -> Structure {
-    Structure::builder("class-map")
-        .field("component", map.component)
-        .field("classes", map.classes)
-        .field("width", map.width)
-        .field("height", map.height)
-        .field("area", encode_rect(gstr!("area"), map.area))
-        .field("data", &map.data)
-        .field_if_some("probabilities", map.probabilities.as_ref())
-        .build()
+    structure!("class-map",
+        "component": map.component,
+        "classes": map.classes,
+        "width": map.width,
+        "height": map.height,
+        "area": encode_rect(map.area, fields::empty(fields::quark!("area"))),
+        "data": &map.data;
+        "probabilities": map.probabilities.as_ref()
+    )
 }
 
 fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
@@ -224,14 +220,14 @@ fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
 
 fn encode_tensor(tensor: &TensorData) -> Structure {
     let dims = tensor.dims.iter().map(|&dim| (dim as u64).to_send_value());
-    Structure::builder("tensor")
-        .field("component", tensor.component)
-        .field("name", c_text(&tensor.name))
-        .field("type", tensor.data_type.name())
-        .field("dims", gst::Array::from_values(dims))
-        .field("data", &tensor.data)
-        .field("device", tensor.device)
-        .build()
+    structure!("tensor",
+        "component": tensor.component,
+        "name": c_text(&tensor.name),
+        "type": tensor.data_type.name(),
+        "dims": gst::Array::from_values(dims),
+        "data": &tensor.data,
+        "device": tensor.device
+    )
 }
 
 fn decode_tensor(from: &StructureRef) -> Option<TensorData> {
