@@ -106,6 +106,7 @@ case ${1:-} in
     test) pip_install models ;;
     lint)
         pip_install models
+        pip_install chart
         pip_install lint
         ;;
 esac
