@@ -57,7 +57,12 @@ fn streams_share_batches_and_get_their_own_results(backend: Backend) {
                 &[stream, round, 7].map(f32::from),
                 0.01,
             );
-            assert_eq!(output(&buffer, 1), [3.0]);
+            // The GPU pads a batch of a new size to one for which it has a graph.
+            let batch = output(&buffer, 1)[0];
+            assert!(
+                batch == 3.0 || (backend == Backend::Gpu && batch == 16.0),
+                "{batch}"
+            );
         }
     }
 }

@@ -50,8 +50,9 @@ fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
         before[1]
     );
     assert!(growth < 1.0);
+    // The threads of two elements that have just stopped may not have left the system's list yet.
     assert!(
-        after[2] <= before[2] && after[3] <= before[3],
+        after[2] <= before[2] + 6 && after[3] <= before[3],
         "{before:?} to {after:?}"
     );
 }
