@@ -4,6 +4,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use gstrsinfer::engine::tensorrt::wait_for_setups;
+
 use crate::backend::Backend;
 use crate::common::folder;
 use crate::folder::Folder;
@@ -12,6 +14,7 @@ use crate::rig::Rig;
 
 const WARM_UP: Duration = Duration::from_secs(45);
 const STRETCH: Duration = Duration::from_secs(85);
+const SETTLING_BUFFERS: u32 = 1000;
 const DETECTOR: &str =
     "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
 const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 process-mode=2 batch-size=16 net-scale-factor=0.05 \
@@ -59,7 +62,16 @@ fn stream(
     stop: &AtomicBool,
 ) -> [u64; 2] {
     let (mut pushed, mut pulled, mut frames, mut swaps, mut is_swapping) = (0u32, 0, 0, 0, false);
-    while !stop.load(Relaxed) {
+    // Memory is measured with no swap under way, and once every batch size has its contexts.
+    let mut to_settle = SETTLING_BUFFERS;
+    while to_settle > 0 {
+        let is_ending = stop.load(Relaxed);
+        if is_ending && !is_swapping {
+            to_settle -= 1;
+            if to_settle % (SETTLING_BUFFERS / 4) == 0 {
+                wait_for_setups();
+            }
+        }
         let first = pushed / 500;
         if pushed % 500 == 0 {
             rig.send(nvds::pad_deleted(first.wrapping_sub(1)));
@@ -97,18 +109,12 @@ fn stream(
                 rig.take(kind);
             }
         }
-        if pushed % 20_000 == 0 && !std::mem::replace(&mut is_swapping, true) {
+        if pushed % 20_000 == 0 && !is_ending && !std::mem::replace(&mut is_swapping, true) {
             swaps += 1;
             rig.set("config-file-path", &configs[swaps as usize % 2]);
         }
     }
     assert_eq!(pulled + rig.pull_all().len(), pushed as usize);
-    // A swap under way would count a second model.
-    while is_swapping {
-        rig.process(surfaces.batch(0));
-        is_swapping = rig.try_update().is_none();
-    }
-    rig.drain();
     [frames, swaps]
 }
 
@@ -145,7 +151,7 @@ fn soak_gpu_memory_stays_level() {
             )
         });
         let rig =
-            Rig::around(Backend::Gpu.element(&[("config-file-path", &configs[0]), ("lanes", "0")]))
+            Rig::around(Backend::Gpu.element(&[("config-file-path", &configs[0]), ("lanes", "3")]))
                 .playing(&nvds::caps("NV12", 640, 360));
         assert_eq!(rig.update().0, 0);
         (rig, configs)
@@ -164,7 +170,6 @@ fn soak_gpu_memory_stays_level() {
                 visitors.join().unwrap(),
             )
         });
-        gstrsinfer::engine::tensorrt::wait_for_setups();
         let memory = memory();
         println!(
             "{time:?}: frames and swaps {:?}, {} elements came and went, host KiB and GPU MiB {memory:?}",
