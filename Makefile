@@ -1,4 +1,4 @@
-# docs/install.md describes these targets.
+# docs/install.md and docs/testing.md describe these targets.
 
 .DEFAULT_GOAL := setup
 .NOTPARALLEL:

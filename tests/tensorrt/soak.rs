@@ -14,6 +14,9 @@ use crate::rig::Rig;
 
 const WARM_UP: Duration = Duration::from_secs(45);
 const STRETCH: Duration = Duration::from_secs(85);
+/// A source is replaced after this many buffers. DeepStream numbers the sticky events that say so,
+/// and every pad of any element keeps them all, so changing sources faster would measure those.
+const SOURCE_BUFFERS: u32 = 10_000;
 const SETTLING_BUFFERS: u32 = 1000;
 const DETECTOR: &str =
     "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
@@ -72,8 +75,8 @@ fn stream(
                 wait_for_setups();
             }
         }
-        let first = pushed / 500;
-        if pushed % 500 == 0 {
+        let first = pushed / SOURCE_BUFFERS;
+        if pushed % SOURCE_BUFFERS == 0 {
             rig.send(nvds::pad_deleted(first.wrapping_sub(1)));
             rig.send(nvds::pad_added(first + 7));
         }
