@@ -34,9 +34,11 @@ impl Labels {
         }
         let lines = text
             .trim_start_matches('\u{feff}')
+            .trim_end()
             .split(['\r', '\n'])
             .filter(|line| !line.is_empty())
-            .map(|line| line.split(';'));
+            // As in nvinfer, a line of spaces still counts, so that later classes keep their ids.
+            .map(|line| line.trim_end().split(';'));
         match lines.clone().flatten().take(MAX_LABELS + 1).count() {
             0 => bail!(Model, "it has no labels"),
             1..=MAX_LABELS => {}

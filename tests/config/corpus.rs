@@ -77,7 +77,8 @@ fn reference_labels_lose_nothing_but_line_ends() {
     assert!(!paths.is_empty());
     for path in paths {
         let text = fs::read_to_string(&path).unwrap();
-        let expected: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
+        let lines = text.trim_end().lines().filter(|line| !line.is_empty());
+        let expected: Vec<_> = lines.map(str::trim_end).collect();
         let lines = Labels::read(&path).unwrap().lines;
         let found: Vec<_> = lines.iter().map(|line| line.join(";")).collect();
         assert_eq!(found, expected, "{path:?}");

@@ -83,6 +83,7 @@ fn labels_are_lines_of_fields() {
         "红; b ;\nc, d",
         "\u{feff}红; b ;\r\n\r\nc, d\r\n",
         "\n红; b ;\rc, d\r",
+        "红; b ; \nc, d\t\n  \n",
     ] {
         let labels = Labels::parse(text.as_bytes()).unwrap();
         let lines = labels.lines.iter();
@@ -91,6 +92,12 @@ fn labels_are_lines_of_fields() {
             .collect();
         assert_eq!(lines, expected);
     }
+}
+
+#[test]
+fn a_line_of_spaces_keeps_its_class_id() {
+    let lines = Labels::parse(b"a\n \nb").unwrap().lines;
+    assert_eq!(lines, ["a", "", "b"].map(|label| vec![label.into()]));
 }
 
 #[test]
