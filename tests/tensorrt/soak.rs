@@ -71,7 +71,7 @@ fn stream(
         let is_ending = stop.load(Relaxed);
         if is_ending && !is_swapping {
             to_settle -= 1;
-            if to_settle % (SETTLING_BUFFERS / 4) == 0 {
+            if to_settle.is_multiple_of(SETTLING_BUFFERS / 4) {
                 wait_for_setups();
             }
         }
