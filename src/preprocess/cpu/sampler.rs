@@ -86,13 +86,15 @@ impl Sampler {
             }
             Columns::Linear(linear) if self.method == Method::Bilinear => {
                 let (rows, weight) = between(self.down, j, TEXTURE_BITS);
+                let next = between(self.down, j + 1, TEXTURE_BITS).0.map(row);
                 // SAFETY: the rows are clamped to their axis; see `new`.
-                unsafe { linear.sample::<TEXTURE_BITS>(rows.map(row), weight, out) };
+                unsafe { linear.sample::<TEXTURE_BITS>(rows.map(row), next, weight, out) };
             }
             Columns::Linear(linear) => {
                 let (rows, weight) = between(self.down, j, OPENCV_BITS);
+                let next = between(self.down, j + 1, OPENCV_BITS).0.map(row);
                 // SAFETY: as above.
-                unsafe { linear.sample::<OPENCV_BITS>(rows.map(row), weight, out) };
+                unsafe { linear.sample::<OPENCV_BITS>(rows.map(row), next, weight, out) };
             }
             Columns::Wide(columns) => {
                 let rows = Window::new(self.down, j, self.method);
@@ -153,15 +155,22 @@ impl Linear {
         }
     }
 
-    /// `down` is the second row's weight.
+    /// `down` is the second row's weight, and `next` holds the rows of the next call.
     ///
     /// # Safety
     /// Both rows are readable up to the axis's last sample.
     #[inline(always)]
-    unsafe fn sample<const BITS: u32>(&self, rows: [*const u8; 2], down: i32, out: &mut [i32]) {
+    unsafe fn sample<const BITS: u32>(
+        &self,
+        rows: [*const u8; 2],
+        next: [*const u8; 2],
+        down: i32,
+        out: &mut [i32],
+    ) {
         let vectors = out.as_chunks_mut().0.iter_mut().zip(&self.vectors);
         if self.one_load {
             for (out, vector) in vectors {
+                vector.prefetch(next);
                 // SAFETY: the word ends no later than the last sample.
                 *out = vector.blend::<BITS>(rows, down, |row, lane| unsafe {
                     u32::from_le_bytes(*row.add(vector.offsets[lane]).cast())
@@ -169,6 +178,7 @@ impl Linear {
             }
         } else {
             for (out, vector) in vectors {
+                vector.prefetch(next);
                 // SAFETY: both offsets are those of samples.
                 *out = vector.blend::<BITS>(rows, down, |row, lane| unsafe {
                     let (left, right) = (vector.offsets[lane], vector.right_offsets[lane]);
@@ -180,6 +190,20 @@ impl Linear {
 }
 
 impl Vector {
+    /// Scaling down skips rows, so the processor does not fetch the next ones ahead by itself.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    fn prefetch(&self, rows: [*const u8; 2]) {
+        #[cfg(target_arch = "x86_64")]
+        for row in rows {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            for lane in [0, LANES / 2] {
+                // SAFETY: a prefetch never faults, and x86-64 always has SSE.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(row.wrapping_add(self.offsets[lane]).cast()) };
+            }
+        }
+    }
+
     #[inline(always)]
     fn blend<const BITS: u32>(
         &self,
