@@ -8,8 +8,9 @@ use gst::prelude::*;
 use gstrsinfer::config::Config;
 use gstrsinfer::engine::onnxruntime::Session;
 
-const ROUNDS: usize = 15;
-const FRAMES: usize = 100;
+const ROUNDS: usize = 100;
+/// Few enough that a shared machine keeps its speed within a round.
+const FRAMES: usize = 20;
 
 #[derive(Parser)]
 struct Options {
