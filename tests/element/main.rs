@@ -4,6 +4,9 @@
 mod backend;
 #[path = "../support/folder.rs"]
 mod folder;
+#[path = "../support/memory.rs"]
+#[allow(dead_code, reason = "these tests use a part")]
+mod memory;
 #[path = "../support/nvds.rs"]
 mod nvds;
 #[path = "../support/rig.rs"]

@@ -7,22 +7,9 @@ use gst::prelude::*;
 use crate::backend::Backend::Cpu;
 use crate::common::*;
 use crate::folder::Folder;
+use crate::memory::Footprint;
 use crate::nvds::{self, Object};
 use crate::rig::Rig;
-
-/// KiB of the process's own memory and of all its resident memory; threads; open files. Growth is
-/// measured in the first, since the system evicts the pages of libraries as it likes.
-fn footprint() -> [usize; 4] {
-    // SAFETY: a plain call, which gives freed pages back so that they do not count.
-    unsafe { libc::malloc_trim(0) };
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let field = |name| {
-        let mut words = status.split_whitespace().skip_while(|word| *word != name);
-        words.nth(1).unwrap().parse().unwrap()
-    };
-    let files = std::fs::read_dir("/proc/self/fd").unwrap().count();
-    [field("RssAnon:"), field("VmRSS:"), field("Threads:"), files]
-}
 
 /// Runs `round` for half of `rounds` to warm up, and then `rounds` times. The allocator's own share
 /// varies by most of a percent, so each figure is the median over the last tenth of the rounds.
@@ -33,7 +20,7 @@ fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
             round(number);
             let left = numbers.end - number - 1;
             if left < rounds / 10 && left.is_multiple_of(rounds / 200) {
-                samples.push(footprint());
+                samples.push(Footprint::now());
             }
         }
         samples.sort_unstable();
@@ -42,17 +29,17 @@ fn assert_level(what: &str, rounds: u64, mut round: impl FnMut(u64)) {
     let warm_up = rounds / 2;
     let (before, began) = (run(0..warm_up), Instant::now());
     let after = run(warm_up..warm_up + rounds);
-    let added = after[0] as f64 - before[0] as f64;
-    let growth = added / before[1] as f64 * 100.0;
+    let (added, growth) = after.growth_since(before);
     println!(
-        "{what} in {:.0?}: {added:+} KiB on {} KiB ({growth:+.2}%)",
+        "{what} in {:.0?}: {added:+} KiB on {} KiB ({growth:+.2}%), {:+} KiB of the heap in use",
         began.elapsed(),
-        before[1]
+        before.resident_kib,
+        after.heap_kib as i64 - before.heap_kib as i64
     );
-    assert!(growth < 1.0);
+    assert!(growth < 1.0, "{before:?} to {after:?}");
     // The threads of two elements that have just stopped may not have left the system's list yet.
     assert!(
-        after[2] <= before[2] + 6 && after[3] <= before[3],
+        after.threads <= before.threads + 6 && after.files <= before.files,
         "{before:?} to {after:?}"
     );
 }

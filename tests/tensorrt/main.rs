@@ -12,6 +12,8 @@ mod backend;
 #[path = "../support/folder.rs"]
 #[allow(dead_code, reason = "these tests use a part")]
 mod folder;
+#[path = "../support/memory.rs"]
+mod memory;
 #[path = "../support/nvds.rs"]
 mod nvds;
 #[path = "../support/rig.rs"]

@@ -1,6 +1,5 @@
 //! Five minutes at full rate, with streams coming and going and models swapped.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -9,62 +8,34 @@ use gstrsinfer::engine::tensorrt::wait_for_setups;
 use crate::backend::Backend;
 use crate::common::folder;
 use crate::folder::Folder;
+use crate::memory::{Footprint, gpu_mib};
 use crate::nvds::{self, Frame, Object, Surfaces};
 use crate::rig::Rig;
 
-const WARM_UP: Duration = Duration::from_secs(45);
-const STRETCH: Duration = Duration::from_secs(85);
+/// Memory is measured after each stretch. The first one is the warm-up.
+const STRETCH: Duration = Duration::from_secs(30);
+const STRETCHES: usize = 11;
 /// A source is replaced after this many buffers. DeepStream numbers the sticky events that say so,
 /// and every pad of any element keeps them all, so changing sources faster would measure those.
 const SOURCE_BUFFERS: u32 = 10_000;
+const SWAP_BUFFERS: u32 = 20_000;
 const SETTLING_BUFFERS: u32 = 1000;
 const DETECTOR: &str =
     "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
 const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 process-mode=2 batch-size=16 net-scale-factor=0.05 \
                           secondary-reinfer-interval=3 output-tensor-meta=1";
 
-/// This process's KiB of host memory and MiB of GPU memory.
-fn memory() -> [f64; 2] {
-    // SAFETY: a plain call, which gives freed pages back so that they do not count.
-    unsafe { libc::malloc_trim(0) };
-    let field = |text: &str, prefix: &str| {
-        text.lines()
-            .find_map(|line| {
-                line.strip_prefix(prefix)?
-                    .split_whitespace()
-                    .next()?
-                    .parse()
-                    .ok()
-            })
-            .unwrap()
-    };
-    let smi = Command::new("nvidia-smi")
-        .args([
-            "--query-compute-apps=pid,used_memory",
-            "--format=csv,noheader",
-        ])
-        .output()
-        .unwrap();
-    [
-        field(
-            &std::fs::read_to_string("/proc/self/status").unwrap(),
-            "VmRSS:",
-        ),
-        field(
-            &String::from_utf8_lossy(&smi.stdout),
-            &format!("{},", std::process::id()),
-        ),
-    ]
-}
-
 /// Pushes until `stop`, changing sources all along and the model now and then. Gives frames and swaps.
 fn stream(
     rig: &mut Rig,
-    configs: &[String; 2],
+    configs: &mut [String; 2],
+    pushed: &mut u32,
     surfaces: &Surfaces,
     stop: &AtomicBool,
 ) -> [u64; 2] {
-    let (mut pushed, mut pulled, mut frames, mut swaps, mut is_swapping) = (0u32, 0, 0, 0, false);
+    // Source and track numbers go on from the last stretch, so that nothing is forgotten by reuse.
+    let earlier = *pushed;
+    let (mut pulled, mut swaps, mut is_swapping) = (0, 0, false);
     // Memory is measured with no swap under way, and once every batch size has its contexts.
     let mut to_settle = SETTLING_BUFFERS;
     while to_settle > 0 {
@@ -75,15 +46,16 @@ fn stream(
                 wait_for_setups();
             }
         }
-        let first = pushed / SOURCE_BUFFERS;
-        if pushed % SOURCE_BUFFERS == 0 {
+        let number = *pushed;
+        let first = number / SOURCE_BUFFERS;
+        if number.is_multiple_of(SOURCE_BUFFERS) {
             rig.send(nvds::pad_deleted(first.wrapping_sub(1)));
             rig.send(nvds::pad_added(first + 7));
         }
         let slots = (0..8).map(|index| nvds::Slot {
             source: first + index,
             batch_id: index,
-            frame_num: pushed as i32,
+            frame_num: number as i32,
         });
         let buffer = surfaces.batch_of(&slots.collect::<Vec<_>>());
         (0..8).for_each(|frame| {
@@ -91,13 +63,13 @@ fn stream(
                 &buffer,
                 frame,
                 &Object {
-                    track: Some(u64::from(pushed / 20)),
+                    track: Some(u64::from(number / 20)),
                     ..Object::at([8.0, 8.0, 40.0, 40.0])
                 },
             )
         });
         rig.push(buffer);
-        (pushed, frames) = (pushed + 1, frames + 8);
+        *pushed += 1;
         pulled += std::iter::from_fn(|| rig.harness.try_pull()).count();
         while rig.harness.try_pull_event().is_some() {}
         if let Some((status, _)) = rig.try_update() {
@@ -112,13 +84,18 @@ fn stream(
                 rig.take(kind);
             }
         }
-        if pushed % 20_000 == 0 && !is_ending && !std::mem::replace(&mut is_swapping, true) {
+        if pushed.is_multiple_of(SWAP_BUFFERS)
+            && !is_ending
+            && !std::mem::replace(&mut is_swapping, true)
+        {
             swaps += 1;
-            rig.set("config-file-path", &configs[swaps as usize % 2]);
+            configs.reverse();
+            rig.set("config-file-path", &configs[0]);
         }
     }
-    assert_eq!(pulled + rig.pull_all().len(), pushed as usize);
-    [frames, swaps]
+    let buffers = *pushed - earlier;
+    assert_eq!(pulled + rig.pull_all().len(), buffers as usize);
+    [u64::from(buffers) * 8, swaps]
 }
 
 /// Starts and stops elements that share one model, until `stop`. Gives their number.
@@ -157,33 +134,33 @@ fn soak_gpu_memory_stays_level() {
             Rig::around(Backend::Gpu.element(&[("config-file-path", &configs[0]), ("lanes", "3")]))
                 .playing(&nvds::caps("NV12", 640, 360));
         assert_eq!(rig.update().0, 0);
-        (rig, configs)
+        (rig, configs, 0)
     });
-    let mut run = |time| {
+    let run = |stretch| {
         let stop = AtomicBool::new(false);
         let counts = std::thread::scope(|scope| {
-            let threads = streams
-                .each_mut()
-                .map(|(rig, configs)| scope.spawn(|| stream(rig, configs, &surfaces, &stop)));
+            let threads = streams.each_mut().map(|(rig, configs, pushed)| {
+                scope.spawn(|| stream(rig, configs, pushed, &surfaces, &stop))
+            });
             let visitors = scope.spawn(|| come_and_go(&folder, &surfaces, &stop));
-            std::thread::sleep(time);
+            std::thread::sleep(STRETCH);
             stop.store(true, Relaxed);
             (
                 threads.map(|thread| thread.join().unwrap()),
                 visitors.join().unwrap(),
             )
         });
-        let memory = memory();
+        let (host, gpu) = (Footprint::now(), gpu_mib());
         println!(
-            "{time:?}: frames and swaps {:?}, {} elements came and went, host KiB and GPU MiB {memory:?}",
+            "{stretch}: frames and swaps {:?}, {} elements came and went, {gpu} MiB on the GPU, {host:?}",
             counts.0, counts.1
         );
         assert!(counts.0.iter().all(|[_, swaps]| *swaps > 0));
-        memory
+        (host, gpu)
     };
-    let [before, .., after] = [WARM_UP, STRETCH, STRETCH, STRETCH].map(&mut run);
-    assert!(
-        (0..2).all(|kind| after[kind] < before[kind] * 1.01),
-        "{before:?} grew to {after:?}"
-    );
+    let [before, .., after]: [_; STRETCHES] = std::array::from_fn(run);
+    let (_, host) = after.0.growth_since(before.0);
+    let gpu = (after.1 as f64 / before.1 as f64 - 1.0) * 100.0;
+    println!("growth: host {host:+.2}%, GPU {gpu:+.2}%");
+    assert!(host < 1.0 && gpu < 1.0);
 }
