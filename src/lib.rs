@@ -9,6 +9,7 @@ pub mod deepstream;
 pub mod element;
 pub mod engine;
 pub mod error;
+mod exit;
 pub mod fault;
 pub mod frames;
 pub mod library;

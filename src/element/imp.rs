@@ -22,7 +22,7 @@ use super::swap::{self, Swapper};
 use crate::engine::Loading;
 use crate::error::Result;
 use crate::model::Model;
-use crate::{CAT, deepstream, frames};
+use crate::{CAT, deepstream, exit, frames};
 
 /// The properties that a started element follows.
 const LIVE: [&str; 4] = [
@@ -84,6 +84,7 @@ impl RsInfer {
     }
 
     fn stop(&self) {
+        exit::guard_this_thread();
         let started = self.started.lock().take();
         if let Some(shared) = started.map(|started| started.queues.shared.clone()) {
             shared.begin_stop();
@@ -212,6 +213,7 @@ impl ObjectSubclass for RsInfer {
 impl ObjectImpl for RsInfer {
     fn constructed(&self) {
         self.parent_constructed();
+        exit::guard_this_thread();
         for pad in [&self.sinkpad, &self.srcpad] {
             self.obj().add_pad(pad).expect("the pads are new");
         }

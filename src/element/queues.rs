@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
@@ -20,14 +21,16 @@ use super::session::Session;
 use super::settings::Settings;
 use super::stats::Stats;
 use super::work::{Incoming, Ticket};
-use crate::CAT;
 use crate::config::{Config, SelectConfig};
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::{CAT, exit};
 
 /// Buffers and events inside the element, at least. More lanes get more.
 const QUEUE_DEPTH: usize = 8;
 /// A thread stuck in downstream, in a parser or in a build is left behind after this long.
 const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The exit waits this much longer for the input and output threads, which may be stuck for good.
+const EXIT_PATIENCE: Option<Duration> = Some(Duration::from_secs(10));
 
 /// The settings that act at once when they change.
 pub struct Live {
@@ -97,7 +100,8 @@ pub struct Shared {
     flow: Mutex<Flow>,
     failing: Mutex<()>,
     queued: Gate,
-    threads: Gate,
+    running: Gate,
+    threads: Mutex<Vec<(JoinHandle<()>, Option<Duration>)>>,
 }
 
 impl Shared {
@@ -180,18 +184,24 @@ impl Shared {
         }
     }
 
-    /// Starts a thread that the stop waits for.
-    pub fn spawn(&self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
-        let running = self.threads.enter(usize::MAX, || false);
+    /// Starts a thread that the stop waits for. If that leaves it behind, the exit waits for it
+    /// too, within `patience` where there is one.
+    pub fn spawn(
+        &self,
+        name: &str,
+        patience: Option<Duration>,
+        work: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let running = self.running.enter(usize::MAX, || false);
         let thread = std::thread::Builder::new()
             .name(name.into())
             .spawn(move || {
                 work();
                 drop(running);
-            });
-        thread
-            .map(drop)
-            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))
+            })
+            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?;
+        self.threads.lock().push((thread, patience));
+        Ok(())
     }
 }
 
@@ -230,7 +240,8 @@ impl Queues {
             flow: Mutex::new(flow),
             failing: Mutex::default(),
             queued: Gate::default(),
-            threads: Gate::default(),
+            running: Gate::default(),
+            threads: Mutex::default(),
         });
         // The gates bound both channels: `queued` the buffers and events, the session's the chunks.
         let ((incoming, to_input), (outgoing, to_output)) = (mpsc::channel(), mpsc::channel());
@@ -238,8 +249,10 @@ impl Queues {
             Input::new(shared.clone(), outgoing)?,
             Output::new(shared.clone(), settings)?,
         );
-        shared.spawn("rsinfer-input", move || input.run(to_input))?;
-        shared.spawn("rsinfer-output", move || output.run(to_output))?;
+        shared.spawn("rsinfer-input", EXIT_PATIENCE, move || input.run(to_input))?;
+        shared.spawn("rsinfer-output", EXIT_PATIENCE, move || {
+            output.run(to_output)
+        })?;
         Ok(Self {
             shared,
             incoming,
@@ -318,12 +331,15 @@ impl Queues {
     /// Ends the threads. Call it once the pads are inactive and nothing else holds the queues.
     pub fn join(shared: &Shared) {
         let deadline = Instant::now() + STOP_TIMEOUT;
-        if !shared.threads.drain(|| Instant::now() > deadline) {
+        if !shared.running.drain(|| Instant::now() > deadline) {
             gst::warning!(
                 CAT,
                 obj = shared.srcpad,
                 "A thread is still busy, and will end by itself"
             );
+            for (thread, patience) in shared.threads.lock().drain(..) {
+                exit::outlast(thread, patience);
+            }
         }
     }
 }

@@ -43,7 +43,7 @@ pub struct Swapper(Sender<(&'static str, String)>);
 impl Swapper {
     pub fn start(shared: Arc<Shared>, settings: Arc<Mutex<Settings>>) -> Result<Self> {
         let (sender, requests) = mpsc::channel::<(&str, String)>();
-        shared.clone().spawn("rsinfer-load", move || {
+        shared.clone().spawn("rsinfer-load", None, move || {
             for (property, path) in requests.into_iter().take_while(|_| !shared.is_stopping()) {
                 shared.guard(|| {
                     attempt(&shared, &settings, property, path);

@@ -227,3 +227,20 @@ fn a_well_known_parser_needs_no_library() {
     (0..3).for_each(|number| assert_eq!(number_of(&rig.process(numbered(number))), number));
     rig.warning_about("using the built-in equivalent of NvDsInferParseYolo");
 }
+
+#[test]
+fn the_exit_waits_for_a_parser_that_the_stop_left_running() {
+    let folder = Folder::new().with_plugin();
+    folder.write("parsers.so", &*LIBRARY);
+    let keys = "custom-lib-path=parsers.so parse-bbox-func-name=ParseSlowly";
+    folder.config("config.txt", &[DETECTOR, keys]);
+    // The second frame fails upstream, while the first is being parsed.
+    let pipeline = "videotestsrc pattern=red is-live=true ! video/x-raw,format=RGBA,framerate=2/1 \
+                    ! identity error-after=2 ! rsinfer backend=cpu config-file-path=config.txt \
+                    ! fakesink async=false";
+    let mut launch = folder.command("gst-launch-1.0");
+    launch.current_dir(folder.path("")).arg("--no-fault");
+    let outcome = launch.args(pipeline.split_whitespace()).output().unwrap();
+    assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
+    assert_mentions(&String::from_utf8_lossy(&outcome.stdout), &["parsed"]);
+}

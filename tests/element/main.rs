@@ -11,6 +11,9 @@ mod memory;
 mod nvds;
 #[path = "../support/rig.rs"]
 mod rig;
+#[path = "../support/shell.rs"]
+#[allow(dead_code, reason = "these tests use a part")]
+mod shell;
 
 mod bad_buffers;
 mod bad_files;

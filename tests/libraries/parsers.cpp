@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
@@ -196,3 +197,20 @@ extern "C" bool NvDsInferInitializeInputLayers(const Layers &inputs, const Netwo
 extern "C" bool Fail() { return false; }
 extern "C" bool Throw() { throw std::runtime_error("the parser gave up"); }
 extern "C" bool ThrowNumber() { throw 7; }
+
+// On a frame with objects, it takes longer than a stop waits, and then reads a static of its own.
+// The slow destructor stands for the rest of a large program's exit.
+DETECTOR(ParseSlowly, Object) {
+  if (rows(layers.at(0), network, params).empty()) return true;
+  static struct Table {
+    volatile bool alive = true;
+    ~Table() {
+      alive = false;
+      std::this_thread::sleep_for(std::chrono::seconds(3));
+    }
+  } table;
+  std::this_thread::sleep_for(std::chrono::milliseconds(3500));
+  if (!table.alive) std::abort();
+  std::puts("parsed");
+  return true;
+}

@@ -24,6 +24,7 @@ mod builds;
 mod cache;
 mod common;
 mod engines;
+mod exits;
 mod faults;
 mod reports;
 mod soak;

@@ -68,7 +68,9 @@ impl Bindings {
             }
         };
         // Without a thread there is no answer, and batches stay padded.
-        _ = Builder::new().name("rsinfer-shape".into()).spawn(work);
+        if let Ok(thread) = Builder::new().name("rsinfer-shape".into()).spawn(work) {
+            crate::exit::outlast(thread, None);
+        }
         receiver
     }
 

@@ -48,11 +48,16 @@ pub extern "C" fn wait_for_setups() {
     ENDED.wait_while(&mut THREADS.lock(), is_busy);
 }
 
-/// Exit handlers run last to first, so call this once TensorRT has registered its own.
+/// For an exit without a stop, or on a thread that [`crate::exit`] does not guard. Exit handlers
+/// run last to first, so call this once TensorRT has registered its own.
 pub fn delay_exit() {
+    extern "C" fn wait() {
+        crate::exit::wait_for_stragglers();
+        wait_for_setups();
+    }
     static REGISTERED: Once = Once::new();
     // SAFETY: GStreamer never unloads a plugin, so the function stays valid.
-    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait_for_setups) });
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait) });
 }
 
 #[cfg(test)]
