@@ -23,6 +23,7 @@ pub mod results;
 pub mod runner;
 pub mod select;
 pub mod tensor;
+mod threads;
 
 use once_cell::sync::Lazy;
 

@@ -23,7 +23,7 @@ use super::stats::Stats;
 use super::work::{Incoming, Ticket};
 use crate::config::{Config, SelectConfig};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::{CAT, exit};
+use crate::{CAT, exit, threads};
 
 /// Buffers and events inside the element, at least. More lanes get more.
 const QUEUE_DEPTH: usize = 8;
@@ -193,13 +193,10 @@ impl Shared {
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let running = self.running.enter(usize::MAX, || false);
-        let thread = std::thread::Builder::new()
-            .name(name.into())
-            .spawn(move || {
-                work();
-                drop(running);
-            })
-            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?;
+        let thread = threads::spawn(name, move || {
+            work();
+            drop(running);
+        })?;
         self.threads.lock().push((thread, patience));
         Ok(())
     }

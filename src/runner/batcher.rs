@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Item, Outputs, Pending, Runner, Traits};
 use crate::error::{ErrorKind, Result, error};
+use crate::threads;
 
 /// A batch, and one request's items in it.
 type Answer = OnceCell<Result<(Arc<dyn Pending>, Range<usize>)>>;
@@ -51,18 +52,14 @@ impl Batcher {
             batch_size,
         });
         let served = queue.clone();
-        let thread = std::thread::Builder::new()
-            .name("rsinfer-batch".into())
-            .spawn(move || {
-                while let Some(requests) = served.next_batch() {
-                    served.run(&requests);
-                }
-            });
+        let thread = threads::spawn("rsinfer-batch", move || {
+            while let Some(requests) = served.next_batch() {
+                served.run(&requests);
+            }
+        })?;
         Ok(Self {
             queue,
-            thread: Some(
-                thread.map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?,
-            ),
+            thread: Some(thread),
         })
     }
 
