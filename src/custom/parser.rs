@@ -204,7 +204,9 @@ impl Parser {
             true => tensor.device as *mut _,
             false => tensor.host.as_ptr().cast_mut().cast(),
         });
-        let _turn = self.serial.lock();
+        // The call before this one may never return, if it has called `exit`.
+        let wait = || crate::exit::aside(|| self.serial.lock());
+        let _turn = self.serial.try_lock().unwrap_or_else(wait);
         self.function.call(buffers, entry)
     }
 }

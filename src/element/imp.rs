@@ -4,7 +4,7 @@
 //! streaming thread, which would overtake the buffers still in our queues.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use glib::subclass::Signal;
 use gst::prelude::*;
@@ -19,10 +19,11 @@ use super::session::Session;
 use super::settings::{NO_QOS, Settings};
 use super::stats::Stats;
 use super::swap::{self, Swapper};
-use crate::engine::Loading;
+use crate::engine::{Loading, Notice};
 use crate::error::Result;
+use crate::exit::{self, Busy, Canceller, Task};
 use crate::model::Model;
-use crate::{CAT, deepstream, exit, frames};
+use crate::{CAT, deepstream, frames};
 
 /// The properties that a started element follows.
 const LIVE: [&str; 4] = [
@@ -55,13 +56,34 @@ impl RsInfer {
         Some(self.started()?.queues.shared.session.lock().model.clone())
     }
 
-    fn start(&self) -> Result<()> {
+    /// Starts, unless the process is exiting, which cancels the load.
+    fn start(&self) -> Result<(), gst::StateChangeError> {
+        let cancelled = Arc::<AtomicBool>::default();
+        let flag = cancelled.clone();
+        let _at_exit = Canceller::new(move || flag.store(true, Ordering::Relaxed));
+        let outcome = Busy::try_begin(Task::Setup).map(|_busy| self.load_and_start(&cancelled));
+        match outcome {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(cause)) if !exit::has_begun() => {
+                bus::start_error(self.obj().upcast_ref(), &cause)
+            }
+            _ => exit::give_way(),
+        }
+        Err(gst::StateChangeError)
+    }
+
+    fn load_and_start(&self, cancelled: &AtomicBool) -> Result<()> {
         let object = self.obj();
         let element = object.upcast_ref::<gst::Element>();
         let settings = self.settings.lock().clone();
-        let listener = |notice| bus::notice(element, notice);
+        let tell = |post: &dyn Fn()| {
+            if !exit::has_begun() {
+                exit::aside(post);
+            }
+        };
+        let listener = |notice: Notice| tell(&|| bus::notice(element, notice.clone()));
         let loading = Loading {
-            cancelled: &AtomicBool::new(false),
+            cancelled,
             listener: &listener,
         };
         let (request, warnings) = settings.request()?;
@@ -79,16 +101,21 @@ impl RsInfer {
         let swapper = Swapper::start(queues.shared.clone(), self.settings.clone())?;
         *self.stats.lock() = stats;
         *self.started.lock() = Some(Arc::new(Started { queues, swapper }));
-        bus::model_updated(element, Status::Success, &settings.path());
+        tell(&|| bus::model_updated(element, Status::Success, &settings.path()));
         Ok(())
     }
 
     fn stop(&self) {
-        exit::guard_this_thread();
         let started = self.started.lock().take();
-        if let Some(shared) = started.map(|started| started.queues.shared.clone()) {
-            shared.begin_stop();
-            Queues::join(&shared);
+        let Some(shared) = started.map(|started| started.queues.shared.clone()) else {
+            return;
+        };
+        shared.begin_stop();
+        Queues::join(&shared);
+        // This frees the model, in libraries that the exit may have destroyed by now.
+        match Busy::try_begin(Task::Setup) {
+            Some(_busy) if !exit::has_begun() => drop(shared),
+            _ => std::mem::forget(shared),
         }
     }
 
@@ -213,7 +240,7 @@ impl ObjectSubclass for RsInfer {
 impl ObjectImpl for RsInfer {
     fn constructed(&self) {
         self.parent_constructed();
-        exit::guard_this_thread();
+        exit::watch_this_thread();
         for pad in [&self.sinkpad, &self.srcpad] {
             self.obj().add_pad(pad).expect("the pads are new");
         }
@@ -319,10 +346,7 @@ impl ElementImpl for RsInfer {
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         match transition {
-            gst::StateChange::ReadyToPaused => self.start().map_err(|cause| {
-                bus::start_error(self.obj().upcast_ref(), &cause);
-                gst::StateChangeError
-            })?,
+            gst::StateChange::ReadyToPaused => self.start()?,
             // The pads cannot be deactivated while the streaming thread waits in the element.
             gst::StateChange::PausedToReady => {
                 if let Some(started) = self.started() {

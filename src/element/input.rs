@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use gst::prelude::*;
 
 use super::gate::{Gate, Permit};
-use super::queues::{Live, Shared, catch_panic};
+use super::queues::{self, Live, Shared, catch_panic};
 use super::session::Session;
 use super::stats::{Counter, Stage};
 use super::taps::InputReplay;
@@ -17,6 +17,7 @@ use crate::attach::{self, Snapshot, Target, Wanted};
 use crate::config::ProcessMode;
 use crate::deepstream::{self, StreamEvent};
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::exit;
 use crate::frames::{Format, Frames};
 use crate::runner::Item;
 use crate::select::{Candidate, Selector};
@@ -65,7 +66,7 @@ impl Input {
 
     pub fn run(mut self, incoming: Receiver<Incoming>) {
         let shared = self.shared.clone();
-        for item in incoming {
+        while let Some(item) = queues::next(&incoming) {
             match item {
                 Incoming::Event(event, ticket) => {
                     shared.guard(|| {
@@ -102,17 +103,29 @@ impl Input {
         }
     }
 
+    /// Puts a model that a swap has loaded in charge.
+    fn take_over(&mut self) {
+        // The lock is held on, so that a property set meanwhile finds the new model in either place.
+        let mut successor = self.shared.successor.lock();
+        let Some((session, path)) = successor.take() else {
+            return;
+        };
+        let old = std::mem::replace(&mut *self.shared.session.lock(), session);
+        drop(successor);
+        self.selector.forget_all();
+        self.send(Outgoing::Swapped(path));
+        drop(old);
+    }
+
     fn take_buffer(&mut self, buffer: gst::Buffer, ticket: Ticket) {
         let shared = self.shared.clone();
-        // The lock is held on, so that a property set meanwhile finds the new model in either place.
-        if let Some((session, path)) = shared.successor.lock().take() {
-            let _old = std::mem::replace(&mut *shared.session.lock(), session);
-            self.selector.forget_all();
-            self.send(Outgoing::Swapped(path));
-        }
+        self.take_over();
         let session = shared.session.lock().clone();
         let number = self.buffers;
         self.buffers += 1;
+        if number == 0 {
+            exit::expect_new_statics();
+        }
         if number < u64::from(session.config.element.stabilize_buffer_count) {
             return shared.stats.add(Counter::SkippedStabilize, 1);
         }

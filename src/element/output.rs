@@ -11,17 +11,17 @@ use gst::FlowError;
 use gst::prelude::*;
 
 use super::bus::{self, Status};
-use super::queues::Shared;
+use super::queues::{self, Shared};
 use super::settings::Settings;
 use super::stats::{Counter, Stage};
 use super::taps::Taps;
 use super::work::{Chunk, Job, Outgoing, Place};
 use crate::attach::Finding;
 use crate::decode::Counts;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::results::Decoded;
 use crate::tensor::Tensor;
-use crate::{deepstream, report};
+use crate::{deepstream, exit, report};
 
 pub struct Output {
     shared: Arc<Shared>,
@@ -87,7 +87,7 @@ impl Output {
 
     pub fn run(mut self, outgoing: Receiver<Outgoing>) {
         let shared = self.shared.clone();
-        for item in outgoing {
+        while let Some(item) = queues::next(&outgoing) {
             match item {
                 Outgoing::Chunk(_) if shared.is_discarding() => {}
                 Outgoing::Chunk(chunk) => shared.guard(|| self.take_chunk(chunk)),
@@ -155,6 +155,10 @@ impl Output {
         let (mut counts, mut tensors) = (Counts::default(), Vec::new());
         stats.time(Stage::Decode, || {
             for (index, subject) in chunk.subjects.into_iter().enumerate() {
+                // A slow parser would hold up the stop or the exit for the whole batch.
+                if self.shared.is_stopping() {
+                    return Err(Error::cancelled());
+                }
                 tensors.clear();
                 tensors.extend(outputs.tensors(index));
                 let decoded = session.model.decoder.decode(
@@ -218,9 +222,9 @@ impl Output {
                 .as_ref()
                 .map_or(0, |snapshot| snapshot.frames.len()),
         );
-        let result = shared
-            .stats
-            .time(Stage::Push, || shared.srcpad.push(job.buffer));
+        let result = shared.stats.time(Stage::Push, || {
+            exit::aside(|| shared.srcpad.push(job.buffer))
+        });
         if shared.pushed(&job.ticket, result)
             && let Err(cause @ (FlowError::Error | FlowError::NotLinked | FlowError::NotNegotiated)) =
                 result

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Sender};
-use std::thread::JoinHandle;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
@@ -22,15 +21,15 @@ use super::settings::Settings;
 use super::stats::Stats;
 use super::work::{Incoming, Ticket};
 use crate::config::{Config, SelectConfig};
+use crate::engine::onnxruntime::Interrupter;
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::{CAT, exit, threads};
+use crate::exit::{self, Busy, Canceller, Task};
+use crate::{CAT, threads};
 
 /// Buffers and events inside the element, at least. More lanes get more.
 const QUEUE_DEPTH: usize = 8;
 /// A thread stuck in downstream, in a parser or in a build is left behind after this long.
 const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
-/// The exit waits this much longer for the input and output threads, which may be stuck for good.
-const EXIT_PATIENCE: Option<Duration> = Some(Duration::from_secs(10));
 
 /// The settings that act at once when they change.
 pub struct Live {
@@ -101,14 +100,15 @@ pub struct Shared {
     failing: Mutex<()>,
     queued: Gate,
     running: Gate,
-    threads: Mutex<Vec<(JoinHandle<()>, Option<Duration>)>>,
+    _at_exit: Canceller,
 }
 
 impl Shared {
     /// Does nothing after the stop, since a thread that was left behind must not disturb the next run.
     pub fn post(&self, post: impl FnOnce(&gst::Element)) {
         if let Some(element) = self.element.upgrade().filter(|_| !self.is_stopping()) {
-            post(&element);
+            // The last reference to the element may be this one.
+            exit::aside(move || post(&element));
         }
     }
 
@@ -144,7 +144,7 @@ impl Shared {
 
     pub fn fail(&self, cause: &Error) {
         // Upstream answers the flow error with an error of its own, so ours must be posted first.
-        let _turn = self.failing.lock();
+        let _turn = exit::aside(|| self.failing.lock());
         if cause.kind == ErrorKind::Cancelled || self.flow.lock().failed {
             return gst::debug!(
                 CAT,
@@ -171,7 +171,7 @@ impl Shared {
         if !flow.flushing {
             drop(flow);
             // The pad keeps a sticky event unless a flush has started meanwhile.
-            if self.srcpad.push_event(event.clone()) {
+            if exit::aside(|| self.srcpad.push_event(event.clone())) {
                 return;
             }
             flow = self.flow.lock();
@@ -184,22 +184,41 @@ impl Shared {
         }
     }
 
-    /// Starts a thread that the stop waits for. If that leaves it behind, the exit waits for it
-    /// too, within `patience` where there is one.
+    /// Starts a thread that the stop and the exit wait for.
     pub fn spawn(
         &self,
         name: &str,
-        patience: Option<Duration>,
+        task: Task,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let running = self.running.enter(usize::MAX, || false);
         let thread = threads::spawn(name, move || {
+            let _busy = Busy::begin(task);
             work();
             drop(running);
-        })?;
-        self.threads.lock().push((thread, patience));
-        Ok(())
+        });
+        thread.map(drop)
     }
+}
+
+fn stop_at_exit(shared: Weak<Shared>) -> Canceller {
+    Canceller::new(move || {
+        if let Some(shared) = shared.upgrade() {
+            shared.begin_stop();
+            shared
+                .session
+                .lock()
+                .model
+                .interrupter
+                .iter()
+                .for_each(Interrupter::interrupt);
+        }
+    })
+}
+
+/// The next item for one of the element's threads, until the sender is gone.
+pub fn next<T>(receiver: &Receiver<T>) -> Option<T> {
+    exit::aside(|| receiver.recv().ok())
 }
 
 /// The sink side of a started element.
@@ -225,7 +244,7 @@ impl Queues {
             downstream: Ok(FlowSuccess::Ok),
             overtaken: Vec::new(),
         };
-        let shared = Arc::new(Shared {
+        let shared = Arc::new_cyclic(|shared| Shared {
             element: element.downgrade(),
             name: CString::new(element.name().as_str()).unwrap_or_default(),
             srcpad: srcpad.clone(),
@@ -238,7 +257,7 @@ impl Queues {
             failing: Mutex::default(),
             queued: Gate::default(),
             running: Gate::default(),
-            threads: Mutex::default(),
+            _at_exit: stop_at_exit(shared.clone()),
         });
         // The gates bound both channels: `queued` the buffers and events, the session's the chunks.
         let ((incoming, to_input), (outgoing, to_output)) = (mpsc::channel(), mpsc::channel());
@@ -246,8 +265,8 @@ impl Queues {
             Input::new(shared.clone(), outgoing)?,
             Output::new(shared.clone(), settings)?,
         );
-        shared.spawn("rsinfer-input", EXIT_PATIENCE, move || input.run(to_input))?;
-        shared.spawn("rsinfer-output", EXIT_PATIENCE, move || {
+        shared.spawn("rsinfer-input", Task::Stream, move || input.run(to_input))?;
+        shared.spawn("rsinfer-output", Task::Stream, move || {
             output.run(to_output)
         })?;
         Ok(Self {
@@ -328,15 +347,15 @@ impl Queues {
     /// Ends the threads. Call it once the pads are inactive and nothing else holds the queues.
     pub fn join(shared: &Shared) {
         let deadline = Instant::now() + STOP_TIMEOUT;
-        if !shared.running.drain(|| Instant::now() > deadline) {
+        if !shared
+            .running
+            .drain(|| Instant::now() > deadline || exit::has_begun())
+        {
             gst::warning!(
                 CAT,
                 obj = shared.srcpad,
                 "A thread is still busy, and will end by itself"
             );
-            for (thread, patience) in shared.threads.lock().drain(..) {
-                exit::outlast(thread, patience);
-            }
         }
     }
 }

@@ -8,12 +8,13 @@ use glib::prelude::*;
 use parking_lot::Mutex;
 
 use super::bus::{self, Status};
-use super::queues::Shared;
+use super::queues::{self, Shared};
 use super::session::Session;
 use super::settings::Settings;
 use crate::config::{Config, LegacyModel};
 use crate::engine::Loading;
 use crate::error::{ErrorKind, Result, bail};
+use crate::exit::Task;
 
 /// The properties that swap the model when they are set on a started element.
 pub const PROPERTIES: [&str; 3] = ["config-file-path", "model-engine-file", "model"];
@@ -43,8 +44,10 @@ pub struct Swapper(Sender<(&'static str, String)>);
 impl Swapper {
     pub fn start(shared: Arc<Shared>, settings: Arc<Mutex<Settings>>) -> Result<Self> {
         let (sender, requests) = mpsc::channel::<(&str, String)>();
-        shared.clone().spawn("rsinfer-load", None, move || {
-            for (property, path) in requests.into_iter().take_while(|_| !shared.is_stopping()) {
+        shared.clone().spawn("rsinfer-load", Task::Setup, move || {
+            while let Some((property, path)) = queues::next(&requests)
+                && !shared.is_stopping()
+            {
                 shared.guard(|| {
                     attempt(&shared, &settings, property, path);
                     Ok(())

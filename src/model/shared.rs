@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
 use super::{Model, Request, Thresholds};
 use crate::config::{DecodeConfig, EngineConfig, InputConfig};
 use crate::engine::Loading;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runner::Wants;
+
+/// How often an element that waits for another's load looks whether its own is cancelled.
+const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 /// What elements must agree on to share a model.
 #[derive(PartialEq)]
@@ -78,7 +81,13 @@ pub fn load_shared(
             .and_then(|path| path.metadata().ok()?.modified().ok()),
     };
     let instances = instances_of(id);
-    let mut instances = instances.lock();
+    let mut instances = loop {
+        match instances.try_lock_for(CANCEL_POLL) {
+            Some(instances) => break instances,
+            None if loading.is_cancelled() => return Err(Error::cancelled()),
+            None => {}
+        }
+    };
     instances.retain(|(_, model)| model.strong_count() > 0);
     if let Some(model) = instances
         .iter()

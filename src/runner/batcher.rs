@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Item, Outputs, Pending, Runner, Traits};
 use crate::error::{ErrorKind, Result, error};
+use crate::exit::{self, Busy, Task};
 use crate::threads;
 
 /// A batch, and one request's items in it.
@@ -53,7 +54,8 @@ impl Batcher {
         });
         let served = queue.clone();
         let thread = threads::spawn("rsinfer-batch", move || {
-            while let Some(requests) = served.next_batch() {
+            let _busy = Busy::begin(Task::Stream);
+            while let Some(requests) = exit::aside(|| served.next_batch()) {
                 served.run(&requests);
             }
         })?;
@@ -80,7 +82,10 @@ impl Drop for Batcher {
     fn drop(&mut self) {
         self.queue.state.lock().closed = true;
         self.queue.changed.notify_one();
-        _ = self.thread.take().map(JoinHandle::join);
+        // During the exit, the thread never ends.
+        if !exit::has_begun() {
+            _ = exit::aside(|| self.thread.take().map(JoinHandle::join));
+        }
     }
 }
 
@@ -189,14 +194,19 @@ impl Drop for Member {
 
 struct Share(Arc<Answer>, Arc<Queue>);
 
+impl Share {
+    fn answer(&self) -> Result<&(Arc<dyn Pending>, Range<usize>)> {
+        let answer = self
+            .0
+            .get()
+            .unwrap_or_else(|| exit::aside(|| self.0.wait()));
+        answer.as_ref().map_err(Clone::clone)
+    }
+}
+
 impl Pending for Share {
     fn wait_for_inputs(&self) -> Result<()> {
-        self.0
-            .wait()
-            .as_ref()
-            .map_err(Clone::clone)?
-            .0
-            .wait_for_inputs()
+        self.answer()?.0.wait_for_inputs()
     }
 
     fn is_done(&self) -> Result<bool> {
@@ -206,7 +216,7 @@ impl Pending for Share {
     }
 
     fn wait(&self) -> Result<Outputs> {
-        let (batch, range) = self.0.wait().as_ref().map_err(Clone::clone)?;
+        let (batch, range) = self.answer()?;
         Ok(batch.wait()?.items(range.clone()))
     }
 }

@@ -26,6 +26,7 @@ mod input_tensors;
 mod lifecycle;
 mod models;
 mod parity;
+mod process;
 mod properties;
 mod reporting;
 mod selection;

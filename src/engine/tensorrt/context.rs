@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::thread::Builder;
 
 use parking_lot::Mutex;
 
 use super::engine::{Engine, Unbound};
 use super::log::checked;
-use super::setup::{self, Setup};
+use super::setup::Setup;
 use crate::cuda::{DeviceBuffer, Stream};
 use crate::error::{Result, bail};
 
@@ -68,9 +67,7 @@ impl Bindings {
             }
         };
         // Without a thread there is no answer, and batches stay padded.
-        if let Ok(thread) = Builder::new().name("rsinfer-shape".into()).spawn(work) {
-            crate::exit::outlast(thread, None);
-        }
+        _ = crate::threads::spawn("rsinfer-shape", work);
         receiver
     }
 
@@ -148,7 +145,6 @@ impl Context {
         if first_run.is_some() {
             self.has_run = true;
             self.bindings.engine.tidy_after_first_run();
-            setup::delay_exit();
         }
         Ok(())
     }

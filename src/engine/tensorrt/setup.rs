@@ -4,9 +4,9 @@
 //! And the process must not exit in the middle of it, because TensorRT's static destructors would
 //! pull its state from under the thread.
 
-use std::sync::Once;
-
 use parking_lot::{Condvar, Mutex};
+
+use crate::exit::{Busy, Task};
 
 static THREADS: Mutex<Vec<libc::pthread_t>> = Mutex::new(Vec::new());
 static ENDED: Condvar = Condvar::new();
@@ -17,19 +17,27 @@ fn this_thread() -> libc::pthread_t {
 }
 
 /// Marks this thread while it lives. Marks may nest.
-pub struct Setup(libc::pthread_t);
+pub struct Setup {
+    thread: libc::pthread_t,
+    _busy: Busy,
+}
 
 impl Setup {
     pub fn begin() -> Self {
-        THREADS.lock().push(this_thread());
-        Self(this_thread())
+        let busy = Busy::begin(Task::Setup);
+        let thread = this_thread();
+        THREADS.lock().push(thread);
+        Self {
+            thread,
+            _busy: busy,
+        }
     }
 }
 
 impl Drop for Setup {
     fn drop(&mut self) {
         let mut threads = THREADS.lock();
-        if let Some(index) = threads.iter().position(|thread| *thread == self.0) {
+        if let Some(index) = threads.iter().position(|thread| *thread == self.thread) {
             threads.swap_remove(index);
         }
         ENDED.notify_all();
@@ -43,21 +51,9 @@ pub fn between_setups<T>(capture: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// Returns once no other thread is setting anything up.
-pub extern "C" fn wait_for_setups() {
+pub fn wait_for_setups() {
     let is_busy = |threads: &mut Vec<_>| threads.iter().any(|thread| *thread != this_thread());
     ENDED.wait_while(&mut THREADS.lock(), is_busy);
-}
-
-/// For an exit without a stop, or on a thread that [`crate::exit`] does not guard. Exit handlers
-/// run last to first, so call this once TensorRT has registered its own.
-pub fn delay_exit() {
-    extern "C" fn wait() {
-        crate::exit::wait_for_stragglers();
-        wait_for_setups();
-    }
-    static REGISTERED: Once = Once::new();
-    // SAFETY: GStreamer never unloads a plugin, so the function stays valid.
-    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait) });
 }
 
 #[cfg(test)]
