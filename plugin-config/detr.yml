@@ -5,6 +5,5 @@ property:
   gie-unique-id: 1
   onnx-file: ../out/models/detr-resnet-50.onnx
   decoder: auto
-  clip-boxes: true
   # Leave out dining tables.
   filter-out-class-ids: [67]

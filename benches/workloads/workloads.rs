@@ -88,8 +88,8 @@ pub fn all(options: &Options) -> Vec<Workload> {
     let absent = Path::new("absent/libnvdsinfer_custom_impl_Yolo.so");
     let detector = |batch| {
         let keys = format!(
-            "gie-unique-id=1\nmodel-color-format=1\nnum-detected-classes=80\ncluster-mode=2\ncustom-lib-path={}\n\
-             parse-bbox-func-name=NvDsInferParseYolo\n[class-attrs-all]\npre-cluster-threshold=0.5\nnms-iou-threshold=0.45",
+            "gie-unique-id=1\nmodel-color-format=1\nnum-detected-classes=80\ncluster-mode=2\nclip-boxes=0\n\
+             custom-lib-path={}\nparse-bbox-func-name=NvDsInferParseYolo\n[class-attrs-all]\npre-cluster-threshold=0.5\nnms-iou-threshold=0.45",
             options.parser.as_deref().unwrap_or(absent).display()
         );
         Stage::new(options, &options.detector, batch, keys)

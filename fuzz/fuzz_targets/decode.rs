@@ -56,7 +56,7 @@ fn attrs(input: &mut Unstructured) -> Result<ClassAttrs> {
     Ok(ClassAttrs {
         pre_threshold: fraction(input)?,
         post_threshold: fraction(input)?,
-        nms_iou: fraction(input)?,
+        nms_iou: Some(fraction(input)?),
         topk: input.arbitrary::<Option<u8>>()?.map(u32::from),
         eps: fraction(input)?,
         dbscan_min_score: fraction(input)?,

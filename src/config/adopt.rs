@@ -25,9 +25,8 @@ impl Config {
         config.input.scale = 1.0 / 255.0;
         config.input.sampling = Sampling::HalfPixel;
         config.decode.layout = Some(Layout::Auto);
-        config.decode.clip_boxes = true;
         config.decode.classes.all.pre_threshold = 0.25;
-        config.decode.classes.all.nms_iou = 0.45;
+        config.decode.classes.all.nms_iou = Some(0.45);
         config.output.instance_mask = true;
         config
     }

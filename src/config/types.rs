@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::tensor::DataType;
 
-/// Everything that a config file can say. `Default` gives nvinfer's defaults.
+/// Everything that a config file can say. `Default` is a file without keys.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub element: ElementConfig,
@@ -259,8 +259,8 @@ pub struct ClassAttrs {
     #[default = 0.2]
     pub pre_threshold: f32,
     pub post_threshold: f32,
-    #[default = 0.3]
-    pub nms_iou: f32,
+    /// `None` leaves it to the cluster mode.
+    pub nms_iou: Option<f32>,
     /// `None` is unlimited.
     pub topk: Option<u32>,
     pub eps: f32,
@@ -276,6 +276,13 @@ pub struct ClassAttrs {
     #[default([1.0, 0.0, 0.0, 1.0])]
     pub border_colour: [f64; 4],
     pub bg_colour: Option<[f64; 4]>,
+}
+
+impl ClassAttrs {
+    /// The IoU threshold beside a `cluster-mode`, with nvinfer's default.
+    pub fn max_iou(&self) -> f32 {
+        self.nms_iou.unwrap_or(0.3)
+    }
 }
 
 /// The attributes of every class: numbered groups are complete, with `all` already applied.
@@ -302,16 +309,17 @@ pub struct DecodeConfig {
     pub label_file: Option<PathBuf>,
     /// Class names from the model's own metadata, used without a label file.
     pub model_labels: Vec<String>,
-    /// With a `layout`, `None` is NMS or no clustering as the layout needs; without, mode 0.
+    /// `None` is NMS, unless a `layout` needs no clustering.
     pub cluster_mode: Option<ClusterMode>,
     pub classes: Classes,
     pub class_agnostic_nms: bool,
     pub filter_out_class_ids: BTreeSet<u32>,
     pub crop_to_roi_boundary: bool,
     /// Cuts boxes at the edge of the frame, where nvinfer shifts or drops them.
+    #[default = true]
     pub clip_boxes: bool,
-    /// Ignores the angle that a custom parser reports.
-    pub zero_parser_angle: bool,
+    /// Ignores the angle that a custom parser reports. `None` checks it against the outputs.
+    pub zero_parser_angle: Option<bool>,
     /// Keypoints per object, and values per keypoint.
     pub keypoint_shape: Option<[u32; 2]>,
     pub classifier_threshold: f32,

@@ -1,12 +1,14 @@
 //! Users' compiled libraries (`custom-lib-path`): output parsers and input initialisers.
 
+mod objects;
 mod parser;
 mod shim;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use parser::{Object, Parser};
+pub use objects::Object;
+pub use parser::Parser;
 
 pub use crate::decode::has_built_in;
 use crate::error::Result;

@@ -6,19 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::CustomLibrary;
+use super::objects::{Object, read_objects, to_rect};
 use super::shim::{self, AttributeInfo, Call, Function, MaskInfo, Sink, Thresholds};
 use crate::error::{Result, bail};
-use crate::results::{Attribute, Classification, Mask, Rect, Segmentation};
+use crate::results::{Attribute, Classification, Mask, Segmentation};
 use crate::tensor::{NetworkSize, Shared, Tensor, TensorInfo};
 
-/// An object as a parser reported it, in network pixels. Nothing about it is checked yet.
-#[derive(Clone, Copy, Debug)]
-pub struct Object {
-    pub class_id: u32,
-    pub rect: Rect,
-    pub confidence: f32,
-    pub angle: f32,
-}
+/// Those of the largest picture that a network may take.
+const MAX_MAP_PIXELS: usize = 1 << 28;
 
 /// A parser function. The config says which kind it is, and so which method may be called.
 pub struct Parser {
@@ -51,7 +46,7 @@ impl Parser {
         })
     }
 
-    pub fn name(&self) -> &str {
+    fn name(&self) -> &str {
         &self.function.name
     }
 
@@ -61,35 +56,13 @@ impl Parser {
 
     /// `pre` and `post` hold a threshold for each class.
     pub fn objects(&self, outputs: &[Tensor], pre: &[f32], post: &[f32]) -> Result<Vec<Object>> {
-        let size = if self.has_angle { 28 } else { 24 };
-        let (mut objects, mut whole) = (Vec::new(), true);
-        let mut take = |bytes: &[u8]| {
-            whole = bytes.len().is_multiple_of(size);
-            objects.extend(bytes.chunks_exact(size).map(|record| {
-                let values: [f32; 5] = bytemuck::pod_read_unaligned(&record[4..24]);
-                let [rect @ .., confidence] = values;
-                Object {
-                    class_id: bytemuck::pod_read_unaligned(&record[..4]),
-                    rect: to_rect(rect),
-                    confidence,
-                    angle: record.get(24..28).map_or(0.0, bytemuck::pod_read_unaligned),
-                }
-            }));
-        };
+        let mut objects = Ok(Vec::new());
+        let mut take = |bytes: &[u8]| objects = read_objects(bytes, self.has_angle);
         // SAFETY: the config names the function as this kind, and the shim lends bytes.
         self.call(outputs, |call| unsafe {
             shim::rsinfer_parse_objects(call, &thresholds(pre, post), Sink::new(&mut take))
         })?;
-        if !whole {
-            bail!(
-                Library,
-                "the custom function {} does not return objects of {size} bytes, so its library was \
-                 built for another DeepStream release (they grew from 24 to 28 bytes in 9.0). \
-                 Rebuild the library",
-                self.name()
-            );
-        }
-        Ok(objects)
+        objects.map_err(|cause| cause.during(format_args!("the custom function {}", self.name())))
     }
 
     /// A mask holds as many values as the parser says it has bytes. Pose parsers keep keypoints
@@ -162,7 +135,15 @@ impl Parser {
         with_probabilities: bool,
     ) -> Result<Segmentation> {
         let NetworkSize { width, height, .. } = self.function.network;
-        let mut map = vec![-1; width as usize * height as usize];
+        let pixels = width as usize * height as usize;
+        if pixels > MAX_MAP_PIXELS {
+            bail!(
+                Config,
+                "a class map of {width}x{height} is above the limit of {MAX_MAP_PIXELS} pixels; \
+                 check infer-dims"
+            );
+        }
+        let mut map = vec![-1; pixels];
         let mut probabilities = None;
         // SAFETY: the config names the function as this kind, and the map has the size that it
         // expects. The probabilities are read before another call can change them.
@@ -208,15 +189,6 @@ impl Parser {
         let wait = || crate::exit::aside(|| self.serial.lock());
         let _turn = self.serial.try_lock().unwrap_or_else(wait);
         self.function.call(buffers, entry)
-    }
-}
-
-fn to_rect([left, top, width, height]: [f32; 4]) -> Rect {
-    Rect {
-        left,
-        top,
-        width,
-        height,
     }
 }
 

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Task;
+use super::angles::Angles;
 use super::classifier::Classifier;
 use super::detector::{self, Detector};
 use super::layouts::{self, Model, Reading, list};
 use super::names::Names;
 use super::segmenter::{self, Segmenter};
+use super::table::Fit;
 use crate::config::{DecodeConfig, Layout, NetworkType};
 use crate::custom::{CustomLibrary, Parser};
 use crate::error::{Result, bail, error};
@@ -89,7 +91,10 @@ impl Choice<'_> {
         match self.config.network_type {
             NetworkType::Classifier => self.classifier(Some(parser), warnings),
             NetworkType::Segmentation => self.segmenter(segmenter::Reader::Custom(parser)),
-            _ => self.detector(detector::Reader::Custom(parser), warnings),
+            _ => {
+                let angles = Angles::new(self.config, &self.model);
+                self.detector(detector::Reader::Custom(parser, angles), warnings)
+            }
         }
     }
 
@@ -157,12 +162,19 @@ impl Choice<'_> {
                 )
             }
             Reading::Scores(grid) => self.segmenter(segmenter::Reader::Scores(grid)),
-            Reading::Objects(table) if table.rows > MAX_CANDIDATES => bail!(
+            Reading::Objects(table) if table.candidates() > MAX_CANDIDATES => bail!(
                 Model,
                 "the outputs hold {} candidates, and the limit is {MAX_CANDIDATES}",
-                table.rows
+                table.candidates()
             ),
-            Reading::Objects(table) => {
+            Reading::Objects(mut table) => {
+                // Limiting the sides moves a box that starts before the picture.
+                if self.config.clip_boxes && table.boxes.fit == Fit::Sides {
+                    table.boxes.fit = Fit::Corners {
+                        inset: 0.0,
+                        least: 0.0,
+                    };
+                }
                 self.detector(detector::Reader::Table(table.into()), warnings)
             }
         }

@@ -20,8 +20,6 @@ pub struct Classifier {
     classes: Vec<usize>,
     names: Vec<Vec<Arc<str>>>,
     softmax: bool,
-    /// Describes a class without a name by its number, where nvinfer would attach nothing.
-    numbers: bool,
 }
 
 impl Classifier {
@@ -32,31 +30,14 @@ impl Classifier {
         names: Names,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let numbers = config.layout.is_some();
-        let classes: Vec<_> = (outputs.iter())
-            .map(|info| {
-                if numbers {
-                    info.elements()
-                } else {
-                    info.dims[0]
-                }
-            })
-            .collect();
-        let names = names.per_output(&classes);
-        if names.is_empty() && parser.is_none() && !numbers {
-            warnings.push(
-                "this classifier has no labels, so its results are not attached. Set \
-                 labelfile-path, or decoder=classifier"
-                    .into(),
-            );
-        }
+        let classes: Vec<_> = outputs.iter().map(|info| info.elements()).collect();
+        let names = names.per_output(&classes, warnings);
         Self {
             parser,
             threshold: Threshold::new(config.classifier_threshold),
             classes,
             names,
             softmax: config.classifier_softmax,
-            numbers,
         }
     }
 
@@ -77,19 +58,27 @@ impl Classifier {
             counts.non_finite += u64::from(!finite);
             finite
         });
+        // Nothing is attached without a description, which a parser may leave out.
+        let is_described = !found.description.is_empty();
         for attribute in &mut found.attributes {
-            if attribute.label.is_some() {
+            if is_described && attribute.label.is_some() {
                 continue;
             }
-            let names = self.names.get(attribute.index as usize);
-            let name = names.and_then(|names| names.get(attribute.class_id as usize));
-            let number = || self.numbers.then(|| attribute.class_id.to_string().into());
-            attribute.label = name.cloned().or_else(number);
-            if let Some(label) = &attribute.label {
-                found.description.extend([label, " "]);
-            }
+            let label = attribute.label.clone();
+            let label = label.unwrap_or_else(|| self.name(attribute));
+            found.description.extend([&label, " "]);
+            attribute.label = Some(label);
         }
         Ok(found)
+    }
+
+    /// A class without a name goes by its number.
+    fn name(&self, attribute: &Attribute) -> Arc<str> {
+        let names = self.names.get(attribute.index as usize);
+        match names.and_then(|names| names.get(attribute.class_id as usize)) {
+            Some(name) if !name.is_empty() => name.clone(),
+            _ => attribute.class_id.to_string().into(),
+        }
     }
 
     fn winners(&self, outputs: &[Tensor], counts: &mut Counts) -> Result<Classification> {

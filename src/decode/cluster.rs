@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use super::dbscan;
-use super::overlap::{iou, rotated_iou};
+use super::neighbours::Neighbours;
+use super::overlap::{any_turn, iou, rotated_iou};
 use crate::config::{ClassAttrs, Classes, ClusterMode};
 use crate::results::Rect;
 
@@ -123,23 +124,40 @@ impl Clustering {
         enough: usize,
         kept: &mut Vec<Candidate>,
     ) {
+        let limit = |rival: &Candidate| max_iou[rival.class_id as usize];
+        let mut least_iou = rivals.iter().map(limit).fold(1.0, f32::min);
+        if self.rotated {
+            // Of the squares around two boxes, only an overlap is certain.
+            least_iou = least_iou.min(0.0);
+        }
+        let mut winners = Neighbours::new(rivals.len().min(enough), least_iou);
         let first = kept.len();
         for rival in rivals {
-            let winners = &kept[first..];
-            if winners.len() >= enough {
+            if kept.len() - first >= enough {
                 break;
             }
-            let limit = max_iou[rival.class_id as usize];
-            let clear = if self.rotated {
-                (winners.iter()).all(|winner| {
-                    rotated_iou(&rival.rect, rival.angle, &winner.rect, winner.angle) <= limit
-                })
+            let bounds = if self.rotated {
+                any_turn(&rival.rect)
             } else {
-                (winners.iter()).all(|winner| iou(&rival.rect, &winner.rect) <= limit)
+                rival.rect
             };
-            if clear {
+            let is_beaten = winners.any(&bounds, |winner| {
+                let is_clear = self.overlap(rival, &kept[first + winner]) <= limit(rival);
+                !is_clear
+            });
+            if !is_beaten {
+                winners.add(&bounds);
                 kept.push(*rival);
             }
+        }
+    }
+
+    #[inline]
+    fn overlap(&self, a: &Candidate, b: &Candidate) -> f32 {
+        if self.rotated {
+            rotated_iou(&a.rect, a.angle, &b.rect, b.angle)
+        } else {
+            iou(&a.rect, &b.rect)
         }
     }
 }

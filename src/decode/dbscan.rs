@@ -1,6 +1,7 @@
 //! DeepStream's variant of DBSCAN, in which a cluster is one core box and its core neighbours.
 
 use super::cluster::Candidate;
+use super::neighbours::Neighbours;
 use super::overlap::iou;
 use crate::config::ClassAttrs;
 use crate::results::Rect;
@@ -42,14 +43,17 @@ pub fn keep_members(boxes: &[Candidate], attrs: &ClassAttrs, out: &mut Vec<Candi
 fn for_each_cluster(boxes: &[Candidate], attrs: &ClassAttrs, mut take: impl FnMut(&[usize])) {
     let near = |a: usize, b: usize| a != b && 1.0 - iou(&boxes[a].rect, &boxes[b].rect) < attrs.eps;
     let needed = attrs.min_boxes.saturating_sub(1) as usize;
+    let mut neighbours = Neighbours::new(boxes.len(), 1.0 - attrs.eps);
+    for candidate in boxes {
+        neighbours.add(&candidate.rect);
+    }
     let is_core = |index: usize| {
-        // Neighbours tend to be close by in the list, so the search starts there.
-        let others = (index..boxes.len()).chain((0..index).rev());
-        others
-            .filter(|&other| near(index, other))
-            .take(needed)
-            .count()
-            == needed
+        let mut found = 0;
+        let is_last_needed = |other| {
+            found += usize::from(near(index, other));
+            found == needed
+        };
+        needed == 0 || neighbours.any(&boxes[index].rect, is_last_needed)
     };
     let mut visited = vec![false; boxes.len()];
     let mut members = Vec::new();
@@ -59,12 +63,14 @@ fn for_each_cluster(boxes: &[Candidate], attrs: &ClassAttrs, mut take: impl FnMu
         }
         members.clear();
         members.push(seed);
-        for (other, visited) in visited.iter_mut().enumerate().skip(seed + 1) {
-            if !*visited && near(seed, other) {
-                *visited = true;
+        neighbours.any(&boxes[seed].rect, |other| {
+            if other > seed && !visited[other] && near(seed, other) {
+                visited[other] = true;
                 members.extend(is_core(other).then_some(other));
             }
-        }
+            false
+        });
+        members.sort_unstable();
         take(&members);
     }
 }

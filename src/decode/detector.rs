@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Counts;
+use super::angles::Angles;
 use super::cluster::{Candidate, Clustering, FORCED_IOU, FORCED_TOPK};
 use super::device::Survivors;
 use super::extras::{self, Planes};
@@ -18,17 +19,9 @@ use crate::error::Result;
 use crate::results::{Detection, Mapping, Mask};
 use crate::tensor::{NetworkSize, Tensor};
 
-/// Parsers whose source is older than the angle field, and leaves it uninitialised.
-const PARSERS_WITHOUT_ANGLE: [&str; 4] = [
-    "NvDsInferParseYolo",
-    "NvDsInferParseYoloCuda",
-    "NvDsInferParseYoloE",
-    "NvDsInferParseYoloECuda",
-];
-
 pub enum Reader {
     Table(Box<Table>),
-    Custom(Parser),
+    Custom(Parser, Angles),
 }
 
 pub struct Detector {
@@ -42,7 +35,6 @@ pub struct Detector {
     post_thresholds: Vec<f32>,
     has_masks: bool,
     mask_threshold: f32,
-    zero_angle: bool,
 }
 
 impl Detector {
@@ -56,7 +48,7 @@ impl Detector {
         let has_masks = config.network_type == NetworkType::InstanceSegmentation;
         let mode = match config.layout {
             None if has_masks => ClusterMode::None,
-            _ => config.cluster_mode.unwrap_or_default(),
+            _ => config.cluster_mode.unwrap_or(ClusterMode::Nms),
         };
         let per_class = |value: fn(&ClassAttrs) -> f32| -> Vec<f32> {
             let classes = 0..config.num_classes;
@@ -64,21 +56,18 @@ impl Detector {
                 .map(|class| value(config.classes.get(class)))
                 .collect()
         };
-        let mut iou = per_class(|attrs| attrs.nms_iou);
+        let mut iou = per_class(ClassAttrs::max_iou);
         if mode == ClusterMode::GroupRectangles {
             iou.fill(FORCED_IOU);
             warnings.push(format!(
-                "cluster-mode=0, the default, is NMS with topk={FORCED_TOPK} and \
+                "cluster-mode=0 is NMS with topk={FORCED_TOPK} and \
                  nms-iou-threshold={FORCED_IOU} for every class, as in nvinfer. Set cluster-mode=2 \
                  to choose them"
             ));
         }
-        let (rule, oriented, zero_angle) = match &reader {
-            Reader::Table(table) => (table.threshold_rule, table.angle.is_some(), false),
-            Reader::Custom(parser) => {
-                let known = PARSERS_WITHOUT_ANGLE.contains(&parser.name());
-                (ThresholdRule::Own, false, known || config.zero_parser_angle)
-            }
+        let (rule, oriented) = match &reader {
+            Reader::Table(table) => (table.threshold_rule, table.angle.is_some()),
+            Reader::Custom(..) => (ThresholdRule::Own, false),
         };
         let thresholds = Thresholds::new(per_class(|attrs| attrs.pre_threshold), iou, rule);
         Self {
@@ -100,7 +89,6 @@ impl Detector {
                 0.0 if config.layout.is_some() => 0.5,
                 threshold => threshold,
             },
-            zero_angle,
         }
     }
 
@@ -144,23 +132,27 @@ impl Detector {
     ) -> Result<Vec<Detection>> {
         match &self.reader {
             Reader::Table(table) => self.read_table(table, outputs, reduced, mapping, counts),
-            Reader::Custom(parser) => self.run_parser(parser, outputs, mapping, counts),
+            Reader::Custom(parser, angles) => {
+                self.run_parser(parser, *angles, outputs, mapping, counts)
+            }
         }
     }
 
     fn run_parser(
         &self,
         parser: &Parser,
+        angles: Angles,
         outputs: &[Tensor],
         mapping: &Mapping,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
         let thresholds = self.thresholds();
         let (pre, post) = (&thresholds.score, &self.post_thresholds);
-        let (objects, mut masks) = match self.has_masks {
+        let (mut objects, mut masks) = match self.has_masks {
             true => parser.masked_objects(outputs, pre, post)?,
             false => (parser.objects(outputs, pre, post)?, Vec::new()),
         };
+        angles.settle(&mut objects, outputs, counts)?;
         let mut found = Vec::new();
         for (source, object) in (0..).zip(objects) {
             if !thresholds.may_pass(object.confidence, counts)
@@ -172,13 +164,12 @@ impl Detector {
                 counts.non_finite += 1;
                 continue;
             }
-            let has_angle = !self.zero_angle && object.angle.is_finite();
             found.push(Candidate {
                 source,
                 class_id: object.class_id,
                 confidence: object.confidence,
                 rect: object.rect,
-                angle: if has_angle { object.angle } else { 0.0 },
+                angle: object.angle,
             });
         }
         let found = self.clustering.thin(found, &thresholds.iou);

@@ -67,10 +67,18 @@ impl<'a> Planes<'a> {
 /// The part over `rect` of a mask that covers `covered`.
 pub fn crop(mask: Mask, covered: Rect, rect: Rect) -> Mask {
     let size = [mask.width as usize, mask.height as usize];
-    if covered == rect || mask.values.is_empty() || mask.values.len() != size[0] * size[1] {
+    if covered == rect || mask.values.is_empty() || holds_keypoints(&mask) {
         return mask;
     }
     resample(&mask.values, size, spans(rect, covered, size))
+}
+
+/// Pose parsers keep points in a mask. Its size is then the network's, or that of a list of points
+/// with two or three values each, which are pixels rather than probabilities.
+fn holds_keypoints(mask: &Mask) -> bool {
+    let is_grid = mask.values.len() == mask.width as usize * mask.height as usize;
+    let is_list = mask.width.min(mask.height) <= 3;
+    !is_grid || (is_list && mask.values.iter().any(|&value| value > 1.0))
 }
 
 /// A stretch of one axis, in cells.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Counts;
 use super::cluster::Candidate;
+use super::overlap::rotated_iou;
 use crate::config::{ClassAttrs, Classes, DecodeConfig};
 use crate::results::{Mapping, Rect, Source};
 
@@ -179,7 +180,7 @@ impl Placer {
     }
 
     /// Shifts boxes that start before the frame, drops those that end below it, and tests those
-    /// of a secondary detector relative to their parent: existing configs count on all three.
+    /// of a secondary detector relative to their parent: `clip-boxes=0` asks for all three.
     fn as_nvinfer(&self, candidate: &Candidate, mapping: &Mapping) -> Result<Rect, Dropped> {
         let mut transform = Transform::new(mapping);
         let mut parent = Rect::default();
@@ -240,18 +241,20 @@ impl Placer {
         }
     }
 
-    /// Cutting a rotated box would move it, so it stays whole and its centre decides.
+    /// Cutting a rotated box would move it, so it stays whole while any of it is seen. Its centre
+    /// decides whether it is in a band.
     fn rotated(&self, candidate: &Candidate, mapping: &Mapping) -> Result<(Rect, f32), Dropped> {
         let (rect, angle) = Transform::new(mapping).rotated(candidate.rect, candidate.angle);
-        let (top, bottom) = band(self.filter(candidate.class_id, &rect)?, mapping);
-        let seen = seen(mapping);
-        let across = seen.left..=seen.left + seen.width;
-        let down = top.max(seen.top)..=bottom.min(seen.top + seen.height);
-        let (x, y) = (rect.left + rect.width / 2.0, rect.top + rect.height / 2.0);
-        match across.contains(&x) && down.contains(&y) {
-            true => Ok((rect, angle)),
-            false => Err(Dropped::Outside),
+        let attrs = self.filter(candidate.class_id, &rect)?;
+        let (top, bottom) = band(attrs, mapping);
+        let centre = rect.top + rect.height / 2.0;
+        let above = attrs.roi_top_offset > 0 && centre < top;
+        let below = attrs.roi_bottom_offset > 0 && centre > bottom;
+        let is_seen = rotated_iou(&seen(mapping), 0.0, &rect, angle) > 0.0;
+        if above || below || !is_seen {
+            return Err(Dropped::Outside);
         }
+        Ok((rect, angle))
     }
 
     fn filter(&self, class_id: u32, rect: &Rect) -> Result<&ClassAttrs, Dropped> {

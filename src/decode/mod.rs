@@ -1,5 +1,6 @@
 //! Output tensors into results in frame coordinates.
 
+mod angles;
 mod choose;
 mod classifier;
 mod cluster;
@@ -10,6 +11,7 @@ mod extras;
 mod frame;
 mod layouts;
 mod names;
+mod neighbours;
 mod overlap;
 mod resolve;
 mod scan;
@@ -22,6 +24,7 @@ mod values;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use angles::DOUBTFUL_ANGLES;
 pub use choose::parser_name;
 pub use device::DeviceStage;
 pub use layouts::has_built_in;
@@ -47,6 +50,8 @@ pub struct Counts {
     pub filtered_class: u64,
     pub size: u64,
     pub outside_roi: u64,
+    /// Objects that were kept, but without an angle that their parser may have meant.
+    pub doubtful_angles: u64,
 }
 
 #[derive(Clone)]
@@ -117,7 +122,7 @@ impl Decoder {
             Task::Unparsed => None,
             Task::Classify(classifier) => classifier.parser.as_ref(),
             Task::Detect(detector) => match &detector.reader {
-                detector::Reader::Custom(parser) => Some(parser),
+                detector::Reader::Custom(parser, _) => Some(parser),
                 detector::Reader::Table(_) => None,
             },
             Task::Segment(segmenter) => match &segmenter.reader {

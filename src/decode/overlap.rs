@@ -54,6 +54,17 @@ pub fn rotated_iou(a: &Rect, a_angle: f32, b: &Rect, b_angle: f32) -> f32 {
     }
 }
 
+/// A square that holds the box however it is turned, with room for rounding.
+pub fn any_turn(rect: &Rect) -> Rect {
+    let side = rect.width.hypot(rect.height) * 1.01;
+    Rect {
+        left: rect.left - (side - rect.width) / 2.0,
+        top: rect.top - (side - rect.height) / 2.0,
+        width: side,
+        height: side,
+    }
+}
+
 type Point = [f64; 2];
 type Polygon = SmallVec<[Point; 8]>;
 

@@ -18,6 +18,9 @@ const ASSUMED_CLASSES: usize = 2048;
 /// More rows than this are the cells of a grid, not a transformer's queries or final objects.
 const MAX_QUERIES: usize = 1000;
 
+/// The IoU threshold of a config that sets neither it nor a cluster mode.
+const DEFAULT_IOU: f32 = 0.5;
+
 /// Fills in the layout for `auto`, the network type, the number of classes and the cluster mode.
 /// `auto` gives way to a custom parser and to `network-type=100`.
 pub fn resolve(
@@ -28,6 +31,12 @@ pub fn resolve(
     let overruled = config.network_type == NetworkType::Other || parser_name(config).is_some();
     if overruled && config.layout == Some(Layout::Auto) {
         config.layout = None;
+    }
+    if config.cluster_mode.is_none() {
+        let classes = &mut config.classes;
+        for attrs in classes.numbered.values_mut().chain([&mut classes.all]) {
+            attrs.nms_iou.get_or_insert(DEFAULT_IOU);
+        }
     }
     let Some(mut layout) = config.layout else {
         return Ok(());

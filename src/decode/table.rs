@@ -37,6 +37,14 @@ impl Table {
         }
     }
 
+    /// How many boxes can come of the rows.
+    pub fn candidates(&self) -> usize {
+        match self.scores {
+            Scores::Each { scores, .. } => self.rows * scores.columns,
+            _ => self.rows,
+        }
+    }
+
     /// The number of classes, where the shapes tell it.
     pub fn classes(&self) -> Option<usize> {
         match self.scores {

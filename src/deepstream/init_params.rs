@@ -278,7 +278,7 @@ impl From<&ClassAttrs> for DetectionParams {
             min_boxes: class.min_boxes,
             group_threshold: class.group_threshold,
             min_score: class.dbscan_min_score,
-            nms_iou: class.nms_iou,
+            nms_iou: class.max_iou(),
             topk: class
                 .topk
                 .and_then(|topk| topk.try_into().ok())

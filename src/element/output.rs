@@ -17,7 +17,7 @@ use super::stats::{Counter, Stage};
 use super::taps::Taps;
 use super::work::{Chunk, Job, Outgoing, Place};
 use crate::attach::Finding;
-use crate::decode::Counts;
+use crate::decode::{Counts, DOUBTFUL_ANGLES};
 use crate::error::{Error, Result, error};
 use crate::results::Decoded;
 use crate::tensor::Tensor;
@@ -33,6 +33,7 @@ pub struct Output {
     results_file: Option<(File, PathBuf)>,
     post_messages: bool,
     warned_of_non_finite: bool,
+    warned_of_angles: bool,
 }
 
 fn finding(
@@ -82,6 +83,7 @@ impl Output {
             results_file: results_file.transpose()?,
             post_messages: settings.post_messages,
             warned_of_non_finite: false,
+            warned_of_angles: false,
         })
     }
 
@@ -195,6 +197,11 @@ impl Output {
             Ok(())
         })?;
         stats.add_dropped(&counts);
+        if counts.doubtful_angles > 0 && !self.warned_of_angles {
+            self.warned_of_angles = true;
+            self.shared
+                .post(|element| bus::warning(element, DOUBTFUL_ANGLES));
+        }
         if counts.non_finite > 0 && !std::mem::replace(&mut self.warned_of_non_finite, true) {
             let text = "The model's outputs contain NaN or infinity. Check the input scale and offsets; if the engine is fp16, try fp32";
             self.shared.post(|element| bus::warning(element, text));

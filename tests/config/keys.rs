@@ -40,7 +40,7 @@ fn the_examples_of_the_reference_page_are_valid() {
 fn our_own_keys_reach_their_fields() {
     let found = clean(property(
         "backend=cpu\nlanes=3\ncuda-graphs=0\ngpu-decode=0\nengine-cache=0\nengine-cache-dir=c\n\
-         decoder=yolov8-pose\nclass-agnostic-nms=1\nclip-boxes=1\nzero-parser-angle=1\n\
+         decoder=yolov8-pose\nclass-agnostic-nms=1\nclip-boxes=0\nzero-parser-angle=1\n\
          keypoint-shape=17;3\nclassifier-softmax=1\nsegmentation-probabilities=0\n\
          input-mean=0.5;0.25;1\ninput-std=1;2;4\npad-value=114\nsampling=half-pixel\n\
          extra-inputs=a:0:frame-size;b:network-size;c:1.5;d:1, 2\nmodel-instance-id=one\n\
@@ -55,8 +55,8 @@ fn our_own_keys_reach_their_fields() {
     expected.decode.gpu_decode = false;
     expected.decode.layout = Some(Layout::Yolov8Pose);
     expected.decode.class_agnostic_nms = true;
-    expected.decode.clip_boxes = true;
-    expected.decode.zero_parser_angle = true;
+    expected.decode.clip_boxes = false;
+    expected.decode.zero_parser_angle = Some(true);
     expected.decode.keypoint_shape = Some([17, 3]);
     expected.decode.classifier_softmax = true;
     expected.decode.segmentation_probabilities = false;

@@ -147,7 +147,7 @@ fn class(attrs: &ClassAttrs) -> Listing {
     let mut out = Listing::default();
     out.floats("pre-cluster-threshold", [attrs.pre_threshold]);
     out.floats("post-cluster-threshold", [attrs.post_threshold]);
-    out.floats("nms-iou-threshold", [attrs.nms_iou]);
+    out.floats("nms-iou-threshold", [attrs.max_iou()]);
     out.floats("eps", [attrs.eps]);
     out.floats("dbscan-min-score", [attrs.dbscan_min_score]);
     out.floats("border-color", attrs.border_colour);

@@ -27,7 +27,7 @@ fn lefts(case: &Case) -> Vec<f32> {
 fn nms_keeps_an_overlap_at_the_threshold_and_drops_a_confidence_at_it() {
     let half = [0.0, 0.0, 5.0, 10.0, 0.75, 0.0];
     let case = rows(ClusterMode::Nms, &[at(50.0, 0.5), half, at(0.0, 0.875)])
-        .with(|config| config.classes.all.nms_iou = 0.5);
+        .with(|config| config.classes.all.nms_iou = Some(0.5));
     assert_eq!(lefts(&case), [0.0, 0.0, 50.0]);
     assert_eq!(
         lefts(&case.with(|config| config.classes.all.post_threshold = 0.5)),
@@ -36,12 +36,48 @@ fn nms_keeps_an_overlap_at_the_threshold_and_drops_a_confidence_at_it() {
 }
 
 #[test]
-fn the_default_mode_forces_topk_and_iou_and_says_so() {
+fn mode_0_forces_topk_and_iou_and_says_so() {
     let boxes: Vec<_> = (0..30).map(|step| at(step as f32 * 4.0, 0.9)).collect();
-    let case = rows(ClusterMode::GroupRectangles, &boxes)
-        .with(|config| (config.classes.all.topk, config.classes.all.nms_iou) = (Some(1), 0.0));
+    let case = rows(ClusterMode::GroupRectangles, &boxes).with(|config| {
+        (config.classes.all.topk, config.classes.all.nms_iou) = (Some(1), Some(0.0))
+    });
     assert_eq!(case.detections().len(), 20);
     assert!(matches!(&case.warnings()[..], [only] if only.contains("cluster-mode=2")));
+}
+
+#[test]
+fn without_a_mode_a_crowd_stays_whole_and_the_class_attributes_count() {
+    // Neighbours have an IoU of 0.43.
+    let boxes: Vec<_> = (0..36).map(|step| at(step as f32 * 4.0, 0.9)).collect();
+    let by_decoder = rows(ClusterMode::Nms, &boxes);
+    let by_parser = Case::parsed_by("NvDsInferParseYolo", by_decoder.outputs.clone());
+    assert_eq!(by_decoder.detections().len(), 18);
+    for case in [by_decoder, by_parser] {
+        let case = case.with(|config| config.cluster_mode = None);
+        let count = |topk, nms_iou| {
+            let mut case = case.clone();
+            case.config.classes.all.topk = topk;
+            case.config.classes.all.nms_iou = nms_iou;
+            case.detections().len()
+        };
+        assert_eq!(count(None, None), 36);
+        assert_eq!(count(Some(30), None), 30);
+        assert_eq!(count(None, Some(0.3)), 18);
+        assert!(!case.warnings().concat().contains("cluster-mode"));
+    }
+}
+
+#[test]
+fn each_mode_finds_every_object_of_a_large_crowd() {
+    let twins = (0..20_000u16).flat_map(|object| {
+        let [x, y] = [object % 200, object / 200].map(f32::from);
+        [0.0, 0.0625].map(|shift| [x + shift, y, x + 0.75, y + 0.75, 0.9 - shift, 0.0])
+    });
+    let twins: Vec<_> = twins.collect();
+    for mode in [ClusterMode::Nms, ClusterMode::Dbscan, ClusterMode::Hybrid] {
+        let case = dbscan(mode, 2, &twins).with(|config| config.layout = Some(Layout::EndToEnd));
+        assert_eq!(case.detections().len(), 20_000);
+    }
 }
 
 #[test]
@@ -155,7 +191,7 @@ fn naive_nms(config: &DecodeConfig, rows: &[[f32; 6]]) -> Vec<(u32, f32, [f32; 4
     {
         let winner = left.remove(best);
         let competes = |row: &[f32; 6]| config.class_agnostic_nms || row[5] == winner[5];
-        left.retain(|row| !competes(row) || iou(row, winner) <= attrs(row).nms_iou);
+        left.retain(|row| !competes(row) || iou(row, winner) <= attrs(row).max_iou());
         kept.push(winner);
     }
     let of_class = |class: u32| {
@@ -187,7 +223,7 @@ prop_compose! {
 
 prop_compose! {
     fn any_attrs()(pre in eighths(), post in eighths(), nms_iou in eighths(), topk in prop::option::of(0..6u32)) -> ClassAttrs {
-        ClassAttrs { pre_threshold: pre / 2.0, post_threshold: post / 2.0, nms_iou, topk, ..ClassAttrs::default() }
+        ClassAttrs { pre_threshold: pre / 2.0, post_threshold: post / 2.0, nms_iou: Some(nms_iou), topk, ..ClassAttrs::default() }
     }
 }
 
@@ -196,7 +232,7 @@ proptest! {
 
     #[test]
     fn nms_agrees_with_a_naive_one(
-        boxes in prop::collection::vec(any_row(), 1..60),
+        boxes in prop::collection::vec(any_row(), 1..120),
         all in any_attrs(),
         second in any_attrs(),
         across_classes: bool,
@@ -211,8 +247,8 @@ proptest! {
 
     /// Turning a whole scene about one point changes no overlap.
     #[test]
-    fn rotated_nms_agrees_with_upright_nms(boxes in prop::collection::vec(any_row(), 1..40), angle in -4.0..4f32) {
-        let upright = rows(ClusterMode::Nms, &boxes).with(|config| config.classes.all.nms_iou = 0.3337);
+    fn rotated_nms_agrees_with_upright_nms(boxes in prop::collection::vec(any_row(), 1..250), angle in -4.0..4f32) {
+        let upright = rows(ClusterMode::Nms, &boxes).with(|config| config.classes.all.nms_iou = Some(0.3337));
         let (sin, cos) = angle.sin_cos();
         let turned: Vec<_> = boxes.iter().map(|&[x1, y1, x2, y2, score, class]| {
             let (x, y) = ((x1 + x2) / 2.0, (y1 + y2) / 2.0);

@@ -7,8 +7,8 @@ use gstrsinfer::config::NetworkType;
 
 use super::*;
 
-/// Built for DeepStream 9, built for earlier releases, and the latter taken for the former.
-static LIBRARIES: LazyLock<[Arc<CustomLibrary>; 3]> = LazyLock::new(|| {
+/// Built for DeepStream 9, built for earlier releases, and each taken for the other.
+static LIBRARIES: LazyLock<[Arc<CustomLibrary>; 4]> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let [new, old] = ["WITH_ANGLE", "WITHOUT_ANGLE"].map(|define| {
         let path = folder.path().join(format!("{define}.so"));
@@ -24,7 +24,7 @@ static LIBRARIES: LazyLock<[Arc<CustomLibrary>; 3]> = LazyLock::new(|| {
         assert!(compiler.arg("-o").arg(&path).status().unwrap().success());
         path
     });
-    [(&new, true), (&old, false), (&old, true)]
+    [(&new, true), (&old, false), (&old, true), (&new, false)]
         .map(|(path, has_angle)| CustomLibrary::open(path, has_angle).unwrap())
 });
 
@@ -66,23 +66,44 @@ fn objects_of_either_size_are_clustered() {
 }
 
 #[test]
-fn a_library_for_another_release_is_noticed() {
-    Case {
-        library: Some(LIBRARIES[2].clone()),
-        ..detector("ParseRows")
+fn a_library_for_another_release_is_noticed_at_any_number_of_objects() {
+    for count in 1..=42 {
+        let rows = vec![[0.0, 0.0, 10.0, 10.0, 0.5, 0.0]; count];
+        for (library, fits) in LIBRARIES.iter().zip([true, true, false, false]) {
+            let case = Case {
+                library: Some(library.clone()),
+                outputs: vec![by_row("output", &rows)],
+                ..detector("ParseRows")
+            };
+            if fits {
+                assert_eq!(case.detections().len(), count);
+            } else {
+                case.fails_with(&["ParseRows", "another DeepStream release"]);
+            }
+        }
     }
-    .fails_with(&["another DeepStream release"]);
 }
 
 #[test]
-fn the_angle_is_ignored_for_known_parsers_and_on_request() {
-    let angle = |case: Case| case.detections()[0].angle;
-    assert_eq!(angle(detector("ParseTilted")), 0.5);
-    assert_eq!(
-        angle(detector("ParseTilted").with(|config| config.zero_parser_angle = true)),
-        0.0
-    );
-    assert_eq!(angle(detector("NvDsInferParseYolo")), 0.0);
+fn an_angle_counts_if_it_is_the_models_own_or_on_request() {
+    let angle = |case: &Case| (case.detections()[0].angle, case.counts().doubtful_angles);
+    let told = |case: &Case, zero| {
+        let mut case = case.clone();
+        case.config.zero_parser_angle = Some(zero);
+        angle(&case)
+    };
+    let oriented = |function| Case {
+        outputs: vec![by_row(
+            "output",
+            &[[40.0, 20.0, 60.0, 60.0, 0.9, 2.0, -0.25]],
+        )],
+        ..detector(function)
+    };
+    assert_eq!(angle(&oriented("ParseOriented")), (-0.25, 0));
+    assert_eq!(told(&oriented("ParseOriented"), true), (0.0, 0));
+    assert_eq!(angle(&oriented("ParseTilted")), (0.0, 1));
+    assert_eq!(angle(&detector("ParseTilted")), (0.0, 3));
+    assert_eq!(told(&detector("ParseTilted"), false), (0.5, 0));
 }
 
 #[test]
@@ -167,10 +188,14 @@ fn a_mask_is_passed_on_as_it_is_unless_clipping_cuts_its_box() {
         let mask = case.detections().pop().unwrap().mask.unwrap();
         (mask.width, mask.height, mask.threshold, mask.values)
     };
-    assert_eq!(mask(&case), (4, 2, 0.25, [1.0, 1.0, 0.0, 0.0].repeat(2)));
+    assert_eq!(mask(&case), (3, 2, 0.25, [1.0, 0.0, 0.0].repeat(2)));
+    let points = case
+        .clone()
+        .with(|config| config.mask_func = Some("ParsePoints".into()));
+    assert_eq!(mask(&points), (3, 1, 0.25, vec![50.0, 30.0, 0.5]));
     assert_eq!(
-        mask(&case.with(|config| config.clip_boxes = true)),
-        (3, 2, 0.25, [1.0, 0.0, 0.0].repeat(2))
+        mask(&case.with(|config| config.clip_boxes = false)),
+        (4, 2, 0.25, [1.0, 1.0, 0.0, 0.0].repeat(2))
     );
 }
 
@@ -222,6 +247,12 @@ fn the_label_file_names_what_a_classifier_parser_leaves_open() {
             .classification(),
         Classification::default()
     );
+}
+
+#[test]
+fn attributes_without_a_description_or_labels_are_kept() {
+    let found = parser(NetworkType::Classifier, "ParseTersely").classification();
+    assert_eq!(found.description, "own 7 ");
 }
 
 #[test]

@@ -242,7 +242,7 @@ fn gpu_every_cluster_mode_equals_the_host() {
             let strict = ClassAttrs {
                 pre_threshold: 0.5,
                 post_threshold: 0.625,
-                nms_iou: 0.1,
+                nms_iou: Some(0.1),
                 topk: Some(5),
                 ..all.clone()
             };

@@ -46,7 +46,7 @@ fn load(folder: &Path) -> (Case, Recording) {
         [""; 0]
     );
     config.decode.classes.all.pre_threshold = recording.threshold;
-    config.decode.classes.all.nms_iou = recording.iou;
+    config.decode.classes.all.nms_iou = Some(recording.iou);
 
     let side = recording.network as usize;
     let input = TensorInfo {

@@ -1,4 +1,4 @@
-//! From network pixels to the frame, with nvinfer's habits and with `clip-boxes`.
+//! From network pixels to the frame, by default and with nvinfer's habits.
 
 use gstrsinfer::config::ClassAttrs;
 use proptest::prelude::*;
@@ -19,8 +19,8 @@ fn letterboxed([x1, y1, x2, y2]: [f32; 4]) -> Case {
     })
 }
 
-fn clipping(case: Case) -> Case {
-    case.with(|config| config.clip_boxes = true)
+fn as_nvinfer(case: &Case) -> Case {
+    case.clone().with(|config| config.clip_boxes = false)
 }
 
 fn rect(left: f32, top: f32, width: f32, height: f32) -> Rect {
@@ -35,32 +35,32 @@ fn rect(left: f32, top: f32, width: f32, height: f32) -> Rect {
 #[test]
 fn a_box_above_the_frame_is_shifted_or_clipped() {
     let case = letterboxed([10.0, 20.0, 30.0, 40.0]);
-    case.finds(&[(0, 0.9, [20.0, 0.0, 40.0, 40.0])]);
-    clipping(case).finds(&[(0, 0.9, [20.0, 0.0, 40.0, 30.0])]);
+    as_nvinfer(&case).finds(&[(0, 0.9, [20.0, 0.0, 40.0, 40.0])]);
+    case.finds(&[(0, 0.9, [20.0, 0.0, 40.0, 30.0])]);
 }
 
 #[test]
 fn a_box_below_the_frame_is_dropped_cropped_or_clipped() {
     let case = letterboxed([10.0, 60.0, 30.0, 80.0]);
-    case.finds(&[]);
-    assert_eq!(case.counts().outside_roi, 1);
+    as_nvinfer(&case).finds(&[]);
+    assert_eq!(as_nvinfer(&case).counts().outside_roi, 1);
     let inside = [(0, 0.9, [20.0, 70.0, 40.0, 30.0])];
-    case.clone()
+    as_nvinfer(&case)
         .with(|config| config.crop_to_roi_boundary = true)
         .finds(&inside);
-    clipping(case).finds(&inside);
-    clipping(letterboxed([10.0, 80.0, 30.0, 90.0])).finds(&[]);
+    case.finds(&inside);
+    letterboxed([10.0, 80.0, 30.0, 90.0]).finds(&[]);
 }
 
 #[test]
 fn a_top_offset_drops_shifts_or_clips() {
     let case =
         letterboxed([10.0, 30.0, 30.0, 50.0]).with(|config| config.classes.all.roi_top_offset = 20);
+    as_nvinfer(&case).finds(&[]);
     case.finds(&[]);
-    clipping(case.clone()).finds(&[]);
     let cropping = case.with(|config| config.crop_to_roi_boundary = true);
-    cropping.finds(&[(0, 0.9, [20.0, 20.0, 40.0, 40.0])]);
-    clipping(cropping).finds(&[(0, 0.9, [20.0, 20.0, 40.0, 30.0])]);
+    as_nvinfer(&cropping).finds(&[(0, 0.9, [20.0, 20.0, 40.0, 40.0])]);
+    cropping.finds(&[(0, 0.9, [20.0, 20.0, 40.0, 30.0])]);
 }
 
 #[test]
@@ -98,8 +98,8 @@ fn size_limits_are_inclusive_and_in_frame_pixels() {
 fn a_secondary_box_is_tested_before_its_parents_corner_is_added() {
     let mut case = letterboxed([10.0, 30.0, 30.0, 60.0]);
     case.mapping.source = Source::Object(rect(100.5, 50.5, 200.0, 60.0));
-    case.finds(&[(0, 0.9, [120.5, 60.5, 40.0, 60.0])]);
-    clipping(case).finds(&[(0, 0.9, [120.5, 60.5, 40.0, 39.5])]);
+    as_nvinfer(&case).finds(&[(0, 0.9, [120.5, 60.5, 40.0, 60.0])]);
+    case.finds(&[(0, 0.9, [120.5, 60.5, 40.0, 39.5])]);
 }
 
 #[test]
@@ -115,6 +115,7 @@ fn a_region_truncates_its_origin_and_may_clip() {
             clip,
         };
         case.finds(&[(0, 0.9, expected)]);
+        as_nvinfer(&case).finds(&[(0, 0.9, expected)]);
     }
 }
 
@@ -131,7 +132,7 @@ proptest! {
         let row = [x1.min(x2), y1.min(y2), x1.max(x2), y1.max(y2), 0.9, 0.0];
         let source = Source::Object(rect(parent[0], parent[1], parent[2], parent[3]));
         let case = Case::new(Layout::EndToEnd, [by_row("output0", &[row])]);
-        for found in clipping(case).mapped(Mapping { ratio, source, ..UNSCALED }).detections() {
+        for found in case.mapped(Mapping { ratio, source, ..UNSCALED }).detections() {
             let [left, top, width, height] = sides(found.rect);
             prop_assert!(left >= 0.0 && top >= 0.0 && width > 0.0 && height > 0.0);
             prop_assert!(left + width <= 200.01 && top + height <= 100.01);

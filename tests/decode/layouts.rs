@@ -184,7 +184,7 @@ fn rotated_nms_uses_the_exact_overlap() {
     for (iou, kept) in [(0.7070, 1), (0.7072, 2)] {
         let case = Case::new(Layout::Yolov8Obb, [by_column("output0", &rows)]);
         assert_eq!(
-            case.with(|config| config.classes.all.nms_iou = iou)
+            case.with(|config| config.classes.all.nms_iou = Some(iou))
                 .detections()
                 .len(),
             kept
@@ -196,14 +196,18 @@ fn rotated_nms_uses_the_exact_overlap() {
 fn rotated_boxes_follow_a_stretch_and_are_never_cut() {
     let rows = [
         [5.0, 40.0, 60.0, 10.0, 0.9, 1.0, FRAC_PI_2],
-        [-5.0, 40.0, 60.0, 10.0, 0.9, 1.0, 0.1],
+        [-5.0, 40.0, 60.0, 10.0, 0.8, 1.0, 0.0],
+        [-6.0, 40.0, 60.0, 10.0, 0.9, 1.0, FRAC_PI_2],
     ];
     let case = Case::new(Layout::EndToEndObb, [by_row("output0", &rows)]).mapped(Mapping {
         ratio: [0.5, 1.0],
         frame: [400, 100],
         ..UNSCALED
     });
-    let found = case.finds(&[(1, 0.9, [-20.0, 30.0, 60.0, 20.0])]);
+    let found = case.finds(&[
+        (1, 0.9, [-20.0, 30.0, 60.0, 20.0]),
+        (1, 0.8, [-70.0, 35.0, 120.0, 10.0]),
+    ]);
     assert_close(&[found[0].angle], &[FRAC_PI_2], 1e-6);
     assert_eq!(case.counts().outside_roi, 1);
 }

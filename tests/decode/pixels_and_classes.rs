@@ -35,27 +35,35 @@ fn each_output_is_an_attribute_whose_first_maximum_wins() {
 }
 
 #[test]
-fn labels_one_per_line_serve_only_one_output_of_as_many_classes() {
+fn labels_one_per_line_serve_one_output_that_has_classes_for_them() {
     let labels = text_file("red\r\ngreen\r\nblue\r\n");
     let description =
         |outputs: &[&[f32]]| classifier(outputs, &labels).classification().description;
     assert_eq!(description(&[&[0.1, 0.2, 0.7]]), "blue ");
-    assert_eq!(description(&[&[0.1, 0.9]]), "");
-    assert_eq!(description(&[&[0.1, 0.2, 0.7], &[0.7, 0.2, 0.1]]), "green ");
+    assert_eq!(description(&[&[0.1, 0.7, 0.1, 0.1]]), "green ");
+    assert_eq!(description(&[&[0.1, 0.1, 0.1, 0.7]]), "3 ");
+    assert_eq!(
+        description(&[&[0.1, 0.2, 0.7], &[0.7, 0.2, 0.1]]),
+        "2 green "
+    );
+    let too_many = classifier(&[&[0.9, 0.1]], &labels);
+    assert_eq!(too_many.classification().description, "0 ");
+    assert!(matches!(&too_many.warnings()[..], [only] if only.contains("3 lines")));
 }
 
 #[test]
-fn a_classifier_without_labels_warns_or_gives_numbers() {
-    let case = Case::new(None, [tensor("scores", &[2], &[0.1, 0.9])])
-        .with(|config| config.network_type = NetworkType::Classifier);
-    assert_eq!(case.classification().description, "");
-    assert!(matches!(&case.warnings()[..], [only] if only.contains("labelfile-path")));
-    assert_eq!(
-        case.with(|config| config.layout = Some(Layout::Classifier))
-            .classification()
-            .description,
-        "1 "
-    );
+fn a_class_without_a_name_goes_by_its_number() {
+    for dims in [&[3][..], &[1, 3], &[3, 1, 1], &[1, 1, 3]] {
+        let case = Case::new(None, [tensor("scores", dims, &[0.1, 0.7, 0.2])])
+            .with(|config| config.network_type = NetworkType::Classifier);
+        let found = case.classification();
+        assert_eq!(found.description, "1 ");
+        assert_eq!(found.attributes[0].label.as_deref(), Some("1"));
+        assert!(case.warnings().is_empty());
+    }
+    let labels = text_file("red;green;\n");
+    let case = classifier(&[&[0.1, 0.2, 0.7], &[0.1, 0.9]], &labels);
+    assert_eq!(case.classification().description, "2 1 ");
 }
 
 #[test]

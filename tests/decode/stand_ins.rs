@@ -41,14 +41,13 @@ fn an_absent_library_gives_one_warning_or_an_error() {
 }
 
 #[test]
-fn the_nms_plugin_limits_sides_rather_than_corners() {
+fn the_nms_plugins_boxes_are_cut_or_shifted() {
     let rows = [0.0, 1.0, 0.9, -0.1, 0.2, 0.3, 0.6].repeat(2);
     let outputs = [tensor("NMS", &[1, 2, 7], &rows), count("NMS_1", 1.0)];
-    Case::parsed_by("NvDsInferParseCustomNMSTLT", outputs).finds(&[(
-        1,
-        0.9,
-        [0.0, 20.0, 80.0, 40.0],
-    )]);
+    let case = Case::parsed_by("NvDsInferParseCustomNMSTLT", outputs);
+    case.finds(&[(1, 0.9, [0.0, 20.0, 60.0, 40.0])]);
+    case.with(|config| config.clip_boxes = false)
+        .finds(&[(1, 0.9, [0.0, 20.0, 80.0, 40.0])]);
 }
 
 #[test]

@@ -78,17 +78,15 @@ fn a_box_parser_reads_the_outputs(backend: Backend) {
 }
 
 #[test]
-fn only_a_parser_that_sets_the_angle_tilts_boxes() {
-    for (function, degrees) in [
-        ("ParseTilted", 0.5f32.to_degrees()),
-        ("NvDsInferParseYolo", 0.0),
-    ] {
-        let frame = parsed(
-            &[DETECTOR, &format!("parse-bbox-func-name={function}")],
-            RED,
-        );
-        assert_eq!(frame["objects"][0]["angle"], degrees);
-    }
+fn an_angle_in_doubt_tilts_no_box_until_the_warning_is_followed() {
+    let keys = "parse-bbox-func-name=ParseTilted";
+    let folder = Folder::new();
+    let mut rig = rig(Cpu, &folder, &[DETECTOR, keys]).playing(&nvmm());
+    let frames = nvds::read_in_full(&rig.process(surfaces(Cpu, &[&[RED]]).batch(0)));
+    assert_eq!(frames[0]["objects"][0]["angle"], 0.0);
+    rig.warning_about("zero-parser-angle=0");
+    let frame = parsed(&[DETECTOR, keys, "zero-parser-angle=0"], RED);
+    assert_eq!(frame["objects"][0]["angle"], 0.5f32.to_degrees());
 }
 
 #[test]

@@ -77,7 +77,7 @@ static const float *floats(const Layer &layer) { return static_cast<const float 
 static std::vector<Box> rows(const Layer &layer, const Network &network, const Params &params) {
   std::vector<Box> boxes;
   for (unsigned index = 0; index < layer.dims[0]; index++) {
-    const float *row = floats(layer) + 6 * index;
+    const float *row = floats(layer) + layer.dims[1] * index;
     const unsigned class_id = static_cast<int>(row[5]);
     if (class_id >= params.classes || row[4] < params.thresholds.at(class_id)) continue;
     const auto x = [&](int column) { return std::clamp<float>(row[column], 0, network.width); };
@@ -93,7 +93,7 @@ DETECTOR(ParseRows, Object) {
   return true;
 }
 
-// As ParseRows, with every box turned by half a radian.
+// As ParseRows, with an angle that is not the model's, as stale memory would give.
 DETECTOR(ParseTilted, Object) {
   ParseRows(layers, network, params, objects);
 #ifndef WITHOUT_ANGLE
@@ -102,8 +102,14 @@ DETECTOR(ParseTilted, Object) {
   return true;
 }
 
-// The real one leaves rubbish in the angle.
-DETECTOR(NvDsInferParseYolo, Object) { return ParseTilted(layers, network, params, objects); }
+// As ParseRows, with the angle of the first row's seventh column.
+DETECTOR(ParseOriented, Object) {
+  ParseRows(layers, network, params, objects);
+#ifndef WITHOUT_ANGLE
+  for (Object &object : objects) object.angle = floats(layers[0])[6];
+#endif
+  return true;
+}
 
 // One good object, three that are not finite, and two of classes that do not exist.
 DETECTOR(ParseWild, Object) {
@@ -143,6 +149,14 @@ DETECTOR(ParseMasks, MaskedObject) {
   return true;
 }
 
+// As ParseRows, with a keypoint in place of the mask.
+DETECTOR(ParsePoints, MaskedObject) {
+  for (const Box &box : rows(layers.at(0), network, params)) {
+    objects.push_back({box, new float[3]{50, 30, 0.5f}, 3, 1, 3 * sizeof(float)});
+  }
+  return true;
+}
+
 DETECTOR(ParseHeavyMasks, MaskedObject) {
   for (const Box &box : rows(layers.at(0), network, params)) {
     objects.push_back({box, new float[HEAVY / sizeof(float)], 1, 1, sizeof(float)});
@@ -166,6 +180,13 @@ extern "C" bool ParseAttributes(const Layers &layers, const Network &, float thr
   attributes.push_back({0, value, *best, nullptr});
   attributes.push_back({1, value, *best, std::strcpy(static_cast<char *>(std::malloc(HEAVY)), "own")});
   description = "a description from the parser ";
+  return true;
+}
+
+// Two attributes, of which one has a label, and no description.
+extern "C" bool ParseTersely(const Layers &, const Network &, float,
+                             std::vector<Attribute> &attributes, std::string &) {
+  attributes = {{0, 3, 0.5f, strdup("own")}, {1, 7, 0.5f, nullptr}};
   return true;
 }
 

@@ -15,9 +15,10 @@ pub const CLASS: Table<ClassAttrs> = &[section! {
     "post-cluster-threshold" [Model] "number", "0",
         "The same after clustering. Cluster mode 4 ignores it."
         => c.post_threshold = v.not_negative()?;
-    "nms-iou-threshold" [Model] "0 to 1", "0.3",
-        "NMS drops a box whose IoU with a better one is higher."
-        => c.nms_iou = compound::fraction(v)?;
+    "nms-iou-threshold" [Model] "0 to 1", "",
+        "NMS drops a box whose IoU with a better one is higher. When absent it is 0.5, or \
+         nvinfer's 0.3 beside a `cluster-mode`."
+        => c.nms_iou = Some(compound::fraction(v)?);
     "topk" [Model] "integer", "",
         "The most boxes kept per class. Unlimited when absent; 0 keeps none."
         => c.topk = Some(v.count()?);

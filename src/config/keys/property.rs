@@ -182,7 +182,7 @@ const DECODE: Section<Config> = section! {
     "labelfile-path" [] "path", "", "The class names." => c.decode.label_file = v.path()?;
     "cluster-mode" [Model] "0 to 4", "",
         "0 NMS with `topk` 20 and IoU 0.5 for every class, 1 DBSCAN, 2 NMS, 3 DBSCAN then NMS, \
-         4 none. When absent it is 0, or what the `decoder` needs."
+         4 none. When absent it is NMS, unless the `decoder` needs none."
         => c.decode.cluster_mode = Some(v.numbered(&[
             (0, ClusterMode::GroupRectangles), (1, ClusterMode::Dbscan), (2, ClusterMode::Nms),
             (3, ClusterMode::Hybrid), (4, ClusterMode::None),
@@ -194,8 +194,8 @@ const DECODE: Section<Config> = section! {
     "crop-objects-to-roi-boundary" [] "flag", "0",
         "Trims boxes to the `roi-*-offset` bands instead of dropping them."
         => c.decode.crop_to_roi_boundary = v.flag()?;
-    "clip-boxes" [Ours, Model] "flag", "0",
-        "Cuts boxes at the frame's edge, where nvinfer shifts or drops them."
+    "clip-boxes" [Ours, Model] "flag", "1",
+        "Cuts boxes at the frame's edge. 0 shifts or drops them as nvinfer does, for comparisons."
         => c.decode.clip_boxes = v.flag()?;
     "keypoint-shape" [Ours, Model] "K;2 or K;3", "", "Keypoints per object, and values per keypoint."
         => c.decode.keypoint_shape = Some(compound::keypoint_shape(v)?);
@@ -218,9 +218,10 @@ const DECODE: Section<Config> = section! {
         => c.decode.classifier_func = v.name()?;
     "parse-segmentation-func-name" [] "symbol", "", "Its segmentation parser."
         => c.decode.segmentation_func = v.name()?;
-    "zero-parser-angle" [Ours] "flag", "0",
-        "Ignores the angle from a box parser, which older ones leave uninitialised."
-        => c.decode.zero_parser_angle = v.flag()?;
+    "zero-parser-angle" [Ours] "flag", "",
+        "1 ignores the angles from a box parser, and 0 trusts them. When absent, they count if \
+         they are [the model's own](models.md#angles)."
+        => c.decode.zero_parser_angle = Some(v.flag()?);
 };
 
 const OUTPUT: Section<Config> = section! {

@@ -89,11 +89,11 @@ impl Plan {
         let Reader::Table(table) = &detector.reader else {
             return None;
         };
-        let (candidates, sigmoid) = match table.scores {
-            Scores::Each { scores, sigmoid } => (table.rows * scores.columns, sigmoid),
-            Scores::Best { sigmoid, .. } => (table.rows, sigmoid),
-            Scores::Given { .. } | Scores::Softmax { .. } => (table.rows, false),
+        let sigmoid = match table.scores {
+            Scores::Each { sigmoid, .. } | Scores::Best { sigmoid, .. } => sigmoid,
+            Scores::Given { .. } | Scores::Softmax { .. } => false,
         };
+        let candidates = table.candidates();
         if candidates > MAX_CANDIDATES {
             return None;
         }
