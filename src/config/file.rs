@@ -1,6 +1,6 @@
 //! Reads the files that users name, without blocking on a pipe or filling the memory.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -17,6 +17,15 @@ pub fn read(path: &Path, what: &str, limit_mib: u64, kind: ErrorKind) -> Result<
 }
 
 fn read_regular(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {
+    let (file, size) = open(path, limit_mib)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize)?;
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A regular file that is neither empty nor above `limit_mib`, and its size.
+pub fn open(path: &Path, limit_mib: u64) -> io::Result<(File, u64)> {
     // Opening a FIFO would otherwise wait for a writer.
     let file = OpenOptions::new()
         .read(true)
@@ -33,10 +42,7 @@ fn read_regular(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {
     } else if size > limit_mib << 20 {
         format!("it has {size} bytes, and the limit is {limit_mib} MiB")
     } else {
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize)?;
-        file.take(size).read_to_end(&mut bytes)?;
-        return Ok(bytes);
+        return Ok((file, size));
     };
     Err(io::Error::other(fault))
 }

@@ -1,5 +1,7 @@
 //! Users' compiled libraries (`custom-lib-path`): output parsers and input initialisers.
 
+mod image;
+mod loader;
 mod objects;
 mod parser;
 mod shim;
@@ -20,16 +22,15 @@ const INITIALISER: &str = "NvDsInferInitializeInputLayers";
 
 #[derive(Debug)]
 pub struct CustomLibrary {
-    library: Library,
+    library: Arc<Library>,
     has_angle: bool,
 }
 
 impl CustomLibrary {
     /// `has_angle` says that the library was built for DeepStream 9, whose objects have one.
     pub fn open(path: &Path, has_angle: bool) -> Result<Arc<Self>> {
-        // A bare name would be searched on the loader's path.
-        let library = Library::open(&Path::new(".").join(path))
-            .map_err(|cause| cause.during("loading custom-lib-path"))?;
+        let library =
+            loader::load(path).map_err(|cause| cause.during("loading custom-lib-path"))?;
         Ok(Arc::new(Self { library, has_angle }))
     }
 

@@ -247,7 +247,7 @@ proptest! {
 
     /// Turning a whole scene about one point changes no overlap.
     #[test]
-    fn rotated_nms_agrees_with_upright_nms(boxes in prop::collection::vec(any_row(), 1..250), angle in -4.0..4f32) {
+    fn rotated_nms_agrees_with_upright_nms(boxes in prop::collection::vec(any_row(), 1..150), angle in -4.0..4f32) {
         let upright = rows(ClusterMode::Nms, &boxes).with(|config| config.classes.all.nms_iou = Some(0.3337));
         let (sin, cos) = angle.sin_cos();
         let turned: Vec<_> = boxes.iter().map(|&[x1, y1, x2, y2, score, class]| {

@@ -7,6 +7,7 @@ mod device;
 mod exporters;
 mod frame;
 mod layouts;
+mod libraries;
 mod pixels_and_classes;
 mod samples;
 mod stand_ins;

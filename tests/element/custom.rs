@@ -85,7 +85,7 @@ fn an_angle_in_doubt_tilts_no_box_until_the_warning_is_followed() {
     let frames = nvds::read_in_full(&rig.process(surfaces(Cpu, &[&[RED]]).batch(0)));
     assert_eq!(frames[0]["objects"][0]["angle"], 0.0);
     rig.warning_about("zero-parser-angle=0");
-    let frame = parsed(&[DETECTOR, keys, "zero-parser-angle=0"], RED);
+    let frame = parsed(&[DETECTOR, keys, "zero-parser-angle=0 clip-boxes=0"], RED);
     assert_eq!(frame["objects"][0]["angle"], 0.5f32.to_degrees());
 }
 
@@ -215,6 +215,41 @@ fn a_missing_function_or_library_fails_the_start() {
             &[&keys.join(" "), &format!("custom-lib-path={library}")],
         );
         assert_mentions(rig.refusal().message(), &[library, cause]);
+    }
+}
+
+#[test]
+fn files_that_are_overwritten_while_playing_change_nothing() {
+    let folder = Folder::new();
+    let mean = folder.write("mean.ppm", [&b"P6 8 8 255 "[..], &[0; 192]].concat());
+    let keys = [
+        DETECTOR,
+        "parse-bbox-func-name=ParseRows mean-file=mean.ppm",
+    ];
+    let mut rig = rig(Cpu, &folder, &keys).playing(&caps());
+    for content in [&[][..], &[0xcc; 1 << 20]] {
+        for file in [
+            &folder.path("parsers.so"),
+            &folder.path("spot-labels.txt"),
+            &mean,
+        ] {
+            std::fs::write(file, content).unwrap();
+        }
+        assert_eq!(labels(&rig.process(numbered(0))), ["red"]);
+    }
+}
+
+#[test]
+fn the_error_for_a_misspelt_key_has_the_hint() {
+    let folder = Folder::new();
+    for (key, slip) in [
+        ("onnx-file", "onnx-fle"),
+        ("num-detected-classes", "num_detected_classes"),
+        ("parse-bbox-func-name", "parse-box-func-name"),
+    ] {
+        let keys = format!("{DETECTOR} parse-bbox-func-name=ParseRows").replace(key, slip);
+        let hint = format!("did you mean {key}?");
+        assert_mentions(rig(Cpu, &folder, &[&keys]).refusal().message(), &[&hint]);
     }
 }
 
