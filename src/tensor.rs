@@ -96,6 +96,18 @@ pub struct Tensor {
     pub device: u64,
 }
 
+impl Tensor {
+    /// Whether `next` is the following item of the same batch.
+    pub(crate) fn precedes(&self, next: &Self) -> bool {
+        let is_next = if self.host.is_empty() {
+            self.device + self.info.bytes() as u64 == next.device
+        } else {
+            self.host.as_ptr_range().end == next.host.as_ptr()
+        };
+        is_next && Arc::ptr_eq(&self.host.owner, &next.host.owner)
+    }
+}
+
 /// A slice that keeps the owner of its memory alive. Cloning copies no data.
 pub struct Shared<T> {
     data: *const [T],

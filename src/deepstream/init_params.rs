@@ -69,7 +69,7 @@ struct Common {
     num_io_formats: u32,
 }
 
-/// What follows [`Common`]: at once in 6.3, and after the segmentation parser's name from 8.0.
+/// What follows [`Common`]: at once before 8.0, and after the segmentation parser's name since.
 /// Each release reads as much of it as it knows.
 #[derive(Zeroable)]
 #[repr(C)]
@@ -144,13 +144,11 @@ impl InitParams {
         params.common.fill(config, &mut lists)?;
         params.common.classes = classes.as_ptr();
         match version {
-            Version::V6 => {
+            Version::V6 | Version::V7 => {
                 // SAFETY: `Oldest` is smaller than `Newest`, and as valid when zeroed.
                 let params = unsafe { &mut *(&raw mut *params).cast::<Oldest>() };
                 params.tail.fill(config, &mut lists)?;
             }
-            // Where the tail starts in 7.x is not known. Zeros are valid wherever it does.
-            Version::V7 => {}
             Version::V8 | Version::V9 => {
                 let name = &config.decode.segmentation_func;
                 params.segmentation_func = text(name.as_deref().unwrap_or_default())?;
@@ -370,6 +368,8 @@ mod tests {
         assert_eq!(offset_of!(Common, io_formats), 51344);
         assert_eq!(offset_of!(Oldest, tail), 51360);
         assert_eq!(offset_of!(Oldest, tail.dump_input), 51400);
+        // Where the struct of 7.x ends.
+        assert_eq!(offset_of!(Oldest, tail.strongly_typed), 55520);
         assert_eq!(offset_of!(Newest, segmentation_func), 51356);
         assert_eq!(offset_of!(Newest, tail), 52384);
         assert_eq!(offset_of!(Newest, tail.strongly_typed), 56544);
@@ -387,7 +387,11 @@ mod tests {
             on_dla: true,
         }];
         config.decode.num_classes = 2;
-        for (version, tail) in [(Version::V6, 51360), (Version::V9, 52384)] {
+        for (version, tail) in [
+            (Version::V6, 51360),
+            (Version::V7, 51360),
+            (Version::V9, 52384),
+        ] {
             let params = InitParams::new(&config, version).unwrap();
             assert_eq!(&read::<[u8; 15]>(&params, 12296), b"/models/a.onnx\0");
             assert_eq!(read::<u32>(&params, tail + 8), 1);

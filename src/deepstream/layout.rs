@@ -24,7 +24,7 @@ impl Layout {
         let since = |major, minor| release >= Release { major, minor };
         let (preprocess_meta, roi_meta) = match release.major {
             ..=6 => (21, None),
-            7 => (27, Some(29)),
+            7 => (27, since(7, 1).then_some(29)),
             _ => (28, Some(30)),
         };
         Self {
@@ -159,6 +159,7 @@ mod tests {
     fn constants_follow_the_release() {
         for (major, minor, stride, preprocess, roi, half) in [
             (6, 3, 384, 21, None, 5),
+            (7, 0, 384, 27, None, 5),
             (7, 1, 384, 27, Some(29), 5),
             (8, 0, 416, 28, Some(30), 7),
             (9, 0, 416, 28, Some(30), 7),

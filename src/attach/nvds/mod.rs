@@ -3,6 +3,7 @@
 mod payload;
 mod read;
 mod roi_copy;
+mod runs;
 mod write;
 
 pub use read::read;

@@ -9,6 +9,7 @@ use rand_mt::Mt;
 
 use super::payload::{self, ClassMap, Keypoints, Payload, Tensors};
 use super::roi_copy::{Results, RoiCopy};
+use super::runs;
 use crate::attach::{Finding, Target, c_text};
 use crate::config::{Classes, Config};
 use crate::deepstream::{LayerInfo, LockedBatch, entries, sys};
@@ -51,10 +52,17 @@ impl Writer {
     /// # Safety
     /// Every target must name live records of this batch.
     pub unsafe fn write(&self, batch: &LockedBatch, findings: &[Finding]) -> Result<()> {
-        findings.iter().try_for_each(|finding| {
-            // SAFETY: the caller vouches for the target.
-            unsafe { Item::new(self, batch, finding) }.attach()
-        })
+        // SAFETY: the caller vouches for the targets.
+        let item = |finding| unsafe { Item::new(self, batch, finding) };
+        for finding in findings {
+            item(finding).attach()?;
+        }
+        if batch.api.layout.roi_meta.is_none() {
+            for (finding, tensors) in runs::first_rows(findings) {
+                item(finding).publish_run(tensors)?;
+            }
+        }
+        Ok(())
     }
 
     fn layer_of(&self, index: usize, tensor: &Tensor) -> LayerInfo {
@@ -306,14 +314,21 @@ impl<'a> Item<'a> {
         };
         // SAFETY: the parents are live, and each user meta is new from this batch's pool.
         unsafe {
-            match api.layout.roi_meta {
-                Some(_) => (api.add_user_to_frame)(self.frame, user_meta()?),
-                None => (api.add_user_to_batch)(self.batch.meta, user_meta()?),
+            if api.layout.roi_meta.is_some() {
+                (api.add_user_to_frame)(self.frame, user_meta()?);
             }
             if !self.object.is_null() {
                 (api.add_user_to_object)(self.object, user_meta()?);
             }
         }
+        Ok(())
+    }
+
+    /// Releases without copies of regions have a tensor meta on the batch for each run instead.
+    fn publish_run(&self, first_row: &[Tensor]) -> Result<()> {
+        let user = self.user_meta(sys::TENSOR_OUTPUT_META, self.tensors(first_row))?;
+        // SAFETY: the batch is live, and the user meta is new from its pool.
+        unsafe { (self.batch.api.add_user_to_batch)(self.batch.meta, user) };
         Ok(())
     }
 
