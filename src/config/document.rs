@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 /// Something to tell the user about a line.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Remark {
     pub line: usize,
     pub message: String,

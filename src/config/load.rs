@@ -7,10 +7,12 @@ use super::document::{Document, Entry, Group, Remark, quoted};
 use super::keys::{self, CLASS, PROPERTY, Table};
 use super::value::Value;
 use super::{Config, MAX_CLASSES, NetworkType, Sampling, file, ini, yaml};
-use crate::error::{ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 
 const MAX_MIB: u64 = 1;
 const MAX_WARNINGS: usize = 100;
+/// The most warnings that an error repeats.
+const MAX_HINTS: usize = 3;
 const CLASS_PREFIX: &str = "class-attrs-";
 const ALL_CLASSES: &str = "class-attrs-all";
 
@@ -23,12 +25,19 @@ pub struct Loaded {
     pub config: Config,
     /// Each as `file:line: key: message`, in order of line.
     pub warnings: Vec<String>,
+    /// The warnings about keys and groups that were ignored for a slip.
+    slips: Vec<String>,
     properties: Lines,
     /// `None` is `[class-attrs-all]`.
     classes: BTreeMap<Option<u32>, Lines>,
 }
 
 impl Loaded {
+    /// Adds the file's misspelt and misplaced keys to an error that a missing key can cause.
+    pub fn hinted(&self, error: Error) -> Error {
+        hinted(error, &self.slips)
+    }
+
     /// Whether the file sets this key of `[property]`, by this or an older name.
     pub fn sets(&self, key: &str) -> bool {
         self.properties.contains_key(key)
@@ -42,7 +51,7 @@ impl Loaded {
     }
 }
 
-/// Reads an ini or YAML file over nvinfer's defaults. Opens no other file.
+/// Reads an ini or YAML file over the defaults. Opens no other file.
 pub fn load(path: &Path) -> Result<Loaded> {
     load_onto(Config::default(), path)
 }
@@ -68,26 +77,29 @@ pub fn parse(base: Config, bytes: &[u8], path: &Path) -> Result<Loaded> {
     let is_yaml = file::has_suffix(path, &["yml", "yaml"]);
     let parse = if is_yaml { yaml::parse } else { ini::parse };
     let document = parse(text).map_err(failed)?;
-    let Some(group) = document.group("property") else {
-        return Err(error!(
-            Config,
-            "the config file '{name}' {}",
-            lacks_property(&document, is_yaml)
-        ));
-    };
-
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut reader = Reader {
         folder: real.parent().unwrap_or(&real),
         is_yaml,
         warnings: Vec::new(),
+        slips: Vec::new(),
     };
+    let slips = |reader: &Reader| Vec::from_iter(reader.slips.iter().cloned().map(located));
+    let Some(group) = document.group("property") else {
+        reader.note_misspelt_groups(&document);
+        let fault = lacks_property(&document, is_yaml);
+        let error = error!(Config, "the config file '{name}' {fault}");
+        return Err(hinted(error, &slips(&reader)));
+    };
+
     let mut config = base;
     let properties = reader.apply(PROPERTY, group, &mut config).map_err(failed)?;
-    let classes = reader.classes(&document, &mut config).map_err(failed)?;
+    let classes = reader.classes(&document, &mut config);
+    let classes = classes.map_err(|remark| hinted(failed(remark), &slips(&reader)))?;
     reader.note_idle_keys(&config, &properties);
     reader.note_misspelt_groups(&document);
 
+    let slips = slips(&reader);
     let is_full = reader.is_full();
     reader.warnings.sort_by_key(|remark| remark.line);
     let mut warnings: Vec<_> = reader.warnings.into_iter().map(located).collect();
@@ -97,9 +109,22 @@ pub fn parse(base: Config, bytes: &[u8], path: &Path) -> Result<Loaded> {
     Ok(Loaded {
         config,
         warnings,
+        slips,
         properties,
         classes,
     })
+}
+
+fn hinted(mut error: Error, slips: &[String]) -> Error {
+    if matches!(
+        error.kind,
+        ErrorKind::Config | ErrorKind::Model | ErrorKind::Library
+    ) {
+        for slip in slips {
+            error.message += &format!(" ({slip})");
+        }
+    }
+    error
 }
 
 fn lacks_property(document: &Document, is_yaml: bool) -> &'static str {
@@ -116,6 +141,7 @@ struct Reader<'a> {
     folder: &'a Path,
     is_yaml: bool,
     warnings: Vec<Remark>,
+    slips: Vec<Remark>,
 }
 
 impl Reader<'_> {
@@ -127,6 +153,17 @@ impl Reader<'_> {
         if !self.is_full() {
             let remark = Remark::new(line, format!("{subject}: {message}"));
             self.warnings.push(remark);
+        }
+    }
+
+    /// A warning that may explain a later error.
+    fn note_slip(&mut self, line: usize, name: &str, message: &str) {
+        let name = quoted(name);
+        self.warn(line, &name, message);
+        let is_new = self.slips.iter().all(|slip| slip.line != line);
+        if is_new && self.slips.len() < MAX_HINTS {
+            self.slips
+                .push(Remark::new(line, format!("{name}: {message}")));
         }
     }
 
@@ -249,9 +286,9 @@ impl Reader<'_> {
         } else if let Some(near) = keys::nearest(name, current.map(|key| key.name)) {
             format!("unknown key, ignored; did you mean {near}?")
         } else {
-            "unknown key, ignored".to_owned()
+            return self.warn(entry.line, &quoted(name), "unknown key, ignored");
         };
-        self.warn(entry.line, &quoted(name), &message);
+        self.note_slip(entry.line, name, &message);
     }
 
     /// Other groups belong to other elements, unless they look like a slip.
@@ -264,10 +301,10 @@ impl Reader<'_> {
             if let Some(near) = keys::nearest(name, ["property", ALL_CLASSES].into_iter()) {
                 let near = near.replace("-all", "-all or class-attrs-N");
                 let message = format!("unknown group, ignored; did you mean {near}?");
-                self.warn(group.line, &quoted(name), &message);
+                self.note_slip(group.line, name, &message);
             } else if keys::find(PROPERTY, name).is_some() || keys::find(CLASS, name).is_some() {
                 let message = "ignored: this key stands outside its group";
-                self.warn(group.line, &quoted(name), message);
+                self.note_slip(group.line, name, message);
             }
         }
     }

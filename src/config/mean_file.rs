@@ -1,7 +1,8 @@
-//! Mean files: a PPM header, then raw bytes, whatever the header says of them.
+//! Mean files: PPM and PGM pictures.
 
 use std::path::Path;
 
+use super::document::quoted;
 use super::file;
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::tensor::NetworkSize;
@@ -12,21 +13,24 @@ const MAX_MIB: u64 = 256;
 pub fn read_mean_file(path: &Path, network: NetworkSize) -> Result<Vec<u8>> {
     let bytes = file::read(path, "mean file", MAX_MIB, ErrorKind::Model)?;
     parse_mean_file(&bytes, network)
-        .map(<[u8]>::to_vec)
         .map_err(|error| error.during(format_args!("the mean file '{}'", path.display())))
 }
 
 /// The picture within the bytes of a mean file.
-pub fn parse_mean_file(mut bytes: &[u8], network: NetworkSize) -> Result<&[u8]> {
-    if !matches!(field(&mut bytes), b"P6" | b"P3") {
-        bail!(Model, "it is not a PPM picture (P6)");
-    }
-    let mut number = || {
-        let text = str::from_utf8(field(&mut bytes)).ok();
-        text.and_then(|text| text.parse::<u32>().ok())
-            .ok_or_else(|| error!(Model, "its header lacks a width, height or maximum"))
+pub fn parse_mean_file(mut bytes: &[u8], network: NetworkSize) -> Result<Vec<u8>> {
+    let is_plain = match (field(&mut bytes), network.channels) {
+        (b"P6", _) | (b"P5", 1) => false,
+        (b"P3", _) | (b"P2", 1) => true,
+        (_, 1) => bail!(Model, "it is not a PGM picture (P5)"),
+        _ => bail!(Model, "it is not a PPM picture (P6)"),
     };
-    let (width, height, _maximum) = (number()?, number()?, number()?);
+    let mut next = || {
+        let lack = || error!(Model, "its header lacks a width, height or maximum");
+        number::<u32>(field(&mut bytes)).ok_or_else(lack)
+    };
+    let width = next()?;
+    let height = next()?;
+    let maximum = next()?;
     if (width, height) != (network.width, network.height) {
         bail!(
             Model,
@@ -38,14 +42,62 @@ pub fn parse_mean_file(mut bytes: &[u8], network: NetworkSize) -> Result<&[u8]> 
     let size = (width as usize)
         .saturating_mul(height as usize)
         .saturating_mul(network.channels as usize);
-    let pixels = bytes.get(1..).unwrap_or_default();
-    pixels.get(..size).ok_or_else(|| {
-        let found = pixels.len();
-        error!(Model, "it is truncated: {found} of {size} bytes of pixels")
-    })
+    // nvinfer takes raw bytes even after P3. Numbers need at least twice their room.
+    let has_room_for_two = bytes.len() / 2 >= size;
+    if maximum > 255 && has_room_for_two {
+        bail!(
+            Model,
+            "its levels go up to {maximum}; save it with 8 bits for each"
+        );
+    }
+    let mut levels = if is_plain && has_room_for_two {
+        written_levels(bytes)?
+    } else {
+        raw_levels(bytes, size).to_vec()
+    };
+    let found = levels.len();
+    if found < size {
+        bail!(Model, "it is truncated: {found} of {size} bytes of pixels");
+    }
+    if network.channels == 1 && found / 3 >= size {
+        bail!(
+            Model,
+            "it is in colour, but the network is grey; save it as a PGM picture (P5)"
+        );
+    }
+    levels.truncate(size);
+    Ok(levels)
 }
 
-/// Takes the next field of the header, and leaves the white space after it.
+/// They follow one byte of white space, or the CRLF of a header that was written as text.
+fn raw_levels(after_header: &[u8], size: usize) -> &[u8] {
+    match after_header {
+        [b'\r', b'\n', levels @ ..] if levels.len() >= size => levels,
+        [_, levels @ ..] => levels,
+        [] => &[],
+    }
+}
+
+fn written_levels(mut text: &[u8]) -> Result<Vec<u8>> {
+    let mut levels = Vec::new();
+    loop {
+        let word = field(&mut text);
+        if word.is_empty() {
+            return Ok(levels);
+        }
+        let Some(level) = number(word) else {
+            let word = quoted(&String::from_utf8_lossy(&word[..word.len().min(64)]));
+            bail!(Model, "{word} is not a level from 0 to 255");
+        };
+        levels.push(level);
+    }
+}
+
+fn number<T: std::str::FromStr>(word: &[u8]) -> Option<T> {
+    str::from_utf8(word).ok()?.parse().ok()
+}
+
+/// Takes the next word that is no comment, and leaves the white space after it.
 fn field<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
     loop {
         let rest = bytes.trim_ascii_start();

@@ -258,6 +258,7 @@ pub fn pick<K: PartialEq + Display, T>(
 }
 
 /// Reads the class ids of a property, such as `0:2:` or `0;2`. Any one character separates them.
+/// As in nvinfer, a negative id names no class, so `-1` is the empty list.
 pub fn parse_id_list(text: &str) -> Result<BTreeSet<u32>> {
     let fault = || {
         let text = quoted(text);
@@ -266,9 +267,13 @@ pub fn parse_id_list(text: &str) -> Result<BTreeSet<u32>> {
     let mut ids = BTreeSet::new();
     let mut rest = text.trim();
     while !rest.is_empty() {
-        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
-        ids.insert(rest[..digits].parse().map_err(|_| fault())?);
-        let mut after = rest[digits..].chars();
+        let unsigned = rest.strip_prefix('-').unwrap_or(rest);
+        let digits = unsigned.bytes().take_while(u8::is_ascii_digit).count();
+        let id = unsigned[..digits].parse().map_err(|_| fault())?;
+        if !rest.starts_with('-') {
+            ids.insert(id);
+        }
+        let mut after = unsigned[digits..].chars();
         after.next();
         rest = after.as_str().trim_start();
     }

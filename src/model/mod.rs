@@ -10,7 +10,7 @@ use crate::config::{self, ColourFormat, Config, Layout, Loaded, NetworkType, Pro
 use crate::decode::{self, Decoder};
 use crate::engine::onnxruntime::Interrupter;
 use crate::engine::{Engine, Loading, Signature, Sources};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::preprocess::Preprocessor;
 use crate::runner::{Batcher, CpuRunner, ExtraInputs, GpuRunner, Runner, Wants};
 use crate::tensor::NetworkSize;
@@ -26,6 +26,14 @@ pub struct Request {
 }
 
 impl Request {
+    /// The error, with the config file's slips that may have caused it.
+    pub fn hinted(&self, error: Error) -> Error {
+        match &self.file {
+            Some(file) => file.hinted(error),
+            None => error,
+        }
+    }
+
     fn wants(&self) -> Wants {
         let (output, select) = (&self.config.output, &self.config.select);
         let raw = self.raw_output || output.raw_file_write;
@@ -81,6 +89,10 @@ impl Model {
     }
 
     pub fn load(request: &Request, loading: &Loading) -> Result<Self> {
+        Self::assemble(request, loading).map_err(|cause| request.hinted(cause))
+    }
+
+    fn assemble(request: &Request, loading: &Loading) -> Result<Self> {
         let mut config = request.config.clone();
         config.validate()?;
         check_files(&config)?;

@@ -1,6 +1,8 @@
 //! Files on disk: paths, labels, mean pictures, and what can stand in their place.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
@@ -110,11 +112,52 @@ fn unusable_labels_are_refused() {
 
 #[test]
 fn mean_pixels_start_one_byte_after_the_header() {
-    for header in ["P6\n2 1\n255\n", "P3 2 1 1 ", "P6\n# GIMP\n2 1\n255\n"] {
-        let bytes = [header.as_bytes(), b"\n #\x00\xff\x01extra"].concat();
+    for header in [
+        "P6\n2 1\n255\n",
+        "P3 2 1 1 ",
+        "P6\n# GIMP\n2 1\n255\n",
+        "P6\r\n2 1\r\n255\r\n",
+    ] {
+        let bytes = [header.as_bytes(), b"\n #\x00\xff\x01end"].concat();
         let pixels = parse_mean_file(&bytes, NETWORK).unwrap();
         assert_eq!(pixels, b"\n #\x00\xff\x01");
     }
+}
+
+#[test]
+fn mean_levels_may_be_text_or_grey() {
+    let text = b"P3\n2 1\n255\n104 117 123 # left\r\n0 1 255\n";
+    assert_eq!(
+        parse_mean_file(text, NETWORK).unwrap(),
+        [104, 117, 123, 0, 1, 255]
+    );
+    let grey = NetworkSize {
+        channels: 1,
+        ..NETWORK
+    };
+    for text in ["P5 2 1 255 ab", "P6 2 1 255 ab", "P2 2 1 255 97 98"] {
+        assert_eq!(parse_mean_file(text.as_bytes(), grey).unwrap(), b"ab");
+    }
+    assert_fails(parse_mean_file(b"P6 2 1 255 aaabbb", grey), "in colour");
+}
+
+#[test]
+fn a_folder_whose_name_is_not_utf8_serves_like_any_other() {
+    let folder = tempfile::TempDir::with_prefix(OsStr::from_bytes(b"caf\xe9")).unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::write(at("labels.txt"), "cat").unwrap();
+    fs::write(
+        at("a.txt"),
+        "[property]\nlabelfile-path=labels.txt\nmean-file=absent",
+    )
+    .unwrap();
+    let config = clean(config::load(&at("a.txt")));
+    let labels = Labels::read(&config.decode.label_file.unwrap()).unwrap();
+    assert_eq!(labels.lines, [["cat".into()]]);
+    assert_fails(
+        read_mean_file(&config.input.mean_file.unwrap(), NETWORK),
+        "No such file",
+    );
 }
 
 #[test]
@@ -125,6 +168,9 @@ fn unusable_mean_files_are_refused() {
         ("P6 #", "header lacks"),
         ("P6 1 2 255 abcdef", "is 1x2, but the network takes 2x1"),
         ("P6 2 1 255 abcde", "truncated: 5 of 6"),
+        ("P6 2 1 65535 aabbccddeeff", "go up to 65535"),
+        ("P3 2 1 255 1 2 3 4 5 256", "'256' is not a level"),
+        ("P3 2 1 255 100 200 100 200", "truncated: 4 of 6"),
     ] {
         assert_fails(parse_mean_file(text.as_bytes(), NETWORK), fault);
     }

@@ -99,6 +99,19 @@ fn unknown_keys_get_the_nearest_known_one() {
 }
 
 #[test]
+fn a_refusal_keeps_the_hint_about_a_slip() {
+    let hint = "did you mean num-detected-classes?";
+    let loaded = property("frobnicate=1\nnum-detected-clases=2").unwrap();
+    let refusal = loaded.hinted(loaded.config.validate().unwrap_err()).message;
+    assert!(
+        refusal.contains(hint) && !refusal.contains("frobnicate"),
+        "{refusal}"
+    );
+    assert_fails(property("num-detected-clases=2\n[class-attrs-1]"), hint);
+    assert_fails(parse(INI, "[Property]\n"), "did you mean property?");
+}
+
+#[test]
 fn warnings_are_bounded_in_number_and_length() {
     let lines: String = (0..5000).map(|n| format!("k{n:0100}=1\n")).collect();
     let warnings = property(&lines).unwrap().warnings;

@@ -97,7 +97,7 @@ fn bad_values_are_refused_with_line_key_and_cause() {
         ("input-std=1;0;1", "every value must be above 0"),
         ("keypoint-shape=17;4", "takes 1 to 10000 keypoints"),
         ("extra-inputs=size", "'size' is not name:frame-size"),
-        ("operate-on-class-ids=0;-2", "the class -2 is negative"),
+        ("infer-dims=3;99999;99999", "29999400003 values are above"),
         ("num-detected-classes=100001", "100001 is outside"),
         ("classifier-threshold=-0.5", "-0.5 is negative"),
     ] {
@@ -116,7 +116,8 @@ fn keys_without_effect_say_so() {
         "offsets=1;2;3\nnet-scale-factor=0",
         "offsets=1;2;3\nmean-file=m.ppm",
         "scaling-filter=2\nsampling=half-pixel",
-        "filter-out-class-ids=-1",
+        "filter-out-class-ids=1;-1",
+        "operate-on-class-ids=0;-2",
     ] {
         assert_warns(property(lines), "has no effect");
     }
@@ -246,11 +247,23 @@ fn keys_are_checked_against_each_other() {
 
 #[test]
 fn id_lists_take_any_separator() {
-    for text in ["0:2:", "0;2;", "2,0", " 0, 2 ", "0 2"] {
+    for text in [
+        "0:2:",
+        "0;2;",
+        "2,0",
+        " 0, 2 ",
+        "0 2",
+        "-1:0:2",
+        "0;-1;2;-1",
+    ] {
         assert_eq!(parse_id_list(text).unwrap(), BTreeSet::from([0, 2]));
     }
-    assert_eq!(parse_id_list("").unwrap(), BTreeSet::new());
-    for text in ["car", "-1", "0:-1", "99999999999"] {
+    for text in ["", "-1", "-1:", "-1;"] {
+        assert_eq!(parse_id_list(text).unwrap(), BTreeSet::new());
+        let lines = format!("operate-on-class-ids={text}\nfilter-out-class-ids={text}");
+        assert_eq!(clean(property(&lines.replace(':', ""))), Config::default());
+    }
+    for text in ["car", "-", "0:--1", "99999999999"] {
         assert_fails(parse_id_list(text), "not a list of class ids");
     }
 }

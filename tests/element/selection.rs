@@ -99,7 +99,7 @@ fn objects_are_filtered_by_component_class_and_size() {
         classify(&mut rig, &RGB, 1, &objects[2..5]),
         ["", "green", ""]
     );
-    rig.set("infer-on-class-ids", "");
+    rig.set("infer-on-class-ids", "-1");
     rig.set("infer-on-gie-id", "5");
     rig.set("infer-on-class-ids", "dogs");
     rig.warning_about("infer-on-class-ids stays as it is");
@@ -116,6 +116,8 @@ fn classes_are_filtered_out_while_playing() {
     rig.set("filter-out-class-ids", "0;2");
     assert_eq!(labels(&rig.process(picture(&[[255; 3]]))), ["green"]);
     assert_eq!(rig.count("dropped-filtered-class"), 3);
+    rig.set("filter-out-class-ids", "-1");
+    assert_eq!(labels(&rig.process(picture(&[[255; 3]]))).len(), 3);
 }
 
 fn tracked(size: f32) -> Object {

@@ -34,7 +34,8 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         println!("warning: {}", printable(warning));
     }
     let config = &prepared.request.config;
-    config.validate()?;
+    let validated = config.validate();
+    validated.map_err(|cause| prepared.request.hinted(cause))?;
     if let Some(file) = &options.config {
         row("Config", format_args!("{file} is valid"));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::document::quoted;
 use crate::config::value::{Parsed, Value, exactly, float, pick};
 use crate::config::{Config, ExtraInput, Filter, IoFormat, LayerPrecision};
-use crate::tensor::DataType;
+use crate::tensor::{DataType, MAX_TENSOR_BYTES};
 
 const MAX_KEYPOINTS: u32 = 10_000;
 
@@ -45,8 +45,15 @@ pub fn deviations(value: &Value) -> Parsed<Vec<f32>> {
 }
 
 /// A dimension of 0 leaves the size to the model.
-pub fn dims(dims: [u32; 3]) -> Option<[u32; 3]> {
-    (!dims.contains(&0)).then_some(dims)
+pub fn dims(dims: [u32; 3]) -> Parsed<Option<[u32; 3]>> {
+    let values: u128 = dims.into_iter().map(u128::from).product();
+    if values > MAX_TENSOR_BYTES as u128 {
+        let limit = MAX_TENSOR_BYTES >> 30;
+        return Err(format!(
+            "{values} values are above a tensor's limit of {limit} GiB"
+        ));
+    }
+    Ok((values > 0).then_some(dims))
 }
 
 pub fn dims_and_order(config: &mut Config, value: &mut Value) -> Parsed<()> {
@@ -54,7 +61,7 @@ pub fn dims_and_order(config: &mut Config, value: &mut Value) -> Parsed<()> {
     if order > 2 {
         return Err(format!("the order {order} is outside 0 to 2"));
     }
-    config.input.infer_dims = dims([channels, height, width]);
+    config.input.infer_dims = dims([channels, height, width])?;
     config.engine.legacy.uff_input_order = order;
     Ok(())
 }
@@ -68,19 +75,10 @@ pub fn keypoint_shape(value: &mut Value) -> Parsed<[u32; 2]> {
     }
 }
 
-pub fn wanted_classes(value: &mut Value) -> Parsed<BTreeSet<u32>> {
+/// `-1` alone is the usual way to write the empty list.
+pub fn classes(value: &mut Value) -> Parsed<BTreeSet<u32>> {
     let ids = value.integers()?;
-    if ids == [-1] {
-        return Ok(BTreeSet::new());
-    }
-    ids.into_iter()
-        .map(|id| u32::try_from(id).map_err(|_| format!("the class {id} is negative")))
-        .collect()
-}
-
-pub fn dropped_classes(value: &mut Value) -> Parsed<BTreeSet<u32>> {
-    let ids = value.integers()?;
-    if ids.iter().any(|&id| id < 0) {
+    if ids != [-1] && ids.iter().any(|&id| id < 0) {
         value.warn("a negative class has no effect");
     }
     Ok(ids.into_iter().flat_map(u32::try_from).collect())

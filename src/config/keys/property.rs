@@ -99,7 +99,7 @@ const SELECT: Section<Config> = section! {
     "operate-on-gie-id" [] "integer", "-1", "Only objects from this element. -1 is any."
         => c.select.operate_on_gie_id = Some(v.integer()?).filter(|&id| id >= 0);
     "operate-on-class-ids" [] "integers", "-1", "Only objects of these classes. -1 is any."
-        => c.select.operate_on_class_ids = compound::wanted_classes(v)?;
+        => c.select.operate_on_class_ids = compound::classes(v)?;
     "input-object-min-width" [] "pixels", "0", "Narrower objects are skipped."
         => c.select.min_size[0] = v.count()?;
     "input-object-min-height" [] "pixels", "0", "Shorter objects are skipped."
@@ -121,7 +121,7 @@ const SELECT: Section<Config> = section! {
 const INPUT: Section<Config> = section! {
     "Input", |c, v|
     "infer-dims" [Model] "C;H;W", "", "The input's size, in this order even for NHWC."
-        => c.input.infer_dims = compound::dims(v.counts("C;H;W")?);
+        => c.input.infer_dims = compound::dims(v.counts("C;H;W")?)?;
     "network-input-order" [Model] "0, 1", "", "0 NCHW, 1 NHWC. When absent, the shape decides."
         => c.input.order = Some(v.numbered(ORDERS)?);
     "model-color-format" [Model] "0 to 2", "0", "0 RGB, 1 BGR, 2 grey."
@@ -190,7 +190,7 @@ const DECODE: Section<Config> = section! {
     "class-agnostic-nms" [Ours, Model] "flag", "0", "Boxes of different classes suppress each other."
         => c.decode.class_agnostic_nms = v.flag()?;
     "filter-out-class-ids" [Model] "integers", "", "Boxes of these classes are dropped."
-        => c.decode.filter_out_class_ids = compound::dropped_classes(v)?;
+        => c.decode.filter_out_class_ids = compound::classes(v)?;
     "crop-objects-to-roi-boundary" [] "flag", "0",
         "Trims boxes to the `roi-*-offset` bands instead of dropping them."
         => c.decode.crop_to_roi_boundary = v.flag()?;
