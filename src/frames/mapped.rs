@@ -1,6 +1,7 @@
 //! Maps a buffer for as long as its pictures are being read.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use gst::ffi;
 use once_cell::sync::Lazy;
@@ -43,9 +44,16 @@ impl Format {
     }
 }
 
-/// gstreamer-rs has no owned mapping with custom flags.
+/// Before 1.22, video meta describes the host's copy of CUDAMemory, whose pitch is another.
+fn is_readable_on_device(memory: &gst::MemoryRef) -> bool {
+    let (major, minor, ..) = gst::version();
+    (major, minor) >= (1, 22) && memory.is_type(CUDA_MEMORY_TYPE)
+}
+
+/// Some of a buffer's memories, mapped as one. gstreamer-rs has no mapping with custom flags.
 struct Mapping {
-    buffer: gst::Buffer,
+    indices: Range<usize>,
+    memory: gst::Memory,
     info: ffi::GstMapInfo,
 }
 
@@ -53,35 +61,37 @@ struct Mapping {
 unsafe impl Send for Mapping {}
 
 impl Mapping {
-    fn new(buffer: &gst::Buffer, flags: ffi::GstMapFlags) -> Result<Self> {
+    /// Several memories are copied into one. The buffer stays as it is.
+    fn new(buffer: &gst::Buffer, indices: Range<usize>, flags: ffi::GstMapFlags) -> Result<Self> {
+        let failure = || {
+            error!(
+                Input,
+                "a buffer of {} bytes cannot be mapped",
+                buffer.size()
+            )
+        };
+        let memory = buffer.memory_range(indices.clone()).ok_or_else(failure)?;
         let mut info = MaybeUninit::zeroed();
-        // SAFETY: a read-only mapping leaves the buffer as it is, and fills `info` on success.
-        unsafe {
-            if buffer.size() == 0
-                || ffi::gst_buffer_map(
-                    buffer.as_mut_ptr(),
-                    info.as_mut_ptr(),
-                    ffi::GST_MAP_READ | flags,
-                ) == 0
-            {
-                bail!(
-                    Input,
-                    "a buffer of {} bytes cannot be mapped",
-                    buffer.size()
-                );
+        let flags = ffi::GST_MAP_READ | flags;
+        // SAFETY: the mapping is read-only, and fills `info` on success.
+        let info = unsafe {
+            if ffi::gst_memory_map(memory.as_mut_ptr(), info.as_mut_ptr(), flags) == 0 {
+                return Err(failure());
             }
-            Ok(Self {
-                buffer: buffer.clone(),
-                info: info.assume_init(),
-            })
-        }
+            info.assume_init()
+        };
+        Ok(Self {
+            indices,
+            memory,
+            info,
+        })
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: `info` came from mapping this buffer.
-        unsafe { ffi::gst_buffer_unmap(self.buffer.as_mut_ptr(), &mut self.info) };
+        // SAFETY: `info` came from mapping this memory.
+        unsafe { ffi::gst_memory_unmap(self.memory.as_mut_ptr(), &mut self.info) };
     }
 }
 
@@ -89,39 +99,56 @@ impl Drop for Mapping {
 pub struct Frames {
     frames: Vec<Frame>,
     _surfaces: Option<Surfaces>,
-    _mapping: Mapping,
+    _mappings: Vec<Mapping>,
+    _buffer: gst::Buffer,
 }
 
 impl Frames {
     pub fn map(buffer: &gst::Buffer, format: &Format, gpu_id: u32) -> Result<Self> {
+        if buffer.size() == 0 {
+            bail!(Input, "a buffer of 0 bytes holds no picture");
+        }
         match format {
             Format::Nvmm => Self::map_surfaces(buffer, gpu_id),
-            Format::Video(info) => {
-                let on_device =
-                    buffer.n_memory() == 1 && buffer.peek_memory(0).is_type(CUDA_MEMORY_TYPE);
-                let mapping = Mapping::new(buffer, if on_device { MAP_CUDA } else { 0 })?;
-                if on_device && let Some(sync) = *SYNC_CUDA_MEMORY {
-                    // SAFETY: the memory is CUDAMemory.
-                    unsafe { sync(buffer.peek_memory(0).as_ptr()) };
-                }
-                let image =
-                    video::image(info, buffer, mapping.info.data as u64, mapping.info.size)?;
-                let memory = if on_device {
-                    Memory::Device
-                } else {
-                    Memory::Host
-                };
-                Ok(Self {
-                    frames: vec![Frame { image, memory }],
-                    _surfaces: None,
-                    _mapping: mapping,
-                })
-            }
+            Format::Video(info) => Self::map_planes(buffer, info),
         }
     }
 
+    fn map_planes(buffer: &gst::Buffer, info: &gst_video::VideoInfo) -> Result<Self> {
+        let on_device = buffer.n_memory() == 1 && is_readable_on_device(buffer.peek_memory(0));
+        let (memory, flags) = if on_device {
+            (Memory::Device, MAP_CUDA)
+        } else {
+            (Memory::Host, 0)
+        };
+        let mut image = video::layout(info, buffer)?;
+        let mut mappings = Vec::<Mapping>::new();
+        for channel in &mut image.channels {
+            let span = channel.span();
+            let (indices, offset) = buffer
+                .find_memory(span.start as usize..span.end as usize)
+                .ok_or_else(|| error!(Input, "a plane lies outside its buffer"))?;
+            let known = mappings.iter().position(|known| known.indices == indices);
+            let index = known.unwrap_or(mappings.len());
+            if known.is_none() {
+                mappings.push(Mapping::new(buffer, indices, flags)?);
+            }
+            channel.address = mappings[index].info.data as u64 + offset as u64;
+        }
+        if on_device && let Some(sync) = *SYNC_CUDA_MEMORY {
+            // SAFETY: the memory is CUDAMemory.
+            unsafe { sync(buffer.peek_memory(0).as_ptr()) };
+        }
+        Ok(Self {
+            frames: vec![Frame { image, memory }],
+            _surfaces: None,
+            _mappings: mappings,
+            _buffer: buffer.clone(),
+        })
+    }
+
     fn map_surfaces(buffer: &gst::Buffer, gpu_id: u32) -> Result<Self> {
-        let mapping = Mapping::new(buffer, 0)?;
+        let mapping = Mapping::new(buffer, 0..buffer.n_memory(), 0)?;
         // SAFETY: the caps promise an NvBufSurface, and the mapping outlives what is read from it.
         let surfaces = unsafe {
             deepstream::read_surfaces(std::slice::from_raw_parts(
@@ -147,7 +174,8 @@ impl Frames {
         Ok(Self {
             frames,
             _surfaces: Some(surfaces),
-            _mapping: mapping,
+            _mappings: vec![mapping],
+            _buffer: buffer.clone(),
         })
     }
 

@@ -8,6 +8,8 @@ use crate::error::{Result, bail, error};
 pub(super) const NVMM: &str = "memory:NVMM";
 pub(super) const CUDA: &str = "memory:CUDAMemory";
 
+const MAX_SIDE: u32 = 1 << 16;
+
 const NVMM_FORMATS: [VideoFormat; 2] = [VideoFormat::Nv12, VideoFormat::Rgba];
 const FORMATS: [VideoFormat; 14] = {
     use VideoFormat::*;
@@ -27,13 +29,9 @@ pub fn caps() -> gst::Caps {
     caps
 }
 
-/// The picture in `bytes` bytes at `address`, which is the whole of `buffer`, mapped.
-pub(super) fn image(
-    info: &VideoInfo,
-    buffer: &gst::BufferRef,
-    address: u64,
-    bytes: usize,
-) -> Result<Image> {
+/// The picture in `buffer`, with offsets into that for addresses.
+pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image> {
+    let bytes = buffer.size();
     let meta = buffer.meta::<VideoMeta>();
     let (offsets, strides) = meta
         .as_ref()
@@ -43,6 +41,9 @@ pub(super) fn image(
     let shape = format_args!("{}x{} {}", info.width(), info.height(), info.format());
     if info.width() == 0 || info.height() == 0 {
         bail!(Input, "the caps describe an empty picture: {shape}");
+    }
+    if info.width().max(info.height()) > MAX_SIDE {
+        bail!(Input, "a side may have {MAX_SIDE} pixels at most: {shape}");
     }
     let channel = |component: u8| -> Result<Channel> {
         let component = if info.is_gray() { 0 } else { component };
@@ -58,7 +59,7 @@ pub(super) fn image(
                 "plane {plane} of a {shape} picture is missing or has a negative stride"
             )
         })?;
-        let mut channel = Channel {
+        let channel = Channel {
             address: offset.min(bytes) as u64 + u64::from(info.comp_poffset(component)),
             pitch,
             step: info.comp_pstride(component) as u32,
@@ -71,7 +72,13 @@ pub(super) fn image(
                 "the buffer has {bytes} bytes, too few for a {shape} picture with strides {strides:?} and offsets {offsets:?}"
             );
         }
-        channel.address += address;
+        let row = u64::from(channel.width - 1) * u64::from(channel.step);
+        if channel.height > 1 && u64::from(pitch) <= row {
+            bail!(
+                Input,
+                "the rows of a {shape} picture overlap with strides {strides:?}"
+            );
+        }
         Ok(channel)
     };
     Ok(Image {
