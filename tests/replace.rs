@@ -183,3 +183,28 @@ fn an_unmodified_pipeline_gets_results_after_loading_the_original_plugin() {
     let results = output(launch.args([&format!("config-file-path={config}"), "!", "fakesink"]));
     assert!(results.contains(r#""label":"red""#), "{results}");
 }
+
+#[test]
+fn an_element_is_named_after_the_factory_that_made_it() {
+    let machine = Machine::new(false);
+    let config = machine.folder.config(
+        "config.txt",
+        &["onnx-file=spots.onnx decoder=rows backend=cpu"],
+    );
+    let config = format!("config-file-path={config}");
+    let mut launch = machine.command("gst-launch-1.0", ON);
+    launch.env_remove("GST_PLUGIN_SYSTEM_PATH");
+    launch.args([
+        "-v",
+        "videotestsrc",
+        "num-buffers=1",
+        "!",
+        "rsinfer",
+        &config,
+    ]);
+    let log = output(launch.args(["!", "nvinfer", &config, "!", "fakesink"]));
+    assert!(
+        log.contains(":rsinfer0.") && log.contains(":nvinfer0."),
+        "{log}"
+    );
+}

@@ -5,6 +5,7 @@
 //! changed. So taking the name means being scanned at the right times and having the last word;
 //! and giving it back means standing in for a plugin that the cache now believes to be empty.
 
+mod alias;
 mod cache;
 
 use std::path::{Path, PathBuf};
@@ -13,9 +14,9 @@ use gst::PluginDependencyFlags as Flags;
 use gst::prelude::*;
 
 use crate::CAT;
-use crate::element::RsInfer;
 use crate::error::{Result, bail};
 use crate::library::{Library, loaded_files};
+use alias::Alias;
 use cache::Cache;
 
 const VARIABLE: &str = "RSINFER_REPLACE_NVINFER";
@@ -77,7 +78,7 @@ fn follow_other_plugins(plugin: &gst::Plugin) {
 }
 
 fn take_name(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
-    gst::Element::register(Some(plugin), NAME, gst::Rank::NONE, RsInfer::static_type())
+    gst::Element::register(Some(plugin), NAME, gst::Rank::NONE, Alias::static_type())
 }
 
 /// Takes the name back from any plugin that this process loads later.
