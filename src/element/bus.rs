@@ -1,7 +1,10 @@
 //! What the element tells the application.
 
+use std::path::Path;
+
 use gst::prelude::*;
 
+use super::properties::path_value;
 use crate::CAT;
 use crate::engine::Notice;
 use crate::error::{Error, ErrorKind};
@@ -10,22 +13,30 @@ use crate::error::{Error, ErrorKind};
 pub const RESULTS_MESSAGE: &str = "rsinfer-results";
 const BUILD_CODE: &str = "engine-build";
 
+/// Texts quote files and models, and C would end them at a NUL.
+fn without_nul(text: &str) -> String {
+    text.replace('\0', "\\0")
+}
+
 /// An error at start. As for nvinfer, a bad config is LIBRARY/SETTINGS, and the rest RESOURCE/FAILED.
 pub fn start_error(element: &gst::Element, error: &Error) {
+    let text = without_nul(&error.message);
     match error.kind {
-        ErrorKind::Config => gst::element_error!(element, gst::LibraryError::Settings, ("{error}")),
-        _ => gst::element_error!(element, gst::ResourceError::Failed, ("{error}")),
+        ErrorKind::Config => gst::element_error!(element, gst::LibraryError::Settings, ("{text}")),
+        _ => gst::element_error!(element, gst::ResourceError::Failed, ("{text}")),
     }
 }
 
 pub fn stream_error(element: &gst::Element, error: &Error) {
+    let text = without_nul(&error.message);
     match error.kind {
-        ErrorKind::Input => gst::element_error!(element, gst::StreamError::Failed, ("{error}")),
-        _ => gst::element_error!(element, gst::ResourceError::Failed, ("{error}")),
+        ErrorKind::Input => gst::element_error!(element, gst::StreamError::Failed, ("{text}")),
+        _ => gst::element_error!(element, gst::ResourceError::Failed, ("{text}")),
     }
 }
 
 pub fn warning(element: &gst::Element, text: &str) {
+    let text = without_nul(text);
     gst::element_warning!(element, gst::LibraryError::Settings, ("{text}"));
 }
 
@@ -34,6 +45,7 @@ pub fn notice(element: &gst::Element, notice: Notice) {
     let (stage, text) = match notice {
         Notice::Warning(text) => return warning(element, &text),
         Notice::Info(text) => {
+            let text = without_nul(&text);
             return gst::element_info!(element, gst::ResourceError::Settings, ("{text}"));
         }
         Notice::BuildStarted(text) => (Stage::Start, text),
@@ -43,6 +55,7 @@ pub fn notice(element: &gst::Element, notice: Notice) {
             (Stage::Error, "The engine was not built".into())
         }
     };
+    let text = without_nul(&text);
     gst::info!(CAT, obj = element, "{text}");
     _ = element.post_message(
         gst::message::Progress::builder(stage, BUILD_CODE, &text)
@@ -83,6 +96,7 @@ impl From<&Error> for Status {
     }
 }
 
-pub fn model_updated(element: &gst::Element, status: Status, path: &str) {
-    element.emit_by_name::<()>("model-updated", &[&(status as i32), &path]);
+pub fn model_updated(element: &gst::Element, status: Status, path: &Path) {
+    let arguments = [(status as i32).to_value(), path_value(Some(path))];
+    element.emit_by_name_with_values("model-updated", &arguments);
 }

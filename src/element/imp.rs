@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::bus::{self, Status};
 use super::properties;
-use super::queues::Queues;
+use super::queues::{Queues, catch_panic};
 use super::session::Session;
 use super::settings::{NO_QOS, Settings};
 use super::stats::Stats;
@@ -61,7 +61,8 @@ impl RsInfer {
         let cancelled = Arc::<AtomicBool>::default();
         let flag = cancelled.clone();
         let _at_exit = Canceller::new(move || flag.store(true, Ordering::Relaxed));
-        let outcome = Busy::try_begin(Task::Setup).map(|_busy| self.load_and_start(&cancelled));
+        let start = || self.load_and_start(&cancelled);
+        let outcome = Busy::try_begin(Task::Setup).map(|_busy| catch_panic(start));
         match outcome {
             Some(Ok(())) => return Ok(()),
             Some(Err(cause)) if !exit::has_begun() => {
@@ -119,6 +120,16 @@ impl RsInfer {
         }
     }
 
+    /// Calls `work` for a pad. It may run the probes of our neighbours, which may be Python's.
+    fn pad_function<T>(
+        parent: Option<&gst::Object>,
+        fallback: impl FnOnce() -> T,
+        work: impl FnOnce(&Self) -> T,
+    ) -> T {
+        let _trap = exit::Trap::set();
+        Self::catch_panic_pad_function(parent, fallback, work)
+    }
+
     fn chain(&self, buffer: gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         let started = self.started().ok_or(gst::FlowError::Flushing)?;
         let shared = &started.queues.shared;
@@ -158,6 +169,15 @@ impl RsInfer {
         answered
     }
 
+    fn src_event(&self, event: gst::Event) -> bool {
+        if event.type_() == gst::EventType::Reconfigure
+            && let Some(started) = self.started()
+        {
+            started.queues.shared.reconfigure();
+        }
+        gst::Pad::event_default(&self.srcpad, Some(&*self.obj()), event)
+    }
+
     fn src_query(&self, query: &mut gst::QueryRef) -> bool {
         let answered = gst::Pad::query_default(&self.srcpad, Some(&*self.obj()), query);
         if let (true, gst::QueryViewMut::Latency(latency), Some(started)) =
@@ -167,18 +187,65 @@ impl RsInfer {
             // Twice the trial batch leaves room for preprocessing, decoding and a busy machine.
             let ours = gst::ClockTime::from_nseconds(2 * one_batch.as_nanos() as u64);
             let (live, least, most) = latency.result();
-            latency.set(
-                live,
-                least + ours,
-                most.map(|most| most + ours * started.queues.fill().1 as u64),
-            );
+            let queued = ours.saturating_mul(started.queues.fill().1 as u64);
+            let most = most.map(|most| most.saturating_add(queued));
+            latency.set(live, least.saturating_add(ours), most);
         }
         answered
     }
 
+    /// Turns a panic into an error on the bus. It would abort the process if it reached GObject.
+    fn guard<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        catch_panic(|| Ok(work()))
+            .inspect_err(|cause| bus::stream_error(self.obj().upcast_ref(), cause))
+            .ok()
+    }
+
+    fn set(&self, name: &str, value: &glib::Value) {
+        let Some(started) = self.started() else {
+            return self.settings.lock().set(name, value);
+        };
+        if let Some(property) = swap::PROPERTIES
+            .into_iter()
+            .find(|property| *property == name)
+        {
+            return started
+                .swapper
+                .request(property, properties::path(value).unwrap_or_default());
+        }
+        if name == "qos" && properties::typed(value) {
+            bus::warning(self.obj().upcast_ref(), NO_QOS);
+        }
+        let (shared, mirror) = (
+            &started.queues.shared,
+            properties::mirror(name).filter(|_| LIVE.contains(&name)),
+        );
+        if let Some(mirror) = mirror {
+            let mut live = shared.live.lock();
+            match live.with(|config| (mirror.set)(config, value)) {
+                Ok(changed) => *live = Arc::new(changed),
+                Err(cause) => {
+                    drop(live);
+                    return bus::warning(
+                        self.obj().upcast_ref(),
+                        &format!("{name} stays as it is: {cause}"),
+                    );
+                }
+            }
+        }
+        let mut settings = self.settings.lock();
+        let before = settings.thresholds;
+        settings.set(name, value);
+        let successor = shared.successor.lock().clone().map(|(session, _)| session);
+        let running = shared.session.lock().clone();
+        for session in successor.into_iter().chain([running]) {
+            session.model.change_thresholds(before, settings.thresholds);
+        }
+    }
+
     fn stats(&self) -> gst::Structure {
-        let mut stats = self.stats.lock().to_structure();
         let started = self.started();
+        let mut stats = self.stats.lock().to_structure(started.is_some());
         stats.set(
             "queue-depth",
             started
@@ -201,32 +268,39 @@ impl ObjectSubclass for RsInfer {
     type ParentType = gst::Element;
 
     fn with_class(class: &Self::Class) -> Self {
+        // Without `ACCEPT_INTERSECT`, caps would need every field of the template, even a frame rate.
+        let flags = gst::PadFlags::PROXY_CAPS
+            | gst::PadFlags::PROXY_ALLOCATION
+            | gst::PadFlags::ACCEPT_INTERSECT;
         let pad = |name| {
             let template = class.pad_template(name).expect("both templates exist");
-            gst::Pad::builder_from_template(&template)
-                .flags(gst::PadFlags::PROXY_CAPS | gst::PadFlags::PROXY_ALLOCATION)
+            gst::Pad::builder_from_template(&template).flags(flags)
         };
         let sinkpad = pad("sink")
             .chain_function(|_, parent, buffer| {
-                Self::catch_panic_pad_function(
+                Self::pad_function(
                     parent,
                     || Err(gst::FlowError::Error),
                     |imp| imp.chain(buffer),
                 )
             })
             .event_full_function(|_, parent, event| {
-                Self::catch_panic_pad_function(
+                Self::pad_function(
                     parent,
                     || Err(gst::FlowError::Error),
                     |imp| imp.sink_event(event),
                 )
             })
             .query_function(|_, parent, query| {
-                Self::catch_panic_pad_function(parent, || false, |imp| imp.sink_query(query))
+                Self::pad_function(parent, || false, |imp| imp.sink_query(query))
             });
-        let srcpad = pad("src").query_function(|_, parent, query| {
-            Self::catch_panic_pad_function(parent, || false, |imp| imp.src_query(query))
-        });
+        let srcpad = pad("src")
+            .event_function(|_, parent, event| {
+                Self::pad_function(parent, || false, |imp| imp.src_event(event))
+            })
+            .query_function(|_, parent, query| {
+                Self::pad_function(parent, || false, |imp| imp.src_query(query))
+            });
         Self {
             sinkpad: sinkpad.build(),
             srcpad: srcpad.build(),
@@ -262,53 +336,15 @@ impl ObjectImpl for RsInfer {
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        let (name, started) = (spec.name(), self.started());
-        let Some(started) = started else {
-            return self.settings.lock().set(name, value);
-        };
-        if let Some(property) = swap::PROPERTIES
-            .into_iter()
-            .find(|property| *property == name)
-        {
-            return started
-                .swapper
-                .request(property, properties::text(value).unwrap_or_default().into());
-        }
-        if name == "qos" && properties::typed(value) {
-            bus::warning(self.obj().upcast_ref(), NO_QOS);
-        }
-        let (shared, mirror) = (
-            &started.queues.shared,
-            properties::mirror(name).filter(|_| LIVE.contains(&name)),
-        );
-        if let Some(mirror) = mirror {
-            let mut live = shared.live.lock();
-            match live.with(|config| (mirror.set)(config, value)) {
-                Ok(changed) => *live = Arc::new(changed),
-                Err(cause) => {
-                    drop(live);
-                    return bus::warning(
-                        self.obj().upcast_ref(),
-                        &format!("{name} stays as it is: {cause}"),
-                    );
-                }
-            }
-        }
-        let mut settings = self.settings.lock();
-        let before = settings.thresholds;
-        settings.set(name, value);
-        let successor = shared.successor.lock().clone().map(|(session, _)| session);
-        let running = shared.session.lock().clone();
-        for session in successor.into_iter().chain([running]) {
-            session.model.change_thresholds(before, settings.thresholds);
-        }
+        self.guard(|| self.set(spec.name(), value));
     }
 
     fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {
-        match spec.name() {
+        let value = self.guard(|| match spec.name() {
             "stats" => self.stats().to_value(),
             name => self.settings.lock().get(name),
-        }
+        });
+        value.unwrap_or_else(|| spec.default_value().clone())
     }
 }
 
@@ -347,6 +383,11 @@ impl ElementImpl for RsInfer {
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         match transition {
             gst::StateChange::ReadyToPaused => self.start()?,
+            gst::StateChange::PlayingToPaused => {
+                if let Some(started) = self.started() {
+                    started.queues.shared.session.lock().step_back();
+                }
+            }
             // The pads cannot be deactivated while the streaming thread waits in the element.
             gst::StateChange::PausedToReady => {
                 if let Some(started) = self.started() {

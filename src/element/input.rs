@@ -89,7 +89,15 @@ impl Input {
     fn note_event(&mut self, event: &gst::Event) {
         match (event.view(), deepstream::parse_event(event)) {
             (gst::EventView::Caps(caps), _) => self.format = Format::from_caps(caps.caps()),
-            (gst::EventView::Eos(_), _) => self.selector.restart_interval(),
+            (gst::EventView::Eos(_), _) => {
+                self.selector.restart_interval();
+                self.selector.forget_all();
+                self.shared.session.lock().step_back();
+            }
+            // Another stream's tracks may have the same ids. A batch says itself which stream ends.
+            (gst::EventView::StreamStart(_), _) if !matches!(self.format, Ok(Format::Nvmm)) => {
+                self.selector.forget_all();
+            }
             (_, Some(StreamEvent::PadAdded(_))) => {}
             (_, Some(StreamEvent::PadDeleted(source) | StreamEvent::StreamEos(source))) => {
                 self.selector.forget_source(source)
@@ -112,6 +120,7 @@ impl Input {
         };
         let old = std::mem::replace(&mut *self.shared.session.lock(), session);
         drop(successor);
+        old.step_back();
         self.selector.forget_all();
         self.send(Outgoing::Swapped(path));
         drop(old);
@@ -152,6 +161,9 @@ impl Input {
             .err()
             .filter(|cause| cause.kind != ErrorKind::Cancelled);
         self.failed = job.failure.is_some();
+        if self.failed || shared.is_discarding() {
+            job.session.step_back();
+        }
         self.send(Outgoing::Buffer(job));
     }
 
@@ -270,6 +282,8 @@ impl Input {
 
     fn submit(&mut self, selections: Vec<Selection>, job: &Job) -> Result<()> {
         let (shared, session) = (self.shared.clone(), &job.session);
+        let batches = |selection: &Selection| selection.items.len().div_ceil(session.batch_size());
+        session.check_held(selections.iter().map(batches).sum())?;
         let mut chunks = 0;
         for Selection { items, subjects } in selections {
             let mut subjects = subjects.into_iter();

@@ -5,17 +5,20 @@
 //! ```
 
 mod bus;
+mod downstream;
 mod gate;
 mod imp;
 mod input;
 mod output;
 mod properties;
 mod queues;
+mod rate;
 mod session;
 mod settings;
 mod stats;
 mod swap;
 mod taps;
+mod tensor_files;
 mod tensor_input;
 mod work;
 

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-use gst::FlowError;
 use gst::prelude::*;
 
 use super::bus::{self, Status};
@@ -21,7 +20,7 @@ use crate::decode::{Counts, DOUBTFUL_ANGLES};
 use crate::error::{Error, Result, error};
 use crate::results::Decoded;
 use crate::tensor::Tensor;
-use crate::{deepstream, exit, report};
+use crate::{deepstream, report};
 
 pub struct Output {
     shared: Arc<Shared>,
@@ -229,20 +228,8 @@ impl Output {
                 .as_ref()
                 .map_or(0, |snapshot| snapshot.frames.len()),
         );
-        let result = shared.stats.time(Stage::Push, || {
-            exit::aside(|| shared.srcpad.push(job.buffer))
-        });
-        if shared.pushed(&job.ticket, result)
-            && let Err(cause @ (FlowError::Error | FlowError::NotLinked | FlowError::NotNegotiated)) =
-                result
-        {
-            shared.post(|element| {
-                bus::stream_error(
-                    element,
-                    &error!(Input, "downstream refused a buffer: {cause}"),
-                )
-            });
-        }
+        let push = || shared.push_buffer(job.buffer, &job.ticket);
+        shared.stats.time(Stage::Push, push);
     }
 
     fn attach(&mut self, job: &mut Job) -> Result<()> {

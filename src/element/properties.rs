@@ -1,6 +1,9 @@
 //! The element's properties: their specs, and for those that stand for config keys, how they map.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -67,16 +70,44 @@ pub fn typed<'a, T: glib::value::FromValue<'a>>(value: &'a Value) -> T {
     value.get().expect("the value has the property's type")
 }
 
-pub fn text(value: &Value) -> Option<&str> {
-    typed::<Option<&str>>(value).filter(|text| !text.is_empty())
+/// A string as C gave it, which need not be UTF-8. NULL is empty.
+pub fn bytes(value: &Value) -> &[u8] {
+    // SAFETY: a string value holds NULL, or a C string that lives as long as it does.
+    unsafe {
+        let text = glib::gobject_ffi::g_value_get_string(value.as_ptr());
+        if text.is_null() {
+            return &[];
+        }
+        CStr::from_ptr(text).to_bytes()
+    }
+}
+
+/// The bytes up to the first NUL, as a string value.
+fn string_value(bytes: &[u8]) -> Value {
+    let value = Value::from_type(glib::Type::STRING);
+    // SAFETY: the value is a string of our own, and takes the copy.
+    unsafe {
+        let copy = glib::ffi::g_strndup(bytes.as_ptr().cast(), bytes.len());
+        glib::gobject_ffi::g_value_take_string(value.as_ptr(), copy);
+    }
+    value
+}
+
+fn text(value: &Value) -> Option<Cow<'_, str>> {
+    Some(String::from_utf8_lossy(bytes(value))).filter(|text| !text.is_empty())
+}
+
+pub fn path(value: &Value) -> Option<PathBuf> {
+    let name = OsStr::from_bytes(bytes(value));
+    (!name.is_empty()).then(|| name.into())
 }
 
 pub fn path_value(path: Option<&Path>) -> Value {
-    path.unwrap_or(Path::new("")).to_string_lossy().to_value()
+    string_value(path.unwrap_or(Path::new("")).as_os_str().as_bytes())
 }
 
 fn ids(value: &Value) -> Result<BTreeSet<u32>> {
-    config::parse_id_list(text(value).unwrap_or_default())
+    config::parse_id_list(&text(value).unwrap_or_default())
 }
 
 fn ids_value(ids: &BTreeSet<u32>, separator: char) -> Value {
@@ -163,21 +194,21 @@ static MIRRORS: &[Mirror] = &[
         Rule::Wins,
         engine.engine_file,
         |path| path_value(path.as_deref()),
-        |value| text(value).map(PathBuf::from)
+        |value| path(value)
     ),
     mirror!(
         "labels",
         Rule::Wins,
         decode.label_file,
         |path| path_value(path.as_deref()),
-        |value| text(value).map(PathBuf::from)
+        |value| path(value)
     ),
     mirror!(
         "engine-cache-dir",
         Rule::Wins,
         engine.cache_dir,
         |path| path_value(path.as_deref()),
-        |value| text(value).map(PathBuf::from)
+        |value| path(value)
     ),
     mirror!(
         "infer-on-gie-id",
@@ -204,7 +235,7 @@ static MIRRORS: &[Mirror] = &[
         "model-instance-id",
         Rule::Wins,
         element.model_instance_id,
-        |id| id.as_deref().unwrap_or_default().to_value(),
+        |id| string_value(id.as_deref().unwrap_or_default().as_bytes()),
         |value| text(value).map(String::from)
     ),
     mirror!(
@@ -215,7 +246,7 @@ static MIRRORS: &[Mirror] = &[
             .map(|layout| layout.to_string())
             .unwrap_or_default()
             .to_value(),
-        |value| text(value).map(layout).transpose()?
+        |value| text(value).as_deref().map(layout).transpose()?
     ),
     mirror!(
         "batch-timeout",
@@ -228,7 +259,7 @@ static MIRRORS: &[Mirror] = &[
         "dynamic-properties",
         Rule::UnlessFileSets("dynamic-properties"),
         element.dynamic_properties,
-        |text| text.to_value(),
+        |text| string_value(text.as_bytes()),
         |value| text(value).unwrap_or_default().into()
     ),
     mirror!(

@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
 use gst::{FlowError, FlowSuccess};
 use parking_lot::Mutex;
 
-use super::bus;
+use super::downstream::Downstream;
 use super::gate::Gate;
 use super::input::Input;
 use super::output::Output;
@@ -20,6 +22,7 @@ use super::session::Session;
 use super::settings::Settings;
 use super::stats::Stats;
 use super::work::{Incoming, Ticket};
+use super::{bus, properties};
 use crate::config::{Config, SelectConfig};
 use crate::engine::onnxruntime::Interrupter;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -30,6 +33,8 @@ use crate::{CAT, threads};
 const QUEUE_DEPTH: usize = 8;
 /// A thread stuck in downstream, in a parser or in a build is left behind after this long.
 const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
+/// An element that has been full for this long is not waited for by those that share its engine.
+const BLOCKED_AFTER: Duration = Duration::from_millis(100);
 
 /// The settings that act at once when they change.
 pub struct Live {
@@ -62,7 +67,7 @@ impl Live {
     }
 }
 
-pub fn catch_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()
@@ -76,11 +81,11 @@ pub fn catch_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
+#[derive(Default)]
 struct Flow {
     flushing: bool,
     failed: bool,
-    epoch: u64,
-    downstream: Result<FlowSuccess, FlowError>,
+    downstream: Downstream,
     /// Sticky events that a flush overtook.
     overtaken: Vec<gst::Event>,
 }
@@ -94,12 +99,13 @@ pub struct Shared {
     /// The model that new buffers get.
     pub session: Mutex<Arc<Session>>,
     /// A model that takes over at the next buffer, and its path.
-    pub successor: Mutex<Option<(Arc<Session>, String)>>,
+    pub successor: Mutex<Option<(Arc<Session>, PathBuf)>>,
     pub stopping: AtomicBool,
     flow: Mutex<Flow>,
     failing: Mutex<()>,
     queued: Gate,
     running: Gate,
+    threads: Mutex<Vec<ThreadId>>,
     _at_exit: Canceller,
 }
 
@@ -154,22 +160,41 @@ impl Shared {
         }
         self.post(|element| bus::stream_error(element, cause));
         self.flow.lock().failed = true;
+        self.session.lock().step_back();
     }
 
-    /// Keeps downstream's answer for upstream, and returns whether it is news.
-    pub fn pushed(&self, ticket: &Ticket, result: Result<FlowSuccess, FlowError>) -> bool {
-        let mut flow = self.flow.lock();
-        ticket.epoch == flow.epoch && std::mem::replace(&mut flow.downstream, result) != result
+    pub fn push_buffer(&self, buffer: gst::Buffer, ticket: &Ticket) {
+        let answer = exit::aside(|| self.srcpad.push(buffer));
+        let is_news = self.flow.lock().downstream.note(ticket.epoch, answer);
+        // Any other refusal may pass, and is upstream's to judge.
+        if is_news && answer == Err(FlowError::Error) {
+            self.post_refusal(FlowError::Error);
+        }
+    }
+
+    fn post_refusal(&self, refusal: FlowError) {
+        let cause = error!(Input, "downstream refused a buffer: {refusal}");
+        self.post(|element| bus::stream_error(element, &cause));
+    }
+
+    /// Downstream has changed, so its earlier answers no longer hold.
+    pub fn reconfigure(&self) {
+        self.flow.lock().downstream.forget();
     }
 
     pub fn push_event(&self, event: gst::Event) {
-        use gst::EventType::{Eos, Segment, StreamGroupDone};
+        use gst::EventType::{Eos, Segment, SegmentDone, StreamGroupDone};
         if self.is_stopping() {
             return;
         }
         let mut flow = self.flow.lock();
         if !flow.flushing {
+            let is_end = matches!(event.type_(), Eos | SegmentDone);
+            let unheard = is_end.then(|| flow.downstream.take_unheard());
             drop(flow);
+            if let Some(refusal) = unheard.flatten() {
+                self.post_refusal(refusal);
+            }
             // The pad keeps a sticky event unless a flush has started meanwhile.
             if exit::aside(|| self.srcpad.push_event(event.clone())) {
                 return;
@@ -196,9 +221,16 @@ impl Shared {
             let _busy = Busy::begin(task);
             work();
             drop(running);
-        });
-        thread.map(drop)
+        })?;
+        self.threads.lock().push(thread.thread().id());
+        Ok(())
     }
+}
+
+/// An element's name need not be UTF-8.
+fn name_of(element: &gst::Element) -> CString {
+    let name = element.property_value("name");
+    CString::new(properties::bytes(&name)).unwrap_or_default()
 }
 
 fn stop_at_exit(shared: Weak<Shared>) -> Canceller {
@@ -236,27 +268,22 @@ impl Queues {
         settings: &Settings,
         stats: Arc<Stats>,
     ) -> Result<Self> {
+        session.expect_buffers();
         let depth = session.depth.max(QUEUE_DEPTH);
-        let flow = Flow {
-            flushing: false,
-            failed: false,
-            epoch: 0,
-            downstream: Ok(FlowSuccess::Ok),
-            overtaken: Vec::new(),
-        };
         let shared = Arc::new_cyclic(|shared| Shared {
             element: element.downgrade(),
-            name: CString::new(element.name().as_str()).unwrap_or_default(),
+            name: name_of(element),
             srcpad: srcpad.clone(),
             stats,
             live: Mutex::new(Arc::new(Live::from(&settings.combine().0))),
             session: Mutex::new(Arc::new(session)),
             successor: Mutex::default(),
             stopping: AtomicBool::new(false),
-            flow: Mutex::new(flow),
+            flow: Mutex::default(),
             failing: Mutex::default(),
             queued: Gate::default(),
             running: Gate::default(),
+            threads: Mutex::default(),
             _at_exit: stop_at_exit(shared.clone()),
         });
         // The gates bound both channels: `queued` the buffers and events, the session's the chunks.
@@ -276,11 +303,17 @@ impl Queues {
         })
     }
 
-    fn ticket(&self, give_up: impl FnMut() -> bool) -> Option<Ticket> {
-        let permit = self.shared.queued.enter(self.depth, give_up)?;
+    fn ticket(&self, give_up: impl Fn() -> bool) -> Option<Ticket> {
+        let began = Instant::now();
+        let permit = self.shared.queued.enter(self.depth, || {
+            if began.elapsed() > BLOCKED_AFTER {
+                self.shared.session.lock().step_back();
+            }
+            give_up()
+        })?;
         Some(Ticket {
             _permit: permit,
-            epoch: self.shared.flow.lock().epoch,
+            epoch: self.shared.flow.lock().downstream.epoch(),
         })
     }
 
@@ -294,27 +327,19 @@ impl Queues {
         self.incoming
             .send(Incoming::Buffer(buffer, ticket.ok_or(FlowError::Flushing)?))
             .map_err(|_| FlowError::Error)?;
-        self.shared.flow.lock().downstream
+        self.shared.flow.lock().downstream.tell_upstream()
     }
 
     pub fn push_event(&self, event: gst::Event) -> Result<FlowSuccess, FlowError> {
-        if matches!(
-            event.type_(),
-            gst::EventType::Segment | gst::EventType::StreamStart
-        ) {
-            self.new_epoch();
+        use gst::EventType::{Caps, Segment, StreamStart};
+        if matches!(event.type_(), StreamStart | Caps | Segment) {
+            self.shared.flow.lock().downstream.begin_epoch();
         }
         let ticket = self.ticket(|| self.is_flushing());
         self.incoming
             .send(Incoming::Event(event, ticket.ok_or(FlowError::Flushing)?))
             .map_err(|_| FlowError::Error)?;
         Ok(FlowSuccess::Ok)
-    }
-
-    fn new_epoch(&self) {
-        let mut flow = self.shared.flow.lock();
-        flow.epoch += 1;
-        flow.downstream = Ok(FlowSuccess::Ok);
     }
 
     /// Waits until everything queued has left, and returns false if a flush came first.
@@ -330,7 +355,7 @@ impl Queues {
     pub fn stop_flush(&self, event: gst::Event) -> bool {
         self.shared.queued.drain(|| self.shared.is_stopping());
         let forwarded = self.shared.srcpad.push_event(event);
-        self.new_epoch();
+        self.shared.reconfigure();
         let overtaken = std::mem::take(&mut self.shared.flow.lock().overtaken);
         for event in &overtaken {
             _ = self.shared.srcpad.store_sticky_event(event);
@@ -347,10 +372,11 @@ impl Queues {
     /// Ends the threads. Call it once the pads are inactive and nothing else holds the queues.
     pub fn join(shared: &Shared) {
         let deadline = Instant::now() + STOP_TIMEOUT;
-        if !shared
-            .running
-            .drain(|| Instant::now() > deadline || exit::has_begun())
-        {
+        let give_up = || Instant::now() > deadline || exit::has_begun();
+        // A probe may stop the element from one of those threads.
+        let is_own = shared.threads.lock().contains(&std::thread::current().id());
+        let limit = 1 + usize::from(is_own);
+        if shared.running.enter(limit, give_up).is_none() {
             gst::warning!(
                 CAT,
                 obj = shared.srcpad,

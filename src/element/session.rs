@@ -6,7 +6,7 @@ use super::settings::Settings;
 use crate::attach::Writer;
 use crate::config::{Config, NetworkType, ProcessMode};
 use crate::engine::Loading;
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::model::{self, Model, Request};
 use crate::runner::{Member, Runner};
 
@@ -14,6 +14,8 @@ use crate::runner::{Member, Runner};
 const LEAST_HELD: usize = 6;
 /// However small outputs are, each slot costs an event and a few allocations.
 const MOST_HELD: usize = 4096;
+/// What the outputs that leave with one buffer may take, whatever `held-output-limit` says.
+const LEAST_BUFFER_MIB: usize = 4096;
 
 pub struct Session {
     /// The model's runner, or this element's way into a shared one. Dropped before the model.
@@ -79,11 +81,40 @@ impl Session {
         })
     }
 
-    /// Ends the wait for other streams' frames.
+    /// Makes the elements that share the model wait for this one's frames.
+    pub fn expect_buffers(&self) {
+        if let Some(member) = &self.member {
+            member.expect();
+        }
+    }
+
+    /// Lets them go on without it, until it has a frame again.
+    pub fn step_back(&self) {
+        if let Some(member) = &self.member {
+            member.step_back();
+        }
+    }
+
+    /// As [`Self::step_back`], and ends its own wait for their frames.
     pub fn hurry(&self) {
         if let Some(member) = &self.member {
+            member.step_back();
             member.hurry();
         }
+    }
+
+    /// A buffer's outputs cannot be released before it leaves, so they must all fit at once.
+    pub fn check_held(&self, batches: usize) -> Result<()> {
+        let mib = batches.saturating_mul(self.runner.traits().output_bytes) >> 20;
+        let most_mib = LEAST_BUFFER_MIB.max(self.config.output.held_limit_mib as usize);
+        if self.held_limit.is_some_and(|limit| batches > limit) && mib > most_mib {
+            bail!(
+                Input,
+                "the outputs for one buffer would take {mib} MiB, and the limit is {most_mib} MiB. \
+                 Infer on fewer objects, or raise held-output-limit"
+            );
+        }
+        Ok(())
     }
 
     /// Cuts the work in flight short, unless other elements use the model too.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glib::prelude::*;
 use glib::{SendValue, Value};
 
-use super::properties::{self, Mirror, Rule, UNSET, path_value, text, typed};
+use super::properties::{self, Mirror, Rule, UNSET, path, path_value, typed};
 use crate::config::{self, Config, Loaded};
 use crate::error::{Result, error};
 use crate::model::{Request, Thresholds};
@@ -56,7 +56,7 @@ impl Settings {
         let threshold = || Some(typed::<f32>(value)).filter(|value| *value >= 0.0);
         match name {
             "config-file-path" => {
-                (self.config_path, self.swapped_engine) = (text(value).map(PathBuf::from), None);
+                (self.config_path, self.swapped_engine) = (path(value), None);
                 self.kept.clear();
                 self.overrides
                     .iter_mut()
@@ -64,12 +64,12 @@ impl Settings {
                 self.read_file();
             }
             "model" => {
-                self.model = text(value).map(PathBuf::from);
+                self.model = path(value);
                 self.read_file();
             }
             "threshold" => self.thresholds.score = threshold(),
             "nms-iou-threshold" => self.thresholds.iou = threshold(),
-            "results-file" => self.results_file = text(value).map(PathBuf::from),
+            "results-file" => self.results_file = path(value),
             "post-messages" => self.post_messages = typed(value),
             "qos" => self.qos = typed(value),
             "raw-output-generated-callback" => {
@@ -98,9 +98,9 @@ impl Settings {
     }
 
     /// Takes another config file, without a change to the properties in `kept`.
-    pub(super) fn swap_file(&mut self, path: &str, kept: &[&str]) {
+    pub(super) fn swap_file(&mut self, path: &Path, kept: &[&str]) {
         let before = self.combine().0;
-        self.set("config-file-path", &path.to_value());
+        self.set("config-file-path", &path_value(Some(path)));
         let mirrors = kept.iter().filter_map(|name| properties::mirror(name));
         self.kept = mirrors
             .map(|mirror| (mirror, sendable((mirror.get)(&before))))
@@ -143,12 +143,9 @@ impl Settings {
     }
 
     /// The path that `model-updated` reports for the first load.
-    pub(super) fn path(&self) -> String {
-        self.config_path
-            .as_ref()
-            .or(self.model.as_ref())
-            .map(|path| path.to_string_lossy().into_owned())
-            .unwrap_or_default()
+    pub(super) fn path(&self) -> PathBuf {
+        let path = self.config_path.as_ref().or(self.model.as_ref());
+        path.cloned().unwrap_or_default()
     }
 
     /// The config as far as it can be had, and the first fault in it.

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use strum::{EnumCount, VariantArray};
 
+use super::rate::Rate;
 use crate::decode::Counts;
 use crate::select::Skip;
 
@@ -62,9 +63,8 @@ pub enum Stage {
 pub struct Stats {
     counters: [AtomicU64; Counter::COUNT],
     nanoseconds: [AtomicU64; Stage::COUNT],
-    first_buffer: OnceCell<Instant>,
-    /// From the first buffer's arrival to the latest one's departure.
-    active_nanoseconds: AtomicU64,
+    /// From the first buffer's arrival on.
+    rate: Mutex<Option<Rate>>,
 }
 
 impl Stats {
@@ -95,25 +95,31 @@ impl Stats {
     }
 
     pub fn buffer_arrived(&self) {
-        self.first_buffer.get_or_init(Instant::now);
+        self.rate
+            .lock()
+            .get_or_insert_with(|| Rate::new(Instant::now()));
     }
 
     pub fn buffer_left(&self, frames: usize) {
         self.add(Counter::Buffers, 1);
         self.add(Counter::Frames, frames);
-        self.active_nanoseconds.store(
-            self.first_buffer
-                .get()
-                .map_or(0, |first| first.elapsed().as_nanos() as u64),
-            Relaxed,
-        );
+        if frames > 0
+            && let Some(rate) = &mut *self.rate.lock()
+        {
+            rate.add(Instant::now(), frames);
+        }
     }
 
-    pub fn to_structure(&self) -> gst::Structure {
+    pub fn to_structure(&self, is_started: bool) -> gst::Structure {
         let count = |counter: Counter| self.counters[counter as usize].load(Relaxed);
-        let seconds = self.active_nanoseconds.load(Relaxed).max(1) as f64 / 1e9;
+        let (present, mean) = match &*self.rate.lock() {
+            Some(rate) if is_started => (rate.at(Instant::now()), rate.mean()),
+            Some(rate) => (rate.mean(), rate.mean()),
+            None => (0.0, 0.0),
+        };
         let mut structure = gst::Structure::new_empty("rsinfer-stats");
-        structure.set("frames-per-second", count(Counter::Frames) as f64 / seconds);
+        structure.set("frames-per-second", present);
+        structure.set("mean-frames-per-second", mean);
         for &counter in Counter::VARIANTS {
             structure.set(counter.to_string(), count(counter));
         }

@@ -1,13 +1,13 @@
 //! Loads another model in the background while the old one plays.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 
-use glib::prelude::*;
 use parking_lot::Mutex;
 
 use super::bus::{self, Status};
+use super::properties::path_value;
 use super::queues::{self, Shared};
 use super::session::Session;
 use super::settings::Settings;
@@ -38,13 +38,23 @@ const KEPT: [&str; 15] = [
     "batch-timeout",
 ];
 
+/// Requests that may wait for their turn.
+const MOST_WAITING: usize = 256;
+
 /// Takes requests in order: a property's name, and a path.
-pub struct Swapper(Sender<(&'static str, String)>);
+pub struct Swapper {
+    requests: SyncSender<(&'static str, PathBuf)>,
+    shared: Arc<Shared>,
+}
 
 impl Swapper {
     pub fn start(shared: Arc<Shared>, settings: Arc<Mutex<Settings>>) -> Result<Self> {
-        let (sender, requests) = mpsc::channel::<(&str, String)>();
-        shared.clone().spawn("rsinfer-load", Task::Setup, move || {
+        let (sender, requests) = mpsc::sync_channel(MOST_WAITING);
+        let swapper = Self {
+            requests: sender,
+            shared: shared.clone(),
+        };
+        swapper.shared.spawn("rsinfer-load", Task::Setup, move || {
             while let Some((property, path)) = queues::next(&requests)
                 && !shared.is_stopping()
             {
@@ -54,20 +64,25 @@ impl Swapper {
                 });
             }
         })?;
-        Ok(Self(sender))
+        Ok(swapper)
     }
 
-    pub fn request(&self, property: &'static str, path: String) {
-        _ = self.0.send((property, path));
+    pub fn request(&self, property: &'static str, path: PathBuf) {
+        if let Err(TrySendError::Full((_, path))) = self.requests.try_send((property, path)) {
+            let path = path.display();
+            let text = format!("{path} is not loaded, since {MOST_WAITING} swaps are waiting");
+            self.shared.post(|element| bus::warning(element, &text));
+        }
     }
 }
 
-fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: String) {
+fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: PathBuf) {
     let refuse = |status, reason: &str| {
+        let name = path.display();
         shared.post(|element| {
             bus::warning(
                 element,
-                &format!("The model stays as it is, since {path} cannot be used: {reason}"),
+                &format!("The model stays as it is, since {name} cannot be used: {reason}"),
             );
             bus::model_updated(element, status, &path);
         });
@@ -95,19 +110,19 @@ fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: St
     }
 }
 
-fn apply(settings: &mut Settings, property: &str, path: &str) {
+fn apply(settings: &mut Settings, property: &str, path: &Path) {
     // An engine named earlier belongs to the model that is being replaced.
     settings.forget("model-engine-file");
     match property {
         "config-file-path" => settings.swap_file(path, &KEPT),
-        _ => settings.set(property, &path.to_value()),
+        _ => settings.set(property, &path_value(Some(path))),
     }
     settings.swapped_engine = (property == "model-engine-file").then(|| path.into());
 }
 
-fn load(shared: &Shared, settings: &Settings, property: &str, path: &str) -> Result<Session> {
+fn load(shared: &Shared, settings: &Settings, property: &str, path: &Path) -> Result<Session> {
     let current = shared.session.lock().clone();
-    let suffix = Path::new(path).extension().unwrap_or_default();
+    let suffix = path.extension().unwrap_or_default();
     if property == "config-file-path"
         && !["txt", "yml", "yaml"].iter().any(|known| suffix == *known)
     {

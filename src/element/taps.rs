@@ -1,16 +1,15 @@
 //! nvinfer's debugging aids: the raw output callback and files, tensor dumps, and their replay.
 
 use std::ffi::{CString, c_void};
-use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::session::Session;
+use super::tensor_files::{Recording, append, replace};
 use crate::config::OutputConfig;
 use crate::deepstream::LayerInfo;
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::runner::{Column, Item, Outputs, Pending};
-use crate::tensor::{NetworkSize, Shared};
+use crate::tensor::NetworkSize;
 
 const INPUT_DUMP: &str = "ip_tensor_dump.bin";
 
@@ -20,44 +19,6 @@ type RawCallback =
 /// A layer's name as part of a file's name. Without slashes, it cannot leave its folder.
 fn flattened(layer: &str, substitute: &str) -> String {
     layer.replace('/', substitute)
-}
-
-fn write_failure(path: &str, cause: std::io::Error) -> Error {
-    error!(Runtime, "cannot write {path}: {cause}")
-}
-
-fn append(path: &str, bytes: &[u8]) -> Result<()> {
-    File::options()
-        .create(true)
-        .append(true)
-        .open(path)
-        .and_then(|mut file| file.write_all(bytes))
-        .map_err(|cause| write_failure(path, cause))
-}
-
-/// A file of tensors, read one after the other.
-struct Recording(File, PathBuf);
-
-impl Recording {
-    fn open(path: &Path) -> Result<Self> {
-        Ok(Self(
-            File::open(path)
-                .map_err(|cause| error!(Config, "cannot open {}: {cause}", path.display()))?,
-            path.to_owned(),
-        ))
-    }
-
-    fn next(&mut self, bytes: usize) -> Result<Shared<u8>> {
-        let mut data = vec![0; bytes];
-        self.0.read_exact(&mut data).map_err(|cause| {
-            error!(
-                Input,
-                "cannot read a further {bytes} bytes of tensors from {}: {cause}",
-                self.1.display()
-            )
-        })?;
-        Ok(Shared::aligned(&data))
-    }
 }
 
 /// `overwrite-input-tensor`: each batch takes the file's next tensor, as the dump has one per batch.
@@ -176,8 +137,7 @@ impl Taps {
                     "gstnvdsinfer_uid-{id:02}_layer-{layer}_batch-{:010}_batchsize-{:02}.bin",
                     self.batches, outputs.count
                 );
-                std::fs::write(&path, &*column.host)
-                    .map_err(|cause| write_failure(&path, cause))?;
+                replace(&path, &column.host)?;
             }
             self.batches += 1;
         }

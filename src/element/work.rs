@@ -1,5 +1,6 @@
 //! What travels through the two queues.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::gate::Permit;
@@ -14,7 +15,7 @@ use crate::select::{Memory, Stamp};
 /// A buffer's or event's place in the element.
 pub struct Ticket {
     pub _permit: Permit,
-    /// Counts segments and flushes, so that a flow result from before one is known to be stale.
+    /// Tells whether downstream's answer to it still holds.
     pub epoch: u64,
 }
 
@@ -30,7 +31,7 @@ pub enum Outgoing {
     Buffer(Box<Job>),
     Event(gst::Event, Ticket),
     /// From here on, results are those of the model at this path.
-    Swapped(String),
+    Swapped(PathBuf),
 }
 
 /// Where one item's result belongs.

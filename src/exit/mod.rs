@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 pub use handler::{expect_new_statics, watch_this_thread};
+pub use thread_exit::Trap;
 
 /// How long the exit waits for [`Task::Stream`].
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -92,7 +93,7 @@ pub fn has_begun() -> bool {
 pub struct Busy {
     task: Task,
     /// With a thread's outermost guard.
-    _watch: Option<(thread_exit::Trap, handler::Watch)>,
+    _watch: Option<(Trap, handler::Watch)>,
 }
 
 impl Busy {
@@ -108,7 +109,7 @@ impl Busy {
         held[task as usize] += 1;
         hold(held).then(|| Self {
             task,
-            _watch: is_outermost.then(|| (thread_exit::Trap::set(), handler::Watch::begin())),
+            _watch: is_outermost.then(|| (Trap::set(), handler::Watch::begin())),
         })
     }
 }

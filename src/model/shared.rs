@@ -1,6 +1,8 @@
 //! Models that elements share by `model-instance-id`.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
@@ -26,7 +28,25 @@ struct Identity {
     /// Ready tensors, replayed inputs, replayed outputs.
     feed: [bool; 3],
     /// A file that was replaced is another model.
-    modified: Option<SystemTime>,
+    files: [Option<FileVersion>; 3],
+}
+
+#[derive(PartialEq)]
+struct FileVersion {
+    inode: u64,
+    bytes: u64,
+    modified: SystemTime,
+}
+
+impl FileVersion {
+    fn of(path: Option<&PathBuf>) -> Option<Self> {
+        let file = path?.metadata().ok()?;
+        Some(Self {
+            inode: file.ino(),
+            bytes: file.len(),
+            modified: file.modified().ok()?,
+        })
+    }
 }
 
 type Instances = Arc<Mutex<Vec<(Identity, Weak<Model>)>>>;
@@ -62,8 +82,9 @@ pub fn load_shared(
     let Some(id) = &config.element.model_instance_id else {
         return load();
     };
+    let engine = &config.engine;
     let identity = Identity {
-        engine: config.engine.clone(),
+        engine: engine.clone(),
         input: config.input.clone(),
         decode: config.decode.clone(),
         thresholds,
@@ -73,12 +94,12 @@ pub fn load_shared(
             config.output.overwrite_input,
             config.output.overwrite_output,
         ],
-        modified: config
-            .engine
-            .onnx_file
-            .as_ref()
-            .or(config.engine.engine_file.as_ref())
-            .and_then(|path| path.metadata().ok()?.modified().ok()),
+        files: [
+            engine.onnx_file.as_ref().or(engine.engine_file.as_ref()),
+            config.decode.label_file.as_ref(),
+            config.input.mean_file.as_ref(),
+        ]
+        .map(FileVersion::of),
     };
     let instances = instances_of(id);
     let mut instances = loop {

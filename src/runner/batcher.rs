@@ -1,6 +1,6 @@
 //! Joins the items of several elements into the batches of one runner.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -15,6 +15,9 @@ use crate::error::{ErrorKind, Result, error};
 use crate::exit::{self, Busy, Task};
 use crate::threads;
 
+/// A member that has been silent for this long, and then misses a batch, is no longer waited for.
+const SILENT_AFTER: Duration = Duration::from_secs(1);
+
 /// A batch, and one request's items in it.
 type Answer = OnceCell<Result<(Arc<dyn Pending>, Range<usize>)>>;
 
@@ -28,7 +31,9 @@ struct Request {
 struct State {
     requests: VecDeque<Request>,
     items: usize,
-    members: usize,
+    /// The members that a batch waits for, and when each was last heard of.
+    expected: BTreeMap<u64, Instant>,
+    joined: u64,
     closed: bool,
 }
 
@@ -67,10 +72,12 @@ impl Batcher {
 
     /// A way in for one element, whose items wait at most `timeout` for those of others.
     pub fn join(&self, timeout: Duration) -> Member {
-        self.queue.state.lock().members += 1;
+        let mut state = self.queue.state.lock();
+        state.joined += 1;
         let mut traits = self.queue.runner.traits().clone();
         traits.latency += timeout;
         Member {
+            id: state.joined,
             queue: self.queue.clone(),
             timeout,
             traits,
@@ -92,7 +99,7 @@ impl Drop for Batcher {
 impl Queue {
     /// Waiting longer gains nothing once the batch is full, or there are as many requests as members.
     fn is_ripe(&self, state: &State) -> bool {
-        state.items >= self.batch_size || state.requests.len() >= state.members
+        state.items >= self.batch_size || state.requests.len() >= state.expected.len()
     }
 
     fn hurry(&self) {
@@ -101,13 +108,31 @@ impl Queue {
         self.changed.notify_one();
     }
 
+    /// Returns false if the request's batch has started.
+    fn withdraw(&self, answer: &Arc<Answer>) -> bool {
+        let mut state = self.state.lock();
+        let is_it = |request: &Request| Arc::ptr_eq(&request.answer, answer);
+        let index = state.requests.iter().position(is_it);
+        let Some(request) = index.and_then(|index| state.requests.remove(index)) else {
+            return false;
+        };
+        state.items -= request.items.len();
+        true
+    }
+
     fn next_batch(&self) -> Option<Vec<Request>> {
         let mut state = self.state.lock();
         loop {
             match state.requests.iter().map(|request| request.due).min() {
                 None if state.closed => return None,
                 None => self.changed.wait(&mut state),
-                Some(due) if self.is_ripe(&state) || due <= Instant::now() => break,
+                Some(_) if self.is_ripe(&state) => break,
+                Some(due) if due <= Instant::now() => {
+                    state
+                        .expected
+                        .retain(|_, heard| heard.elapsed() < SILENT_AFTER);
+                    break;
+                }
                 Some(due) => _ = self.changed.wait_until(&mut state, due),
             }
         }
@@ -150,6 +175,7 @@ impl Queue {
 
 /// One element's view of a shared runner. It must not outlive its [`Batcher`].
 pub struct Member {
+    id: u64,
     queue: Arc<Queue>,
     timeout: Duration,
     traits: Traits,
@@ -160,13 +186,27 @@ impl Member {
     pub fn hurry(&self) {
         self.queue.hurry();
     }
+
+    /// Makes batches wait for this member, as each of its requests does.
+    pub fn expect(&self) {
+        let mut state = self.queue.state.lock();
+        state.expected.insert(self.id, Instant::now());
+    }
+
+    /// Lets batches start without this member, until its next request.
+    pub fn step_back(&self) {
+        self.queue.state.lock().expected.remove(&self.id);
+        self.queue.changed.notify_one();
+    }
 }
 
 impl Runner for Member {
     unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
         let answer = Arc::<Answer>::default();
         let mut state = self.queue.state.lock();
-        let due = Instant::now() + self.timeout;
+        let now = Instant::now();
+        state.expected.insert(self.id, now);
+        let due = now + self.timeout;
         let is_most_urgent = state.requests.iter().all(|request| request.due > due);
         state.items += items.len();
         state.requests.push_back(Request {
@@ -187,8 +227,7 @@ impl Runner for Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.queue.state.lock().members -= 1;
-        self.queue.changed.notify_one();
+        self.step_back();
     }
 }
 
@@ -223,9 +262,8 @@ impl Pending for Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if self.0.get().is_none() {
-            self.1.hurry();
+        if self.0.get().is_some() || !self.1.withdraw(&self.0) {
+            _ = self.wait_for_inputs();
         }
-        _ = self.wait_for_inputs();
     }
 }

@@ -205,6 +205,17 @@ pub fn watch<T: Send + 'static>(
     seen
 }
 
+/// Downstream gives this answer to every buffer.
+pub fn answer(rig: &Rig, flow: FlowError) -> gst::PadProbeId {
+    let probe = rig
+        .downstream()
+        .add_probe(PadProbeType::BUFFER, move |_, info| {
+            info.flow_res = Err(flow);
+            PadProbeReturn::Handled
+        });
+    probe.unwrap()
+}
+
 /// Downstream takes no buffer while this lives. A flush frees the waiting one, as in a sink.
 pub struct Stall(gst::Pad, Option<gst::PadProbeId>);
 

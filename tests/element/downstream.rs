@@ -1,7 +1,7 @@
 //! Downstream that blocks, fails, or keeps the outputs.
 
 use gst::prelude::*;
-use gst::{FlowError, MessageType, PadProbeReturn, PadProbeType};
+use gst::{FlowError, MessageType};
 
 use crate::backend::Backend::{self, Cpu};
 use crate::backend::twins;
@@ -15,34 +15,15 @@ twins!(
     tensor_meta_outlives_the_element
 );
 
-fn answer(rig: &Rig, flow: FlowError) -> gst::PadProbeId {
-    let probe = rig
-        .downstream()
-        .add_probe(PadProbeType::BUFFER, move |_, info| {
-            info.flow_res = Err(flow);
-            PadProbeReturn::Handled
-        });
-    probe.unwrap()
-}
-
 #[test]
-fn a_refusal_is_posted_once_and_returned_upstream() {
-    for flow in [
-        FlowError::Error,
-        FlowError::NotLinked,
-        FlowError::NotNegotiated,
-    ] {
-        let mut rig = playing(Cpu, &[SPOTS], &caps());
-        answer(&rig, flow);
-        assert_eq!(feed(&rig, 0..100).join().unwrap(), Err(flow));
-        rig.drain();
-        let error = rig.only_error();
-        assert!(error.matches(gst::StreamError::Failed));
-        assert_mentions(
-            error.message(),
-            &["downstream refused a buffer", &flow.to_string()],
-        );
-    }
+fn a_failure_is_posted_once_and_returned_upstream() {
+    let mut rig = playing(Cpu, &[SPOTS], &caps());
+    answer(&rig, FlowError::Error);
+    assert_eq!(feed(&rig, 0..100).join().unwrap(), Err(FlowError::Error));
+    rig.drain();
+    let error = rig.only_error();
+    assert!(error.matches(gst::StreamError::Failed));
+    assert_mentions(error.message(), &["downstream refused a buffer"]);
 }
 
 #[test]
@@ -157,6 +138,18 @@ fn one_buffer_may_need_more_outputs_than_the_limit() {
     let buffer = with_objects(&surfaces(Cpu, &[&RGB]), 0, &[in_stripe(1); 20]);
     let frames = nvds::read(&rig.process(buffer));
     assert_eq!(frames[0]["objects"][19]["tensors"]["output"][1], 255.0);
+}
+
+#[test]
+fn one_buffer_whose_outputs_would_fill_the_memory_is_refused_at_once() {
+    let mut rig = playing(Cpu, &[MEANS, "onnx-file=half.onnx process-mode=2"], &nvmm());
+    let objects = vec![in_stripe(1); 20_000];
+    rig.push(with_objects(&surfaces(Cpu, &[&RGB]), 0, &objects));
+    assert_mentions(
+        rig.only_error().message(),
+        &["4096 MiB", "held-output-limit"],
+    );
+    assert_eq!(rig.count("batches"), 0);
 }
 
 fn tensor_meta_outlives_the_element(backend: Backend) {

@@ -7,6 +7,7 @@ use crate::backend::Backend::{self, Cpu};
 use crate::backend::twins;
 use crate::common::*;
 use crate::nvds::{self, Frame, Slot, format};
+use crate::rig::assert_mentions;
 
 twins!(
     system_memory_of_any_format_and_stride,
@@ -160,4 +161,53 @@ fn an_empty_gap_buffer_passes() {
     gap.make_mut().set_flags(gst::BufferFlags::GAP);
     assert_eq!(rig.process(gap).size(), 0);
     assert_eq!(number_of(&rig.process(numbered(1))), 1);
+}
+
+#[test]
+fn planes_in_separate_memories_are_read_where_they_are() {
+    crate::backend::init();
+    let info = VideoInfo::builder(VideoFormat::I420, WIDTH, HEIGHT)
+        .build()
+        .unwrap();
+    let mut rig = playing(Cpu, &[MEANS], &info.to_caps().unwrap());
+    let whole = converted(&info);
+    let bytes = whole.map_readable().unwrap();
+    let ends = [0, info.offset()[1], info.offset()[2], info.size()];
+    let mut planes = gst::Buffer::new();
+    for plane in ends.windows(2) {
+        let memory = gst::Memory::from_slice(bytes[plane[0]..plane[1]].to_vec());
+        planes.make_mut().append_memory(memory);
+    }
+    let planes = rig.process(planes);
+    assert_eq!(planes.n_memory(), 3);
+    assert_eq!(output(&planes, 0), output(&rig.process(whole.clone()), 0));
+}
+
+#[test]
+fn caps_need_no_frame_rate() {
+    let mut bare = caps();
+    bare.make_mut()
+        .structure_mut(0)
+        .unwrap()
+        .remove_field("framerate");
+    let mut rig = playing(Cpu, &[SPOTS], &caps());
+    assert!(rig.upstream().peer_query_accept_caps(&bare));
+    rig.send(gst::event::Caps::new(&bare));
+    assert_eq!(number_of(&rig.process(numbered(1))), 1);
+    assert_eq!(rig.downstream().current_caps(), Some(bare));
+}
+
+#[test]
+fn a_small_buffer_cannot_pose_as_a_huge_picture() {
+    for ([width, height], cause) in [
+        ([1000, 60_000], "overlap"),
+        ([100_000, 1], "65536 pixels at most"),
+    ] {
+        let mut rig = playing(Cpu, &[SPOTS], &caps_of(width, height));
+        let mut buffer = gst::Buffer::from_mut_slice(vec![0; 4 * width as usize]);
+        let (flags, format) = (VideoFrameFlags::empty(), VideoFormat::Rgba);
+        VideoMeta::add_full(buffer.make_mut(), flags, format, width, 1, &[0], &[0]).unwrap();
+        rig.push(buffer);
+        assert_mentions(rig.only_error().message(), &[cause]);
+    }
 }

@@ -286,3 +286,18 @@ fn auto_says_why_it_runs_on_the_cpu_or_else_uses_tensorrt() {
     rig.set("backend", "tensorrt");
     assert_mentions(&warning, &[rig.refusal().message()]);
 }
+
+#[test]
+fn a_track_of_an_earlier_stream_lends_no_label() {
+    let mut rig = playing(Cpu, &[COLOURS], &nvmm());
+    let object = crate::nvds::Object {
+        track: Some(1),
+        ..in_stripe(0)
+    };
+    for (colour, name) in RGB.into_iter().zip(NAMES) {
+        let buffer = with_objects(&surfaces(Cpu, &[&[colour]]), 0, &[object]);
+        assert_eq!(classified(&rig.process(buffer)), [name]);
+        rig.send(gst::event::Eos::new());
+        rig.begin_stream(&nvmm());
+    }
+}

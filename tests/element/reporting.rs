@@ -94,6 +94,21 @@ fn statistics_count_and_time_the_work() {
     }
 }
 
+#[test]
+fn the_rate_falls_to_zero_without_frames_and_is_the_mean_after_the_stop() {
+    let mut rig = playing(Cpu, &[SPOTS], &caps());
+    let rate = |rig: &Rig, field| rig.stats().get::<f64>(field).unwrap();
+    (0..10).for_each(|number| drop(rig.process(numbered(number))));
+    let mean = rate(&rig, "mean-frames-per-second");
+    assert!(mean > 0.0);
+    crate::rig::wait_until("the fall", || rate(&rig, "frames-per-second") == 0.0);
+    rig.stop();
+    assert_eq!(
+        (rate(&rig, "frames-per-second"), rig.count("frames")),
+        (mean, 10)
+    );
+}
+
 fn non_finite_outputs_are_counted_and_reported_once(backend: Backend) {
     let mut rig = playing(backend, &[SPOTS, "net-scale-factor=3e38"], &caps());
     for number in 0..3 {

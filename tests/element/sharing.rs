@@ -185,3 +185,61 @@ fn members_that_swap_alike_share_again() {
     }
     assert!(share_a_model(&rigs[0], &rigs[1]));
 }
+
+#[test]
+fn nobody_waits_for_a_stream_that_cannot_deliver() {
+    let endings: [fn(&mut Rig); 5] = [
+        |rig| rig.send(gst::event::Eos::new()),
+        |rig| rig.send(gst::event::FlushStart::new()),
+        |rig| _ = rig.element.set_state(gst::State::Paused).unwrap(),
+        |rig| {
+            rig.push(gst::Buffer::from_slice([0; 5]));
+            wait_until("the error", || !rig.errors().is_empty());
+        },
+        // A model that a swap has loaded does not count before it takes over.
+        |rig| {
+            rig.set(
+                "config-file-path",
+                &rig.element.property::<String>("config-file-path"),
+            );
+            linger();
+            rig.send(gst::event::Eos::new());
+        },
+    ];
+    for end in endings {
+        let folder = Folder::new();
+        let [mut ended, mut other] = members(Cpu, &folder, &[SPOTS, NEVER]);
+        end(&mut ended);
+        (0..3).for_each(|number| assert_eq!(number_of(&other.process(numbered(number))), number));
+    }
+}
+
+#[test]
+fn nobody_waits_for_a_stream_that_is_blocked_or_was_stopped_so() {
+    let [mut blocked, mut other] = members(Cpu, &Folder::new(), &[SPOTS, NEVER]);
+    let stall = Stall::new(&blocked);
+    let feeder = feed(&blocked, 0..100);
+    stall.wait();
+    (0..10).for_each(|number| assert_eq!(number_of(&other.process(numbered(number))), number));
+    blocked.stop();
+    (0..10).for_each(|number| assert_eq!(number_of(&other.process(numbered(number))), number));
+    assert_eq!(feeder.join().unwrap(), Err(gst::FlowError::Flushing));
+}
+
+#[test]
+fn a_stream_that_stays_silent_costs_the_timeout_once() {
+    let [mut rig, _silent] = members(Cpu, &Folder::new(), &[SPOTS, "batch-timeout=1500000"]);
+    rig.process(numbered(0));
+    let began = Instant::now();
+    (0..4).for_each(|number| drop(rig.process(numbered(number))));
+    assert!(began.elapsed() < Duration::from_secs(3));
+}
+
+#[test]
+fn a_label_file_that_has_changed_is_not_shared() {
+    let folder = Folder::new();
+    let [_first] = members(Cpu, &folder, &[SPOTS]);
+    folder.write("spot-labels.txt", "rouge\nvert\nbleu\n");
+    let [mut second] = members(Cpu, &folder, &[SPOTS]);
+    assert_eq!(labels(&second.process(numbered(0))), ["rouge"]);
+}

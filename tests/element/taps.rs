@@ -1,6 +1,7 @@
 //! The raw output callback and files, tensor dumps and their replay.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::process::Command;
 use std::time::Duration;
 
 use gst::prelude::*;
@@ -203,5 +204,46 @@ fn a_dump_that_cannot_be_written_is_an_error() {
     assert_mentions(
         rig.only_error().message(),
         &["cannot write ip_tensor_dump.bin"],
+    );
+}
+
+#[test]
+fn a_fifo_is_refused_without_a_wait() {
+    let folder = Folder::new();
+    let _directory = folder.work_in("work");
+    let fifos = ["work/ip_tensor_dump.bin", "work/output_op_tensor.bin"];
+    crate::shell::output(Command::new("mkfifo").args(fifos.map(|name| folder.path(name))));
+    for keys in ["dump-input-tensor=1", "dump-output-tensor=1"] {
+        let mut rig = Rig::new(Cpu, &folder, &[SPOTS, keys]).playing(&caps());
+        rig.push(numbered(0));
+        assert_mentions(rig.only_error().message(), &["not a regular file"]);
+    }
+    for keys in [
+        "overwrite-input-tensor=1 ip-tensor-file=work/ip_tensor_dump.bin",
+        "overwrite-output-tensor=1 op-tensor-files=work/output_op_tensor.bin",
+    ] {
+        let refusal = Rig::new(Cpu, &folder, &[SPOTS, keys]).refusal();
+        assert_mentions(refusal.message(), &["not a regular file"]);
+    }
+}
+
+#[test]
+fn a_dump_that_reaches_the_file_size_limit_ends_with_a_whole_tensor() {
+    let folder = Folder::new().with_plugin();
+    folder.config("config.txt", &[SPOTS, "dump-input-tensor=1"]);
+    let script = "gst-inspect-1.0 rsinfer && ulimit -f 100 && gst-launch-1.0 videotestsrc \
+                  ! rsinfer backend=cpu config-file-path=config.txt ! fakesink";
+    let mut shell = folder.command("bash");
+    shell.current_dir(folder.path("")).args(["-c", script]);
+    let outcome = shell.output().unwrap();
+    assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
+    assert_mentions(
+        &String::from_utf8_lossy(&outcome.stderr),
+        &["cannot write ip_tensor_dump.bin"],
+    );
+    let tensor_bytes = 3 * 8 * 8 * 4;
+    assert_eq!(
+        folder.read("ip_tensor_dump.bin").len(),
+        102_400 / tensor_bytes * tensor_bytes
     );
 }
