@@ -167,7 +167,9 @@ impl Findings {
     /// `stats` is the element's property.
     pub fn summarise(&self, stats: &gst::StructureRef) {
         let backend = stats.get::<&str>("backend").unwrap_or_default();
-        let rate = stats.get::<f64>("frames-per-second").unwrap_or_default();
+        let rate = stats
+            .get::<f64>("mean-frames-per-second")
+            .unwrap_or_default();
         match self.frames {
             1 => tell(format_args!("1 frame, with {backend}")),
             frames => tell(format_args!(
