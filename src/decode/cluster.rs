@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::dbscan;
 use super::neighbours::Neighbours;
-use super::overlap::{any_turn, iou, rotated_iou};
+use super::overlap::{iou, rotated_iou, upright_bounds};
 use crate::config::{ClassAttrs, Classes, ClusterMode};
 use crate::results::Rect;
 
@@ -127,26 +127,25 @@ impl Clustering {
         let limit = |rival: &Candidate| max_iou[rival.class_id as usize];
         let mut least_iou = rivals.iter().map(limit).fold(1.0, f32::min);
         if self.rotated {
-            // Of the squares around two boxes, only an overlap is certain.
+            // Of the bounds of two turned boxes, only an overlap is certain.
             least_iou = least_iou.min(0.0);
         }
-        let mut winners = Neighbours::new(rivals.len().min(enough), least_iou);
+        let bounds = |rival: &Candidate| {
+            if self.rotated {
+                upright_bounds(&rival.rect, rival.angle)
+            } else {
+                rival.rect
+            }
+        };
+        let mut winners = Neighbours::new(rivals.iter().map(bounds), least_iou);
         let first = kept.len();
-        for rival in rivals {
+        for (number, rival) in rivals.iter().enumerate() {
             if kept.len() - first >= enough {
                 break;
             }
-            let bounds = if self.rotated {
-                any_turn(&rival.rect)
-            } else {
-                rival.rect
-            };
-            let is_beaten = winners.any(&bounds, |winner| {
-                let is_clear = self.overlap(rival, &kept[first + winner]) <= limit(rival);
-                !is_clear
-            });
-            if !is_beaten {
-                winners.add(&bounds);
+            let is_clear_of = |winner: usize| self.overlap(rival, &rivals[winner]) <= limit(rival);
+            if !winners.any(number, |winner| !is_clear_of(winner)) {
+                winners.add(number);
                 kept.push(*rival);
             }
         }

@@ -43,9 +43,10 @@ pub fn keep_members(boxes: &[Candidate], attrs: &ClassAttrs, out: &mut Vec<Candi
 fn for_each_cluster(boxes: &[Candidate], attrs: &ClassAttrs, mut take: impl FnMut(&[usize])) {
     let near = |a: usize, b: usize| a != b && 1.0 - iou(&boxes[a].rect, &boxes[b].rect) < attrs.eps;
     let needed = attrs.min_boxes.saturating_sub(1) as usize;
-    let mut neighbours = Neighbours::new(boxes.len(), 1.0 - attrs.eps);
-    for candidate in boxes {
-        neighbours.add(&candidate.rect);
+    let rects = boxes.iter().map(|candidate| candidate.rect);
+    let mut neighbours = Neighbours::new(rects, 1.0 - attrs.eps);
+    for number in 0..boxes.len() {
+        neighbours.add(number);
     }
     let is_core = |index: usize| {
         let mut found = 0;
@@ -53,7 +54,7 @@ fn for_each_cluster(boxes: &[Candidate], attrs: &ClassAttrs, mut take: impl FnMu
             found += usize::from(near(index, other));
             found == needed
         };
-        needed == 0 || neighbours.any(&boxes[index].rect, is_last_needed)
+        needed == 0 || neighbours.any(index, is_last_needed)
     };
     let mut visited = vec![false; boxes.len()];
     let mut members = Vec::new();
@@ -63,7 +64,7 @@ fn for_each_cluster(boxes: &[Candidate], attrs: &ClassAttrs, mut take: impl FnMu
         }
         members.clear();
         members.push(seed);
-        neighbours.any(&boxes[seed].rect, |other| {
+        neighbours.any(seed, |other| {
             if other > seed && !visited[other] && near(seed, other) {
                 visited[other] = true;
                 members.extend(is_core(other).then_some(other));

@@ -54,14 +54,17 @@ pub fn rotated_iou(a: &Rect, a_angle: f32, b: &Rect, b_angle: f32) -> f32 {
     }
 }
 
-/// A square that holds the box however it is turned, with room for rounding.
-pub fn any_turn(rect: &Rect) -> Rect {
-    let side = rect.width.hypot(rect.height) * 1.01;
+/// An upright box that holds the turned one, with room for rounding.
+pub fn upright_bounds(rect: &Rect, angle: f32) -> Rect {
+    let (sin, cos) = angle.sin_cos();
+    let margin = (rect.width + rect.height) * 0.01;
+    let width = rect.width * cos.abs() + rect.height * sin.abs() + margin;
+    let height = rect.width * sin.abs() + rect.height * cos.abs() + margin;
     Rect {
-        left: rect.left - (side - rect.width) / 2.0,
-        top: rect.top - (side - rect.height) / 2.0,
-        width: side,
-        height: side,
+        left: rect.left - (width - rect.width) / 2.0,
+        top: rect.top - (height - rect.height) / 2.0,
+        width,
+        height,
     }
 }
 

@@ -279,6 +279,19 @@ fn gpu_follows_thresholds_from_no_survivors_to_all() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn gpu_keeps_a_whole_crowd_by_default() {
+    let rows = (0..5000u16).map(|object| {
+        let [x, y] = [object % 100 * 2, object / 100 * 2].map(f32::from);
+        [x, y, x + 1.5, y + 1.5, 0.9, 0.0]
+    });
+    let outputs = [by_row("output", &Vec::from_iter(rows))];
+    let case = Case::parsed_by("NvDsInferParseYolo", outputs);
+    let items = [case.with(|config| config.cluster_mode = None)];
+    assert_eq!(Batch::new(&stream(), &items).assert_equals_host(), 5000);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn gpu_class_maps_equal_the_host() {
     let stream = stream();
     for data_type in [DataType::F32, DataType::F16, DataType::I8] {
