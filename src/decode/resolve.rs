@@ -61,7 +61,11 @@ pub fn resolve(
     config.network_type = reading.network_type();
     config.segmentation_order = model.order;
     if config.num_classes == 0 {
-        let classes = classes(&reading, &model).or(model.classes);
+        // A label file that is too short must not hide the objects of the other classes.
+        let is_open = matches!(reading, Reading::Objects(_)) && config.label_file.is_some();
+        let least = if is_open { ASSUMED_CLASSES } else { 0 };
+        let named = model.classes.map(|count| count.max(least));
+        let classes = classes(&reading, &model).or(named);
         config.num_classes = u32::try_from(classes.unwrap_or(ASSUMED_CLASSES)).unwrap_or(u32::MAX);
     }
     if let Reading::Objects(table) = reading {

@@ -226,6 +226,16 @@ fn end_to_end_rows_are_final_unless_nms_across_classes_is_asked_for() {
 }
 
 #[test]
+fn a_short_label_file_hides_no_object() {
+    let labels = text_file("cat\ndog\n");
+    let rows = [[40.0, 20.0, 60.0, 60.0, 0.9, 5.0]];
+    let found = Case::new(Layout::EndToEnd, [by_row("output0", &rows)])
+        .with(|config| config.label_file = Some(labels.path().into()))
+        .finds(&[(5, 0.9, BOX)]);
+    assert_eq!(found[0].label, None);
+}
+
+#[test]
 fn efficient_nms_ignores_rows_past_the_count() {
     for (count, found) in [(-3.0, 0), (1.0, 1), (1000.0, 2)] {
         let outputs = [
