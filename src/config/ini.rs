@@ -10,7 +10,8 @@ const KEY: &str = "k";
 pub fn parse(text: &str) -> Result<Document, Remark> {
     let mut document = Document::default();
     let mut group = None;
-    for (line, content) in (1..).zip(text.lines()) {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    for (line, content) in (1..).zip(lines) {
         let content = content.trim_ascii();
         if content.is_empty() || content.starts_with('#') {
             continue;

@@ -25,7 +25,7 @@ pub struct Loaded {
     pub config: Config,
     /// Each as `file:line: key: message`, in order of line.
     pub warnings: Vec<String>,
-    /// The warnings about keys and groups that were ignored for a slip.
+    /// The warnings that may explain why the model does not load.
     slips: Vec<String>,
     properties: Lines,
     /// `None` is `[class-attrs-all]`.
@@ -33,7 +33,7 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Adds the file's misspelt and misplaced keys to an error that a missing key can cause.
+    /// Adds the file's slips, such as a misspelt key, to an error that they can cause.
     pub fn hinted(&self, error: Error) -> Error {
         hinted(error, &self.slips)
     }
@@ -157,13 +157,12 @@ impl Reader<'_> {
     }
 
     /// A warning that may explain a later error.
-    fn note_slip(&mut self, line: usize, name: &str, message: &str) {
-        let name = quoted(name);
-        self.warn(line, &name, message);
+    fn note_slip(&mut self, line: usize, subject: &str, message: &str) {
+        self.warn(line, subject, message);
         let is_new = self.slips.iter().all(|slip| slip.line != line);
         if is_new && self.slips.len() < MAX_HINTS {
             self.slips
-                .push(Remark::new(line, format!("{name}: {message}")));
+                .push(Remark::new(line, format!("{subject}: {message}")));
         }
     }
 
@@ -200,8 +199,10 @@ impl Reader<'_> {
             let mut value = Value::new(&entry.value, self.folder);
             (key.apply)(to, &mut value)
                 .map_err(|fault| Remark::new(line, format!("{}: {fault}", key.name)))?;
-            if let Some(warning) = value.warning {
-                self.warn(line, key.name, &warning);
+            match value.warning {
+                Some(warning) if value.is_slip => self.note_slip(line, key.name, &warning),
+                Some(warning) => self.warn(line, key.name, &warning),
+                None => {}
             }
             lines.insert(key.name, line);
         }
@@ -288,7 +289,7 @@ impl Reader<'_> {
         } else {
             return self.warn(entry.line, &quoted(name), "unknown key, ignored");
         };
-        self.note_slip(entry.line, name, &message);
+        self.note_slip(entry.line, &quoted(name), &message);
     }
 
     /// Other groups belong to other elements, unless they look like a slip.
@@ -301,10 +302,10 @@ impl Reader<'_> {
             if let Some(near) = keys::nearest(name, ["property", ALL_CLASSES].into_iter()) {
                 let near = near.replace("-all", "-all or class-attrs-N");
                 let message = format!("unknown group, ignored; did you mean {near}?");
-                self.note_slip(group.line, name, &message);
+                self.note_slip(group.line, &quoted(name), &message);
             } else if keys::find(PROPERTY, name).is_some() || keys::find(CLASS, name).is_some() {
                 let message = "ignored: this key stands outside its group";
-                self.note_slip(group.line, name, message);
+                self.note_slip(group.line, &quoted(name), message);
             }
         }
     }

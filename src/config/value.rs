@@ -20,6 +20,8 @@ pub struct Value<'a> {
     folder: &'a Path,
     /// The first thing worth a warning.
     pub warning: Option<String>,
+    /// Whether the value is probably not what was meant.
+    pub is_slip: bool,
 }
 
 impl<'a> Value<'a> {
@@ -28,6 +30,7 @@ impl<'a> Value<'a> {
             raw,
             folder,
             warning: None,
+            is_slip: false,
         }
     }
 
@@ -181,8 +184,10 @@ impl<'a> Value<'a> {
         if matches!(self.raw, Raw::Ini(_)) {
             if text.contains(" #") || text.contains("\t#") {
                 self.warn("the comment is part of the value; move it to a line of its own");
+                self.is_slip = true;
             } else if text.starts_with(['"', '\'']) {
                 self.warn("the quotes are part of the value; remove them");
+                self.is_slip = true;
             }
         }
         Ok(text)

@@ -130,6 +130,17 @@ impl Reader<'_> {
 
 /// Reads the first YAML document of `text`.
 pub fn parse(text: &str) -> Result<Document, Remark> {
+    read(text).map_err(|mut remark| {
+        let is_odd = |character: char| character.is_whitespace() && !character.is_ascii();
+        let mut lines = (1..).zip(text.lines());
+        if let Some((line, _)) = lines.find(|(_, content)| content.contains(is_odd)) {
+            remark.message += &format!("; line {line} has a no-break or other odd space");
+        }
+        remark
+    })
+}
+
+fn read(text: &str) -> Result<Document, Remark> {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),

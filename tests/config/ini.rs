@@ -17,6 +17,7 @@ fn files_as_people_save_them_read_as_the_tidy_one() {
     for text in [
         format!("\u{feff}{TIDY}"),
         TIDY.replace('\n', "\r\n"),
+        TIDY.replace('\n', "\r# note\r"),
         TIDY.replace('\n', " \t\n\n  "),
         TIDY.replace('=', " = "),
         TIDY.trim_end().to_owned(),
@@ -109,6 +110,12 @@ fn a_refusal_keeps_the_hint_about_a_slip() {
     );
     assert_fails(property("num-detected-clases=2\n[class-attrs-1]"), hint);
     assert_fails(parse(INI, "[Property]\n"), "did you mean property?");
+    assert_fails(
+        property("onnx-file=a # b\n[class-attrs-1]"),
+        "comment is part",
+    );
+    let odd_space = "property:\n  interval:\u{a0}1\n  gpu-id: 0";
+    assert_fails(parse(YAML, odd_space), "line 2 has a no-break");
 }
 
 #[test]

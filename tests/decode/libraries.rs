@@ -108,6 +108,22 @@ fn each_build_loads_once_beside_the_earlier_ones() {
 }
 
 #[test]
+fn a_rebuilt_library_loads_where_no_copy_can_lie_beside_it() {
+    let project = Project::new("crowded");
+    // A copy's name would be too long, which stops even a user who may write anywhere.
+    std::os::unix::fs::symlink("a".repeat(255), project.path("libcustom.so")).unwrap();
+    let libraries = [1, 2, 3].map(|number| {
+        project.install(&project.version(number));
+        project.open().unwrap()
+    });
+    project.install(&[]);
+    for (number, library) in (1..).zip(libraries) {
+        assert_eq!(version(&library), number);
+        assert_eq!(call::<i32>(library.library(), "count"), 101);
+    }
+}
+
+#[test]
 fn the_process_shares_the_library_whoever_loads_it_first() {
     for (name, is_ours_first) in [("ours", true), ("theirs", false)] {
         let project = Project::new(name);
