@@ -87,7 +87,13 @@ impl Config {
         if is_settled {
             return Ok(());
         }
-        (key.apply)(self, &mut value())
+        let dims = self.input.infer_dims;
+        (key.apply)(self, &mut value())?;
+        let outcome = self.check_picture_size();
+        if outcome.is_err() {
+            self.input.infer_dims = dims;
+        }
+        outcome
     }
 
     /// `auto` gives way to a custom parser and to tensor-only output, so it has to stay for them.

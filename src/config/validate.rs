@@ -1,7 +1,9 @@
 //! The checks that involve more than one key.
 
+use super::value::Parsed;
 use super::{ClusterMode, ColourFormat, Config, NetworkType};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
+use crate::preprocess::MAX_SIDE;
 
 impl Config {
     /// Checks the keys against each other, once properties have been applied. It opens no file, and
@@ -41,6 +43,8 @@ impl Config {
                  infer-dims is C;H;W, even for an NHWC model"
             );
         }
+        self.check_picture_size()
+            .map_err(|fault| error!(Config, "infer-dims: {fault}"))?;
         let uses_offsets = input.scale > 0.0 && input.mean_file.is_none();
         let offsets = if uses_offsets { input.offsets.len() } else { 0 };
         for (key, found) in [
@@ -57,6 +61,20 @@ impl Config {
             }
         }
         Ok(())
+    }
+
+    /// An engine takes the memory for `infer-dims` before the preprocessing sees its input.
+    pub(super) fn check_picture_size(&self) -> Parsed<()> {
+        let Some([channels, height, width]) = self.input.infer_dims else {
+            return Ok(());
+        };
+        let fits = channels <= 3 && height.max(width) as usize <= MAX_SIDE;
+        if fits || self.element.input_tensor_from_meta {
+            return Ok(());
+        }
+        Err(format!(
+            "{channels};{height};{width} is above a picture's limit of 3;{MAX_SIDE};{MAX_SIDE}"
+        ))
     }
 
     fn validate_parsing(&self) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::error::{Result, bail};
 use crate::tensor::{DataType, NetworkSize, TensorInfo};
 
 /// Keeps the index of every value of an item within 31 bits.
-const MAX_SIDE: usize = 16384;
+pub const MAX_SIDE: usize = 16384;
 
 /// The numbers are those of `ELEMENT` in `kernel.cu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

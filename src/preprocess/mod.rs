@@ -15,6 +15,7 @@ use half::f16;
 
 pub use device::DevicePreprocessor;
 pub use geometry::Placement;
+pub(crate) use input::MAX_SIDE;
 pub use job::Job;
 
 use crate::config::{ColourFormat, Filter, InputConfig, Sampling, TensorOrder};

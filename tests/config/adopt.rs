@@ -174,3 +174,14 @@ fn other_keys_and_bad_values_are_ignored_with_a_warning() {
         assert_eq!(config, model());
     }
 }
+
+#[test]
+fn a_model_cannot_ask_for_a_picture_above_the_limit() {
+    for dims in ["3;20000;20000", "5000;640;640"] {
+        let mut config = Config::for_model(Path::new("m.onnx"));
+        let metadata = Metadata([("rsinfer.infer-dims".into(), dims.into())].into());
+        let warnings = config.adopt(&metadata, None);
+        assert!(matches!(&warnings[..], [only] if only.contains("a picture's limit")));
+        assert_eq!(config.input.infer_dims, None);
+    }
+}

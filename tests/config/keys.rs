@@ -230,6 +230,7 @@ fn keys_are_checked_against_each_other() {
         ("network-type=3", "need cluster-mode=4"),
         ("output-instance-mask=1", "need cluster-mode=4"),
         ("infer-dims=224;224;3", "infer-dims is C;H;W"),
+        ("infer-dims=3;20000;20000", "above a picture's limit"),
         ("offsets=1", "offsets needs a value for each"),
         ("model-color-format=2\ninput-std=1;1;1", "input-std needs"),
         ("overwrite-input-tensor=1", "needs ip-tensor-file"),
