@@ -5,14 +5,14 @@
 . "$(dirname "$0")/common.sh"
 . scripts/installed.sh
 
-# Later official builds, such as 1.32, send telemetry to Microsoft unless told not to.
 ONNXRUNTIME=onnxruntime==1.28.0
 DEEPSTREAM=nvidia-deepstream-videodecode-cu13==9.0.2
 NVRTC=nvidia-cuda-nvrtc==13.0.88
 
 PACKAGES=(
     build-essential pkg-config ca-certificates python3-venv
-    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libcairo2-dev fonts-dejavu-core
+    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libcairo2-dev libpango1.0-dev
+    fonts-dejavu-core fonts-noto-core fonts-noto-cjk
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav
 )

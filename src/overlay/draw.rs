@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use cairo::{Context, Error, Format, ImageSurface, SurfacePattern};
 
+use super::text::Line;
 use crate::attach::{ClassMap, Classified, FrameResults, MaskData, Object};
 use crate::results::{Keypoint, Rect};
 
@@ -199,15 +200,9 @@ impl Pen {
             .map(printable)
             .collect();
         let context = &self.context;
-        context.select_font_face(
-            "sans-serif",
-            cairo::FontSlant::Normal,
-            cairo::FontWeight::Bold,
-        );
-        context.set_font_size(self.line * 6.5);
-        let font = context.font_extents()?;
-        let width = (context.text_extents(&text)?.x_advance() + 2.0 * self.line).ceil();
-        let height = font.height().ceil();
+        let line = Line::new(context, &text, self.line * 6.5);
+        let [text_width, height] = line.size();
+        let width = text_width + 2.0 * self.line;
         let left = (anchor[0] - self.line / 2.0).min(self.frame[0] - width);
         let top = (anchor[1] - height).min(self.frame[1] - height);
         let [left, top] = [left, top].map(|edge| edge.max(0.0).round());
@@ -215,8 +210,8 @@ impl Pen {
         context.rectangle(left, top, width, height);
         context.fill()?;
         self.use_colour([0.0; 3]);
-        context.move_to(left + self.line, top + font.ascent());
-        context.show_text(&text)
+        context.move_to(left + self.line, top);
+        line.show(context)
     }
 
     fn mask(&self, mask: &MaskData, object: &Object) -> Result<(), Error> {

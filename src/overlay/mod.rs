@@ -8,6 +8,7 @@
 mod draw;
 mod imp;
 mod painter;
+mod text;
 
 use gst::prelude::*;
 

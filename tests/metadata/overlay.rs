@@ -131,6 +131,23 @@ fn a_label_is_one_line_of_plain_text() {
     assert!(strip(&"%s&é".repeat(10_000)) > 300);
 }
 
+/// The box that stands for a missing glyph has two bars of its whole height, and these have none.
+#[test]
+fn labels_in_other_scripts_are_glyphs() {
+    let tall_bars = |label: &str| {
+        let picture = Picture::with([labelled(label)]);
+        let is_ink = |x, y| picture.at(x, y)[1] < 170 && picture.is_drawn(x, y);
+        let ink_in_column = |x| (58..79).filter(|&y| is_ink(x, y)).count();
+        let inks: Vec<_> = (41..52).map(ink_in_column).collect();
+        assert!(inks.iter().any(|&ink| ink > 0), "{label} is blank");
+        inks.iter().filter(|&&ink| ink >= 9).count()
+    };
+    assert!(tall_bars("\u{10fffd}") > 0);
+    for label in ["二", "へ", "으", "ـ"] {
+        assert_eq!(tall_bars(label), 0, "{label}");
+    }
+}
+
 #[test]
 fn a_frames_class_is_written_in_its_corner() {
     let picture = Picture::showing(classification("indoors"));
