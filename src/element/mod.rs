@@ -13,6 +13,7 @@ mod output;
 mod properties;
 mod queues;
 mod rate;
+mod results_file;
 mod session;
 mod settings;
 mod stats;

@@ -1,9 +1,6 @@
 //! The output thread: waits for batches, decodes them, attaches the results and pushes, in order.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
@@ -11,13 +8,14 @@ use gst::prelude::*;
 
 use super::bus::{self, Status};
 use super::queues::{self, Shared};
+use super::results_file::ResultsFile;
 use super::settings::Settings;
 use super::stats::{Counter, Stage};
 use super::taps::Taps;
 use super::work::{Chunk, Job, Outgoing, Place};
 use crate::attach::Finding;
 use crate::decode::{Counts, DOUBTFUL_ANGLES};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result};
 use crate::results::Decoded;
 use crate::tensor::Tensor;
 use crate::{deepstream, report};
@@ -29,7 +27,7 @@ pub struct Output {
     /// Asynchronous chunks whose buffers have left.
     unfinished: VecDeque<Chunk>,
     taps: Taps,
-    results_file: Option<(File, PathBuf)>,
+    results_file: Option<ResultsFile>,
     post_messages: bool,
     warned_of_non_finite: bool,
     warned_of_angles: bool,
@@ -60,19 +58,8 @@ fn finding(
 
 impl Output {
     pub fn new(shared: Arc<Shared>, settings: &Settings) -> Result<Self> {
-        let results_file = settings.results_file.clone().map(|path| {
-            let file = File::options().create(true).append(true).open(&path);
-            Ok((
-                file.map_err(|cause| {
-                    error!(
-                        Config,
-                        "cannot open results-file {}: {cause}",
-                        path.display()
-                    )
-                })?,
-                path,
-            ))
-        });
+        let results_file = settings.results_file.as_deref();
+        let results_file = results_file.map(|path| ResultsFile::open(path, &shared));
         let taps = Taps::open(&shared.session.lock(), settings.raw_callback)?;
         Ok(Self {
             shared,
@@ -96,6 +83,9 @@ impl Output {
                 Outgoing::Event(event, _ticket) => {
                     if event.type_() == gst::EventType::Eos {
                         shared.guard(|| self.catch_up(0));
+                        if let Some(file) = &self.results_file {
+                            shared.guard(|| file.finish(&shared));
+                        }
                     }
                     shared.push_event(event);
                 }
@@ -253,22 +243,20 @@ impl Output {
             .map_err(|cause| cause.during("attaching the results"))?;
 
         if self.results_file.is_some() || self.post_messages {
-            for line in report::json_lines(
+            let lines = report::json_lines(
                 job.session.config.element.unique_id,
                 job.buffer.pts(),
                 job.number,
                 snapshot,
                 &self.findings,
-            ) {
-                if self.post_messages {
-                    self.shared.post(|element| bus::results(element, &line));
+            );
+            if self.post_messages {
+                for line in &lines {
+                    self.shared.post(|element| bus::results(element, line));
                 }
-                if let Some((file, path)) = &mut self.results_file {
-                    // One write for each line, so that several elements can share a file.
-                    file.write_all((line + "\n").as_bytes()).map_err(|cause| {
-                        error!(Runtime, "cannot write to {}: {cause}", path.display())
-                    })?;
-                }
+            }
+            if let Some(file) = &self.results_file {
+                file.write(lines, &self.shared)?;
             }
         }
         Ok(())
