@@ -196,7 +196,11 @@ impl Engine {
             loading.warn(format!("Running on the CPU, as TensorRT cannot be used: {cause}. Set backend=cpu to silence this"));
         }
         warn_of_gpu_keys(config, loading);
-        onnxruntime::Session::open(path, config).map(Self::Cpu)
+        let session = onnxruntime::Session::open(path, config)?;
+        if !matches!(&sources.onnx, Some(Ok(read)) if *read == session.summary) {
+            return Err(model_file::changed_in_load(path));
+        }
+        Ok(Self::Cpu(session))
     }
 
     pub fn signature(&self) -> &Signature {

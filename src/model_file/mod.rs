@@ -3,11 +3,14 @@
 mod engine;
 mod metadata;
 mod onnx;
+mod private_copy;
 mod python;
+mod wire;
 
 pub use engine::split_engine;
 pub use metadata::Metadata;
 pub use onnx::{OnnxSummary, read_onnx};
+pub(crate) use private_copy::{Content, PrivateCopy, changed_in_load};
 
 /// Names the files that people commonly have in place of a model.
 fn mistaken_file(bytes: &[u8]) -> Option<&'static str> {

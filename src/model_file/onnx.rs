@@ -1,10 +1,11 @@
 //! What an ONNX file holds, short of its weights.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use prost::Message;
-
+use super::wire::{Malformed, Value, take_field, take_number};
 use super::{Metadata, mistaken_file};
 use crate::config::file;
 use crate::error::{ErrorKind, Result, error};
@@ -12,6 +13,18 @@ use crate::tensor::DataType;
 
 /// Protobuf's own limit. Larger models keep their weights in external files.
 const MAX_MIB: u64 = 2048;
+/// Nodes, attributes and tensors. The largest models have some hundred thousand.
+const MAX_PARTS: usize = 4 << 20;
+/// Protobuf's own limit.
+const MAX_DEPTH: usize = 100;
+const MAX_METADATA_ENTRIES: usize = 1 << 16;
+const MAX_METADATA_MIB: usize = 64;
+const MAX_EXTERNAL_FILES: usize = 1 << 16;
+
+const FLOAT: u64 = 1;
+const FLOAT16: u64 = 10;
+/// The tag of `ir_version`, with which exporters start.
+const FIRST_BYTE: u8 = 0x08;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OnnxSummary {
@@ -24,105 +37,63 @@ pub struct OnnxSummary {
     pub external_files: Vec<PathBuf>,
 }
 
-// The fields of onnx.proto that matter here. The others, weights included, are skipped uncopied.
-
-#[derive(Message)]
-struct Model {
-    #[prost(message, optional, tag = "7")]
-    graph: Option<Graph>,
-    #[prost(message, repeated, tag = "8")]
-    opset_import: Vec<()>,
-    #[prost(message, repeated, tag = "14")]
-    metadata_props: Vec<Pair>,
-}
-
-#[derive(Message)]
-struct Graph {
-    #[prost(message, repeated, tag = "1")]
-    node: Vec<Node>,
-    #[prost(message, repeated, tag = "5")]
-    initializer: Vec<Tensor>,
-}
-
-#[derive(Message)]
-struct Node {
-    #[prost(string, tag = "4")]
-    op_type: String,
-    #[prost(message, repeated, tag = "5")]
-    attribute: Vec<Attribute>,
-}
-
-#[derive(Message)]
-struct Attribute {
-    #[prost(message, optional, boxed, tag = "5")]
-    tensor: Option<Box<Tensor>>,
-    #[prost(message, optional, boxed, tag = "6")]
-    graph: Option<Box<Graph>>,
-}
-
-#[derive(Message)]
-struct Tensor {
-    #[prost(int64, repeated, tag = "1")]
-    dims: Vec<i64>,
-    #[prost(int32, tag = "2")]
-    data_type: i32,
-    #[prost(message, repeated, tag = "13")]
-    external_data: Vec<Pair>,
-}
-
-#[derive(Message)]
-struct Pair {
-    #[prost(bytes = "vec", tag = "1")]
-    key: Vec<u8>,
-    #[prost(bytes = "vec", tag = "2")]
-    value: Vec<u8>,
-}
-
-const FLOAT: i32 = 1;
-const FLOAT16: i32 = 10;
-/// The tag of `ir_version`, with which exporters start.
-const FIRST_BYTE: u8 = 0x08;
-
 pub fn read_onnx(path: &Path) -> Result<OnnxSummary> {
+    read_with_bytes(path).map(|(summary, _)| summary)
+}
+
+pub(super) fn read_with_bytes(path: &Path) -> Result<(OnnxSummary, Vec<u8>)> {
     let bytes = file::read(path, "ONNX file", MAX_MIB, ErrorKind::Model)?;
     let folder = path.parent().unwrap_or(path);
-    summarise(&bytes, folder).map_err(|fault| {
+    let summary = summarise(&bytes, folder).map_err(|fault| {
+        let reason = match fault {
+            Fault::Refused(reason) => reason,
+            Fault::Malformed if bytes.first() == Some(&FIRST_BYTE) => {
+                "it is truncated or damaged; copy or export it again".into()
+            }
+            Fault::Malformed => (mistaken_file(&bytes).unwrap_or("it is not an ONNX model")).into(),
+        };
         let path = path.display();
-        error!(Model, "cannot use the ONNX file '{path}': {fault}")
-    })
+        error!(Model, "cannot use the ONNX file '{path}': {reason}")
+    })?;
+    Ok((summary, bytes))
 }
 
-fn summarise(bytes: &[u8], folder: &Path) -> Result<OnnxSummary, String> {
-    // Every model names its operator sets, and they are written after the graph.
-    let model = Model::decode(bytes).ok();
-    let model = model.filter(|model| !model.opset_import.is_empty());
-    let Some(Model {
-        graph: Some(graph),
-        metadata_props,
-        ..
-    }) = model
-    else {
-        let fault = match bytes.first() {
-            Some(&FIRST_BYTE) => "it is truncated or damaged; copy or export it again",
-            _ => mistaken_file(bytes).unwrap_or("it is not an ONNX model"),
-        };
-        return Err(fault.into());
-    };
+enum Fault {
+    Malformed,
+    Refused(String),
+}
 
+impl From<Malformed> for Fault {
+    fn from(_: Malformed) -> Self {
+        Self::Malformed
+    }
+}
+
+fn within(count: usize, limit: usize, what: &str) -> Result<(), Fault> {
+    if count > limit {
+        return Err(Fault::Refused(format!("it has over {limit} {what}")));
+    }
+    Ok(())
+}
+
+fn summarise(bytes: &[u8], folder: &Path) -> Result<OnnxSummary, Fault> {
     let mut census = Census::default();
-    census.add_graph(&graph);
+    census.add(Part::Model, bytes, 0)?;
+    // Every model names its operator sets, and they are written after the graph.
+    if !census.has_graph || !census.has_operator_set {
+        return Err(Fault::Malformed);
+    }
     let external_files = census.locations.iter().map(|location| {
-        let mut parts = Path::new(location).components();
+        let mut parts = location.components();
         if parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             Ok(folder.join(location))
         } else {
-            Err(format!(
-                "its weights in {location:?} lie outside its folder"
-            ))
+            let reason = format!("its weights in {location:?} lie outside its folder");
+            Err(Fault::Refused(reason))
         }
     });
-    let pairs = metadata_props.iter();
-    let pairs = pairs.map(|pair| (text(&pair.key), text(&pair.value)));
+    let pairs = census.metadata.iter();
+    let pairs = pairs.map(|pair| (text(pair.key), text(pair.value)));
     Ok(OnnxSummary {
         metadata: Metadata(pairs.collect()),
         weights: match (census.singles, census.halves) {
@@ -139,45 +110,143 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// The messages of onnx.proto that lead to tensors or to metadata.
+#[derive(Clone, Copy)]
+enum Part {
+    Model,
+    OperatorSet,
+    MetadataEntry,
+    Function,
+    Graph,
+    Node,
+    Attribute,
+    SparseTensor,
+    Tensor,
+}
+
+impl Part {
+    /// What the field with this tag holds.
+    fn child(self, tag: u64) -> Option<Self> {
+        Some(match (self, tag) {
+            (Self::Model, 8) => Self::OperatorSet,
+            (Self::Model, 14) => Self::MetadataEntry,
+            (Self::Model, 25) => Self::Function,
+            (Self::Model, 7) | (Self::Attribute, 6 | 11) => Self::Graph,
+            (Self::Graph, 1) | (Self::Function, 7) => Self::Node,
+            (Self::Node, 5) | (Self::Function, 11) => Self::Attribute,
+            (Self::Graph, 15) | (Self::Attribute, 22 | 23) => Self::SparseTensor,
+            (Self::Graph, 5) | (Self::Attribute, 5 | 10) | (Self::SparseTensor, 1 | 2) => {
+                Self::Tensor
+            }
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Default)]
-struct Census {
+struct Pair<'a> {
+    key: &'a [u8],
+    value: &'a [u8],
+}
+
+impl<'a> Pair<'a> {
+    fn read(mut bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut pair = Self::default();
+        while let Some(field) = take_field(&mut bytes)? {
+            match field {
+                (1, Value::Bytes(key)) => pair.key = key,
+                (2, Value::Bytes(value)) => pair.value = value,
+                _ => {}
+            }
+        }
+        Ok(pair)
+    }
+}
+
+#[derive(Default)]
+struct Census<'a> {
+    has_graph: bool,
+    has_operator_set: bool,
+    parts: usize,
+    metadata: Vec<Pair<'a>>,
+    metadata_bytes: usize,
     singles: u64,
     halves: u64,
     quantised: bool,
-    locations: BTreeSet<String>,
+    locations: BTreeSet<&'a Path>,
 }
 
-impl Census {
-    /// The decoder's own limit on nesting bounds the recursion.
-    fn add_graph(&mut self, graph: &Graph) {
-        for tensor in &graph.initializer {
-            self.add_tensor(tensor);
+impl<'a> Census<'a> {
+    fn add(&mut self, part: Part, mut bytes: &'a [u8], depth: usize) -> Result<(), Fault> {
+        const OP_TYPE: u64 = 4;
+        self.parts += 1;
+        within(self.parts, MAX_PARTS, "nodes, attributes and tensors")?;
+        if depth > MAX_DEPTH {
+            return Err(Fault::Malformed);
         }
-        for node in &graph.node {
-            let kinds = ["QuantizeLinear", "DequantizeLinear"];
-            self.quantised |= kinds.iter().any(|kind| node.op_type.ends_with(kind));
-            for attribute in &node.attribute {
-                if let Some(tensor) = &attribute.tensor {
-                    self.add_tensor(tensor);
-                }
-                if let Some(graph) = &attribute.graph {
-                    self.add_graph(graph);
-                }
+        match part {
+            Part::Tensor => return self.add_tensor(bytes),
+            Part::MetadataEntry => return self.add_metadata(bytes),
+            Part::OperatorSet => self.has_operator_set = true,
+            Part::Graph => self.has_graph = true,
+            _ => {}
+        }
+        while let Some((tag, value)) = take_field(&mut bytes)? {
+            let Value::Bytes(content) = value else {
+                continue;
+            };
+            if let Some(child) = part.child(tag) {
+                self.add(child, content, depth + 1)?;
+            } else if let (Part::Node, OP_TYPE) = (part, tag) {
+                let kinds = ["QuantizeLinear", "DequantizeLinear"];
+                self.quantised |= kinds.iter().any(|kind| content.ends_with(kind.as_bytes()));
             }
         }
+        Ok(())
     }
 
-    fn add_tensor(&mut self, tensor: &Tensor) {
-        let dims = tensor.dims.iter().map(|dim| dim.unsigned_abs());
-        let elements = dims.fold(1, u64::saturating_mul);
-        match tensor.data_type {
+    fn add_metadata(&mut self, bytes: &'a [u8]) -> Result<(), Fault> {
+        self.metadata.push(Pair::read(bytes)?);
+        self.metadata_bytes += bytes.len();
+        let mib = self.metadata_bytes.div_ceil(1 << 20);
+        within(mib, MAX_METADATA_MIB, "MiB of metadata")?;
+        within(self.metadata.len(), MAX_METADATA_ENTRIES, "metadata keys")
+    }
+
+    fn add_tensor(&mut self, mut bytes: &'a [u8]) -> Result<(), Fault> {
+        const DIMS: u64 = 1;
+        const DATA_TYPE: u64 = 2;
+        const EXTERNAL_DATA: u64 = 13;
+        let mut elements = 1u64;
+        let mut data_type = 0;
+        while let Some(field) = take_field(&mut bytes)? {
+            match field {
+                (DIMS, Value::Number(dim)) => elements = elements.saturating_mul(dim),
+                (DIMS, Value::Bytes(mut dims)) => {
+                    while !dims.is_empty() {
+                        elements = elements.saturating_mul(take_number(&mut dims)?);
+                    }
+                }
+                (DATA_TYPE, Value::Number(number)) => data_type = number,
+                (EXTERNAL_DATA, Value::Bytes(entry)) => self.add_location(&Pair::read(entry)?)?,
+                _ => {}
+            }
+        }
+        match data_type {
             FLOAT => self.singles = self.singles.saturating_add(elements),
             FLOAT16 => self.halves = self.halves.saturating_add(elements),
             _ => {}
         }
-        let pairs = tensor.external_data.iter();
-        let locations = pairs.filter(|pair| pair.key == b"location");
-        self.locations
-            .extend(locations.map(|pair| text(&pair.value)));
+        Ok(())
+    }
+
+    fn add_location(&mut self, entry: &Pair<'a>) -> Result<(), Fault> {
+        if entry.key == b"location" {
+            let longest = libc::PATH_MAX as usize;
+            within(entry.value.len(), longest, "bytes in the name of a file")?;
+            let location = Path::new(OsStr::from_bytes(entry.value));
+            self.locations.insert(location);
+        }
+        within(self.locations.len(), MAX_EXTERNAL_FILES, "files of weights")
     }
 }

@@ -1,5 +1,7 @@
 //! ONNX Runtime on the CPU.
 
+mod telemetry;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use super::signature::{self, Batches, Port, Signature};
 use crate::config::Config;
 use crate::error::{Error, Result, bail, error};
 use crate::library::Library;
+use crate::model_file::{Content, OnnxSummary, PrivateCopy};
 use crate::tensor::{DataType, Shared};
 
 const TYPES: [(TensorElementType, DataType); 7] = [
@@ -36,10 +39,8 @@ fn environment() -> Result<&'static (Environment, PathBuf)> {
         )?
         .path();
         let builder = ort::init_from(&path).map_err(|cause| error!(Library, "{cause}"))?;
-        Ok((
-            builder.with_telemetry(false).build().map_err(failure)?,
-            path,
-        ))
+        let environment = telemetry::switched_off(|| builder.with_telemetry(false).build());
+        Ok((environment.map_err(failure)?, path))
     })
 }
 
@@ -82,7 +83,31 @@ impl Interrupter {
     }
 }
 
+/// ONNX Runtime maps external weights for the session's life, so it never gets the user's files.
+fn load(path: &Path) -> Result<(ort::session::Session, OnnxSummary)> {
+    let (environment, _) = environment()?;
+    let mut builder = ort::session::Session::builder(environment)
+        .map_err(failure)?
+        // Its errors reach the bus; it would print them too.
+        .with_log_level(LogLevel::Fatal)
+        .map_err(failure)?
+        // Between runs, its threads would spin on the cores that the rest of the pipeline needs.
+        .with_config_entry("session.force_spinning_stop", "1")
+        .map_err(failure)?;
+    let copy = PrivateCopy::of(path)?;
+    let session = match &copy.content {
+        Content::Bytes(bytes) => builder.commit_from_memory(bytes),
+        Content::Files { model, .. } => builder.commit_from_file(model),
+    };
+    let name = path.display();
+    let session =
+        session.map_err(|cause| error!(Model, "ONNX Runtime cannot load {name}: {cause}"))?;
+    Ok((session, copy.summary))
+}
+
 pub struct Session {
+    /// Of the very bytes that were loaded.
+    pub(super) summary: OnnxSummary,
     pub interrupter: Interrupter,
     inner: ort::session::Session,
     signature: Signature,
@@ -94,23 +119,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(path: &Path, config: &Config) -> Result<Self> {
-        let (environment, _) = environment()?;
-        let inner = ort::session::Session::builder(environment)
-            .map_err(failure)?
-            // Its errors reach the bus; it would print them too.
-            .with_log_level(LogLevel::Fatal)
-            .map_err(failure)?
-            // Between runs, its threads would spin on the cores that the rest of the pipeline needs.
-            .with_config_entry("session.force_spinning_stop", "1")
-            .map_err(failure)?
-            .commit_from_file(path);
-        let inner = inner.map_err(|cause| {
-            error!(
-                Model,
-                "ONNX Runtime cannot load {}: {cause}",
-                path.display()
-            )
-        })?;
+        let (inner, summary) = load(path)?;
         let ports = inner
             .inputs()
             .iter()
@@ -130,6 +139,7 @@ impl Session {
             batches,
         };
         let mut session = Self {
+            summary,
             interrupter: Interrupter(Arc::new(RunOptions::new().map_err(failure)?)),
             inner,
             signature,
