@@ -4,7 +4,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-PACKAGES=(gstreamer=1.28 gst-plugins-base=1.28 gst-plugins-bad=1.28 gst-python=1.28 pygobject)
+PACKAGES=(gstreamer=1.28 gst-plugins-{base,good,bad}=1.28 gst-python=1.28 pygobject)
 NEWER=$PWD/.deps/gst128/env
 
 install_gstreamer() {

@@ -15,6 +15,8 @@ mod batches;
 mod fixtures;
 #[path = "metadata/lines.rs"]
 mod lines;
+#[path = "metadata/moves.rs"]
+mod moves;
 #[path = "metadata/overlay.rs"]
 mod overlay;
 #[path = "metadata/pipelines.rs"]
@@ -27,3 +29,5 @@ mod readers;
 mod regions;
 #[path = "metadata/streams.rs"]
 mod streams;
+#[path = "metadata/writer.rs"]
+mod writer;

@@ -7,6 +7,7 @@ mod snapshot;
 
 use std::sync::Arc;
 
+pub(crate) use plain::watch_pipeline_of;
 pub use plain::{
     ClassMap, Classified, FrameResults, META_NAME, MaskData, Object, Outputs, TensorData, register,
 };

@@ -315,6 +315,7 @@ impl ObjectImpl for RsInfer {
     fn constructed(&self) {
         self.parent_constructed();
         exit::watch_this_thread();
+        crate::attach::watch_pipeline_of(self.obj().upcast_ref());
         for pad in [&self.sinkpad, &self.srcpad] {
             self.obj().add_pad(pad).expect("the pads are new");
         }

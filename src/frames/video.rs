@@ -45,6 +45,14 @@ pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image>
     if info.width().max(info.height()) > MAX_SIDE {
         bail!(Input, "a side may have {MAX_SIDE} pixels at most: {shape}");
     }
+    // With a crop meta, the caps may describe only that part of the buffer.
+    let (left, top) = match buffer
+        .meta::<gst_video::VideoCropMeta>()
+        .map(|crop| crop.rect())
+    {
+        Some((x, y, width, height)) if (width, height) == (info.width(), info.height()) => (x, y),
+        _ => (0, 0),
+    };
     let channel = |component: u8| -> Result<Channel> {
         let component = if info.is_gray() { 0 } else { component };
         let plane = info.comp_plane(component) as usize;
@@ -59,8 +67,11 @@ pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image>
                 "plane {plane} of a {shape} picture is missing or has a negative stride"
             )
         })?;
+        let skipped = u64::from(info.format_info().scale_height(component, top)) * u64::from(pitch)
+            + u64::from(info.format_info().scale_width(component, left))
+                * info.comp_pstride(component) as u64;
         let channel = Channel {
-            address: offset.min(bytes) as u64 + u64::from(info.comp_poffset(component)),
+            address: offset.min(bytes) as u64 + skipped + u64::from(info.comp_poffset(component)),
             pitch,
             step: info.comp_pstride(component) as u32,
             width: info.comp_width(component),

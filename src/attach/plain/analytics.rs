@@ -71,6 +71,7 @@ functions! {
         get = "gst_buffer_get_analytics_relation_meta": fn(*const GstBuffer) -> Relations;
         add = "gst_buffer_add_analytics_relation_meta_full":
             fn(*mut GstBuffer, *const Capacity) -> Relations;
+        length = "gst_analytics_relation_get_length": fn(Relations) -> usize;
         iterate = "gst_analytics_relation_meta_iterate":
             fn(Relations, *mut *mut c_void, usize, *mut Entry) -> gboolean;
         related = "gst_analytics_relation_meta_get_direct_related":
@@ -135,6 +136,27 @@ impl Analytics {
             })
         });
         ANALYTICS.as_ref()
+    }
+
+    /// How much the ids of `source` rise in `target`, to which a mixer adds each picture's entries.
+    /// Call it as `RsInferMeta` is transformed: the metas before that one have been.
+    pub fn id_shift(&self, target: &gst::BufferRef, source: &gst::BufferRef) -> u32 {
+        // SAFETY: the buffers are only read.
+        let [to, from] = [target, source].map(|buffer| unsafe { (self.base.get)(buffer.as_ptr()) });
+        if to.is_null() || from.is_null() {
+            return 0;
+        }
+        // SAFETY: the metas live as long as their buffers.
+        let [all, own] = [to, from].map(|meta| unsafe { (self.base.length)(meta) });
+        let metas = source.iter_meta::<gst::Meta>();
+        let mut earlier = metas.take_while(|meta| meta.api().name() != "RsInferMeta-api");
+        let has_arrived = earlier.any(|meta| std::ptr::addr_eq(meta.as_ptr(), from));
+        let shift = if has_arrived {
+            all.saturating_sub(own)
+        } else {
+            all
+        };
+        shift as u32
     }
 
     /// Adds the boxes that `objects` does not hold yet, and gives every object its tracker's id.

@@ -3,13 +3,17 @@
 
 mod analytics;
 mod fields;
+mod follow;
 mod meta;
 mod model;
+mod movement;
 mod roi;
+mod scaler;
 mod structure;
 
 pub use meta::{META_NAME, register};
 pub use model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+pub(crate) use scaler::watch_pipeline_of;
 
 use self::analytics::Analytics;
 use super::{Finding, FrameEntry, ObjectEntry, ObjectHandle, Snapshot, Target, Wanted};
@@ -27,19 +31,44 @@ impl FrameResults {
     /// Those results at the frame's present size, followed by other elements' objects, and with
     /// the ids of a tracker.
     pub fn gather(buffer: &gst::BufferRef, frame_size: Option<[u32; 2]>) -> Self {
-        let mut results = Self::of(buffer).unwrap_or_default();
+        Self::gather_with_departed(buffer, frame_size).0
+    }
+
+    /// Also gives the objects that have left the picture.
+    fn gather_with_departed(
+        buffer: &gst::BufferRef,
+        frame_size: Option<[u32; 2]>,
+    ) -> (Self, Vec<Object>) {
+        let fields = meta::get(buffer);
+        let mut results = fields.map(structure::decode).unwrap_or_default();
+        let mut departed = fields.map(structure::decode_departed).unwrap_or_default();
         if let Some(size) = frame_size {
-            results.resize(size);
+            // Under a crop meta, the standard metas describe the whole buffer.
+            let whole = follow::pending_crop(buffer).map_or(size, |crop| crop.old_size);
+            departed.extend(follow::fit(&mut results, buffer, whole));
         }
+        results.add_standard_metas(buffer, &departed);
+        if let Some(size) = frame_size {
+            departed.extend(follow::fit(&mut results, buffer, size));
+        }
+        (results, departed)
+    }
+
+    /// Objects that have left the picture may still be in those metas, and must not come back as
+    /// another element's.
+    fn add_standard_metas(&mut self, buffer: &gst::BufferRef, departed: &[Object]) {
+        let objects = &mut self.objects;
+        let stand_ins = objects.len()..objects.len() + departed.len();
+        objects.extend_from_slice(departed);
         // An element that writes both kinds describes the same objects twice.
         if let Some(analytics) = Analytics::get() {
-            analytics.read(buffer, &mut results.objects);
+            analytics.read(buffer, objects);
         }
         let from_analytics = |object: &Object| object.is_foreign() && object.analytics_id.is_some();
-        if !results.objects.iter().any(from_analytics) {
-            roi::read(buffer, &mut results.objects);
+        if !objects.iter().any(from_analytics) {
+            roi::read(buffer, objects);
         }
-        results
+        objects.drain(stand_ins);
     }
 }
 
@@ -85,7 +114,7 @@ impl Writer {
 
     pub fn write(&self, buffer: &mut gst::BufferRef, findings: &[Finding]) -> Result<()> {
         let frame_size = findings.first().map(|finding| finding.frame_size);
-        let mut results = FrameResults::gather(buffer, frame_size);
+        let (mut results, departed) = FrameResults::gather_with_departed(buffer, frame_size);
         let mut news = News {
             first_object: results.objects.len(),
             attributes: Vec::new(),
@@ -104,7 +133,10 @@ impl Writer {
         if let Some(analytics) = analytics {
             analytics.write(buffer, &mut results, &news);
         }
-        meta::set(buffer, |meta| structure::encode(&results, meta))
+        meta::set(buffer, |fields| {
+            structure::encode(&results, fields);
+            structure::encode_departed(&departed, fields);
+        })
     }
 
     fn add(

@@ -118,11 +118,7 @@ impl FrameResults {
 
     /// The whole frame as a box.
     pub fn frame(&self) -> Rect {
-        Rect {
-            width: self.size[0] as f32,
-            height: self.size[1] as f32,
-            ..Rect::default()
-        }
+        super::movement::whole(self.size)
     }
 }
 

@@ -31,6 +31,24 @@ pub fn decode(from: &StructureRef) -> FrameResults {
     }
 }
 
+/// Objects that have left the picture, with only what finds them in the standard metas.
+pub fn encode_departed(objects: &[Object], into: &mut StructureRef) {
+    let trace = |object: &Object| {
+        structure!("object",
+            "component": object.component,
+            "class-id": object.class_id;
+            "label": object.label.as_deref().map(c_text),
+            "analytics-id": object.analytics_id,
+            "region-id": object.region_id
+        )
+    };
+    set!(into, ; "departed": unless_empty(objects, trace));
+}
+
+pub fn decode_departed(from: &StructureRef) -> Vec<Object> {
+    list(from, "departed", |object| Some(decode_object(object)))
+}
+
 fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
     // `from_owned` moves each structure, where `to_send_value` would copy it.
     gst::Array::from_values(
