@@ -115,15 +115,13 @@ impl Runner for CpuRunner {
             unsafe { self.fill(items, data, downloader) }?;
             if self.wants.inputs {
                 let copies = self.signature.inputs.iter().zip(data).map(|(input, data)| {
-                    let mut copy = data.to_vec();
-                    copy.resize(input.info.bytes() * items.len(), 0);
-                    Column {
+                    Ok(Column {
                         info: input.info.clone(),
-                        host: Shared::aligned(&copy),
+                        host: copy_of(data, input.info.bytes() * items.len())?,
                         device: 0,
-                    }
+                    })
                 });
-                inputs = copies.collect();
+                inputs = copies.collect::<Result<_>>()?;
             }
             Ok(())
         })?;
@@ -148,6 +146,15 @@ impl Runner for CpuRunner {
     fn traits(&self) -> &Traits {
         &self.traits
     }
+}
+
+/// `data`, cut or padded with zeros to `bytes`, and aligned for any element type.
+fn copy_of(data: &[u8], bytes: usize) -> Result<Shared<u8>> {
+    let mut words = bytemuck::try_zeroed_vec::<u64>(bytes.div_ceil(size_of::<u64>()))
+        .map_err(|()| error!(Runtime, "no memory is left for {bytes} bytes of input"))?;
+    let kept = bytes.min(data.len());
+    bytemuck::cast_slice_mut(&mut words)[..kept].copy_from_slice(&data[..kept]);
+    Ok(Shared::from(words).cast().slice(0..bytes))
 }
 
 impl Pending for Outputs {
