@@ -31,7 +31,7 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
-            message: message.into(),
+            message: crate::address::hide_secrets(&message.into()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! TensorRT inference for GStreamer, as a drop-in replacement for DeepStream's `nvinfer`.
 
+pub mod address;
 pub mod attach;
 pub mod config;
 pub mod cuda;

@@ -7,7 +7,11 @@ mod folder;
 mod shell;
 
 mod check;
+mod limits;
+mod results;
 mod run;
+mod secrets;
+mod weights;
 
 use std::process::Command;
 
@@ -71,6 +75,17 @@ impl Folder {
 
     fn rsinfer_command(&self, line: &str) -> Command {
         self.line(env!("CARGO_BIN_EXE_rsinfer"), line)
+    }
+
+    /// Runs a shell script, in which `$0` is the command.
+    fn script(&self, script: &str) -> Outcome {
+        let mut shell = self.line("bash", "-c");
+        Outcome::of(shell.arg(script).arg(env!("CARGO_BIN_EXE_rsinfer")))
+    }
+
+    fn fifo(&self, name: &str) -> String {
+        shell::output(&mut self.line("mkfifo", name));
+        self.path(name)
     }
 
     fn rsinfer(&self, line: &str) -> Outcome {

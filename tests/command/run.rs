@@ -1,6 +1,11 @@
 //! `rsinfer run`.
 
+use std::ffi::OsString;
+use std::fs::{File, Permissions};
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -9,18 +14,18 @@ use crate::folder::{Folder, in_reference};
 use crate::shell::output;
 use crate::{Outcome, SPOTS};
 
-const RED: &str = "videotestsrc pattern=red";
-const SMALL: &str = "video/x-raw,width=160,height=120";
+pub const RED: &str = "videotestsrc pattern=red";
+pub const SMALL: &str = "video/x-raw,width=160,height=120";
 
 impl Folder {
     /// Runs a pipeline into `file`.
-    fn make(&self, file: &str, pipeline: &str) -> &Self {
+    pub fn make(&self, file: &str, pipeline: &str) -> &Self {
         let line = format!("-q {pipeline} ! filesink location={file}");
         output(&mut self.line("gst-launch-1.0", &line));
         self
     }
 
-    fn with_red_picture() -> Self {
+    pub fn with_red_picture() -> Self {
         let folder = Self::new();
         folder.make(
             "red.png",
@@ -29,11 +34,11 @@ impl Folder {
         folder
     }
 
-    fn run(&self, line: &str) -> Outcome {
+    pub fn run(&self, line: &str) -> Outcome {
         self.rsinfer(&format!("run {SPOTS} {line}"))
     }
 
-    fn json(&self, file: &str) -> Vec<Value> {
+    pub fn json(&self, file: &str) -> Vec<Value> {
         let lines = serde_json::Deserializer::from_reader(std::io::Cursor::new(self.read(file)));
         lines.into_iter().map(Result::unwrap).collect()
     }
@@ -250,14 +255,15 @@ fn an_output_that_cannot_be_written_is_an_error() {
 }
 
 /// Starts a run on a camera that sends 50 frames and stalls, and waits for the first results.
-fn run_on_stalled_camera(folder: &Folder) -> Child {
+fn run_on_stalled_camera(folder: &Folder, options: &str) -> Child {
     let stream = "jpegenc ! matroskamux streamable=true";
     folder.make(
         "camera.mkv",
         &format!("{RED} num-buffers=50 ! {SMALL} ! {stream}"),
     );
-    let mut command =
-        folder.rsinfer_command(&format!("run {SPOTS} fd://0 -o out.mp4 -j out.jsonl"));
+    let mut command = folder.rsinfer_command(&format!(
+        "run {SPOTS} fd://0 -o out.mp4 -j out.jsonl {options}"
+    ));
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = piped.spawn().unwrap();
     let camera = child.stdin.as_mut().unwrap();
@@ -270,7 +276,7 @@ fn run_on_stalled_camera(folder: &Folder) -> Child {
 #[test]
 fn ctrl_c_finishes_the_files() {
     let folder = Folder::new();
-    let mut child = run_on_stalled_camera(&folder);
+    let mut child = run_on_stalled_camera(&folder, "--timeout 0");
     // `wait` would close it, and end the stream.
     let _camera = child.stdin.take();
     // SAFETY: the process is our child, and has not been waited for.
@@ -284,13 +290,80 @@ fn ctrl_c_finishes_the_files() {
 #[test]
 fn a_stream_that_breaks_fails_but_keeps_its_frames() {
     let folder = Folder::new();
-    let mut child = run_on_stalled_camera(&folder);
+    let mut child = run_on_stalled_camera(&folder, "--timeout 0");
     // The header of a block of 2 GiB, and some of its data.
     let absurd = [&[0xa3, 1, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff][..], &[0; 100]].concat();
     child.stdin.as_mut().unwrap().write_all(&absurd).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(1));
     let frames = folder.json("out.jsonl").len();
     assert_eq!(folder.pixels("out.mp4").len(), frames * 160 * 120);
+}
+
+#[test]
+fn a_camera_that_freezes_fails_but_keeps_its_frames() {
+    let folder = Folder::new();
+    let mut child = run_on_stalled_camera(&folder, "--timeout 4");
+    let _camera = child.stdin.take();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    let frames = folder.json("out.jsonl").len();
+    assert_eq!(folder.pixels("out.mp4").len(), frames * 160 * 120);
+}
+
+#[test]
+fn a_source_that_never_opens_or_never_sends_is_an_error() {
+    let folder = Folder::new();
+    let fifo = folder.fifo("camera");
+    let fails = || folder.run("camera --timeout 1").failed("no frame for 1 s");
+    fails();
+    let _writer = File::options().read(true).write(true).open(fifo).unwrap();
+    fails();
+}
+
+#[test]
+fn names_need_not_be_utf_8() {
+    let folder = Folder::with_red_picture();
+    let odd = |suffix: &str| OsString::from_vec([b"caf\xe9.", suffix.as_bytes()].concat());
+    let home = Path::new(&folder.path("")).join(odd("d"));
+    std::fs::create_dir(&home).unwrap();
+    for (name, suffix) in [
+        ("spots.onnx", "onnx"),
+        ("spot-labels.txt", "txt"),
+        ("red.png", "png"),
+    ] {
+        std::fs::write(home.join(odd(suffix)), folder.read(name)).unwrap();
+    }
+    std::fs::write(home.join(odd("mp4")), [0xa5; 3000]).unwrap();
+    let run = |input| {
+        let mut run = folder.rsinfer_command("run --decoder rows --backend cpu --scale 0.004");
+        run.current_dir(&home).env("TMPDIR", &home).arg(odd(input));
+        for (option, suffix) in [
+            ("--model", "onnx"),
+            ("--labels", "txt"),
+            ("--json", "jsonl"),
+            ("--output", "out.png"),
+            ("--network-input", "seen.png"),
+        ] {
+            run.arg(option).arg(odd(suffix));
+        }
+        Outcome::of(&mut run)
+    };
+    run("png").succeeded().prints("frame 0: red");
+    for suffix in ["jsonl", "out.png", "seen.png"] {
+        assert!(home.join(odd(suffix)).metadata().unwrap().len() > 0);
+    }
+    run("mp4").failed("Could not determine type");
+}
+
+#[test]
+fn an_output_follows_its_link_and_stays_private() {
+    let folder = Folder::with_red_picture();
+    let private = folder.write("private.png", "");
+    std::fs::set_permissions(&private, Permissions::from_mode(0o600)).unwrap();
+    std::os::unix::fs::symlink("private.png", folder.path("link.png")).unwrap();
+    folder.run("red.png -o link.png").succeeded();
+    assert_eq!(folder.pixels("private.png").len(), 160 * 120);
+    let mode = std::fs::metadata(private).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `rsinfer build`: leaves the engine where the element will look for it.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use gstrsinfer::config::Backend;
 use gstrsinfer::engine::cache::Cache;
@@ -10,7 +12,7 @@ use crate::terminal::{self, row};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A config, or an ONNX file
-    file: Option<String>,
+    file: Option<PathBuf>,
     #[command(flatten)]
     model: ModelOptions,
 }

@@ -10,13 +10,13 @@ use gstrsinfer::engine::Sources;
 use gstrsinfer::model::Model;
 
 use crate::options::ModelOptions;
-use crate::terminal::{self, printable, row};
+use crate::terminal::{self, row};
 use crate::trial;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A config, or an ONNX or engine file
-    file: Option<String>,
+    file: Option<PathBuf>,
     /// Reads the config, and opens none of the files that it names
     #[arg(long)]
     config_only: bool,
@@ -31,13 +31,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     }
     let mut prepared = options.prepare()?;
     for warning in &prepared.warnings {
-        println!("warning: {}", printable(warning));
+        terminal::print(format_args!("warning: {warning}"));
     }
     let config = &prepared.request.config;
     let validated = config.validate();
     validated.map_err(|cause| prepared.request.hinted(cause))?;
     if let Some(file) = &options.config {
-        row("Config", format_args!("{file} is valid"));
+        row("Config", format_args!("{} is valid", file.display()));
     }
     if arguments.config_only {
         return Ok(());
@@ -89,6 +89,7 @@ fn check_files(config: &Config) -> Vec<String> {
     for (key, path, is_needed) in files.chain(replays) {
         let (state, is_usable) = match path.metadata() {
             Ok(file) if file.is_dir() => ("it is a folder".into(), false),
+            Ok(file) if !file.is_file() => ("it is not a regular file".into(), false),
             Ok(file) if file.len() == 0 => ("it is empty".into(), false),
             Ok(file) => (format!("{} bytes", file.len()), true),
             Err(cause) => (cause.to_string(), false),

@@ -148,8 +148,8 @@ pub fn main() -> Result<()> {
     }
 
     match (has_gpu && has_tensorrt && has_compiler, on_cpu) {
-        (true, _) => println!("\nModels will run on the GPU."),
-        (false, true) => println!("\nModels will run on the CPU."),
+        (true, _) => crate::terminal::print("\nModels will run on the GPU."),
+        (false, true) => crate::terminal::print("\nModels will run on the CPU."),
         (false, false) => bail!("no model can run: neither backend has what it needs"),
     }
     Ok(())

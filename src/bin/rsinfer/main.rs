@@ -3,8 +3,11 @@
 mod build;
 mod check;
 mod doctor;
+mod limits;
+mod logs;
 mod options;
 mod run;
+mod secrets;
 mod terminal;
 mod trial;
 
@@ -33,6 +36,7 @@ enum Command {
 /// Starts GStreamer with this build's elements, which take the place of installed ones.
 fn start_gstreamer() -> Result<()> {
     gst::init().context("GStreamer does not start")?;
+    logs::take_over();
     if glib::Type::from_name("GstRsInfer").is_none() {
         return Ok(gstrsinfer::plugin_register_static()?);
     }
@@ -52,16 +56,28 @@ fn start_gstreamer() -> Result<()> {
     Err(cause).context("starting again")
 }
 
-fn main() -> ExitCode {
-    let command = Command::parse();
-    if !matches!(command, Command::Run(_)) {
-        terminal::end_with_the_reader();
-    }
-    let outcome = match command {
+/// The status for a command line that is not understood.
+const MISUSE: u8 = 2;
+
+fn execute(command: Command) -> Result<()> {
+    match command {
         Command::Doctor => doctor::main(),
         Command::Check(arguments) => check::main(&arguments),
         Command::Build(arguments) => build::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
+    }?;
+    terminal::finish_output()
+}
+
+fn main() -> ExitCode {
+    limits::report_as_errors();
+    let outcome = match Command::try_parse() {
+        Ok(command) => execute(command),
+        Err(misuse) if misuse.use_stderr() => {
+            terminal::tell(misuse.to_string().trim_end());
+            return ExitCode::from(MISUSE);
+        }
+        Err(help) => help.print().context(terminal::CANNOT_PRINT),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

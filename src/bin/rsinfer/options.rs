@@ -1,10 +1,11 @@
 //! The options that name a model and say how to run it, as the element's properties.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValuesParser;
+use glib::translate::{ToGlibPtr, ToGlibPtrMut};
 use gst::prelude::*;
 use gstrsinfer::config::Layout;
 use gstrsinfer::element::Settings;
@@ -17,13 +18,13 @@ use tempfile::NamedTempFile;
 pub struct ModelOptions {
     /// An ONNX or engine file, to run as exported
     #[arg(short, long, value_name = "FILE")]
-    pub model: Option<String>,
+    pub model: Option<PathBuf>,
     /// An nvinfer config, ini or YAML. With --model, it adds to what the model says of itself
     #[arg(short, long, value_name = "FILE")]
-    pub config: Option<String>,
+    pub config: Option<PathBuf>,
     /// Class names, one on each line
     #[arg(short, long, value_name = "FILE")]
-    labels: Option<String>,
+    labels: Option<PathBuf>,
     /// How to read the outputs, where the model's metadata and shapes do not tell
     #[arg(long, value_name = "NAME", value_parser = decoders())]
     decoder: Option<String>,
@@ -38,7 +39,7 @@ pub struct ModelOptions {
     gpu_id: Option<u32>,
     /// Where built engines are kept, instead of the user's cache folder
     #[arg(long, value_name = "FOLDER")]
-    engine_cache_dir: Option<String>,
+    engine_cache_dir: Option<PathBuf>,
     #[command(flatten)]
     keys: Keys,
 }
@@ -124,14 +125,15 @@ pub struct Prepared {
 
 impl ModelOptions {
     /// With `file` as the model or else as the config, by its suffix.
-    pub fn naming(&self, file: Option<&str>) -> Result<Self> {
+    pub fn naming(&self, file: Option<&Path>) -> Result<Self> {
         let mut options = self.clone();
         if let Some(file) = file {
-            let slot = match suffix(Path::new(file)).as_str() {
+            let slot = match suffix(file).as_str() {
                 "onnx" | "engine" | "plan" | "trt" => &mut options.model,
                 _ => &mut options.config,
             };
             if let Some(other) = slot.replace(file.into()) {
+                let [file, other] = [file, &other].map(Path::display);
                 bail!("name either {file} or {other}, not both");
             }
         }
@@ -151,35 +153,46 @@ impl ModelOptions {
         crate::start_gstreamer()?;
         // It is read when its property is set.
         let keys = self.keys.to_file().context("writing a temporary file")?;
-        let keys_path = keys.as_ref().map(|file| file.path().display().to_string());
-        let properties = [
-            ("model", self.model.clone()),
-            (
-                "config-file-path",
-                self.config.clone().or(keys_path.clone()),
-            ),
-            ("labels", self.labels.clone()),
+        let keys_path = keys.as_ref().map(NamedTempFile::path);
+        let paths = [
+            ("model", self.model.as_deref()),
+            ("config-file-path", self.config.as_deref().or(keys_path)),
+            ("labels", self.labels.as_deref()),
+            ("engine-cache-dir", self.engine_cache_dir.as_deref()),
+        ];
+        let texts = [
             ("decoder", self.decoder.clone()),
             ("backend", self.backend.clone()),
             ("batch-size", self.batch_size.map(|size| size.to_string())),
             ("gpu-id", self.gpu_id.map(|id| id.to_string())),
-            ("engine-cache-dir", self.engine_cache_dir.clone()),
         ];
         let element = gst::ElementFactory::make("rsinfer").build()?;
         let mut settings = Settings::default();
-        for (name, text) in properties {
+        let mut set = |name, value: glib::Value| {
+            element.set_property_from_value(name, &value);
+            settings.set(name, &value);
+        };
+        for (name, path) in paths {
+            if let Some(path) = path {
+                set(name, path_value(path));
+            }
+        }
+        for (name, text) in texts {
             let Some(text) = text else { continue };
             let value = match element.property_type(name) {
                 Some(kind) if kind != glib::Type::STRING => glib::Value::deserialize(&text, kind)?,
                 _ => text.to_value(),
             };
-            element.set_property_from_value(name, &value);
-            settings.set(name, &value);
+            set(name, value);
         }
         let (request, warnings) = settings.request().map_err(|cause| {
             // The place in a temporary file is of no use.
-            let rest =
-                keys_path.and_then(|path| cause.message.strip_prefix(&path)?.split_once(' '));
+            let rest = keys_path.and_then(|path| {
+                cause
+                    .message
+                    .strip_prefix(&*path.to_string_lossy())?
+                    .split_once(' ')
+            });
             anyhow!(rest.map_or(&*cause.message, |(_, rest)| rest).to_owned())
         })?;
         Ok(Prepared {
@@ -188,6 +201,15 @@ impl ModelOptions {
             warnings,
         })
     }
+}
+
+/// A path for a string property, byte for byte: it need not be UTF-8.
+pub fn path_value(path: &Path) -> glib::Value {
+    let mut value = glib::Value::from_type(glib::Type::STRING);
+    let name: glib::translate::Stash<*const std::ffi::c_char, _> = path.to_glib_none();
+    // SAFETY: the value holds a string, and copies this one.
+    unsafe { glib::gobject_ffi::g_value_set_string(value.to_glib_none_mut().0, name.0) };
+    value
 }
 
 /// In lower case, and empty where there is none.

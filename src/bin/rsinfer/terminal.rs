@@ -3,12 +3,21 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, bail};
 use gstrsinfer::engine::{Loading, Notice};
-use gstrsinfer::error::Result;
 use gstrsinfer::model::{Model, Request};
+use gstrsinfer::report::LineWriter;
+use once_cell::sync::OnceCell;
 
+use crate::secrets;
+
+pub const CANNOT_PRINT: &str = "cannot write to standard output";
+/// How long a reader gets for the last lines after Ctrl-C.
+const LAST_LINES: Duration = Duration::from_secs(2);
+
+static OUTPUT: OnceCell<std::io::Result<LineWriter>> = OnceCell::new();
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Labels and tensor names come from other people's files, and must not steer the terminal.
@@ -19,22 +28,54 @@ pub fn printable(text: impl Display) -> String {
 
 /// A line on standard error.
 pub fn tell(text: impl Display) {
-    _ = writeln!(std::io::stderr(), "{}", printable(text));
+    tell_results(secrets::hide(&text.to_string()));
+}
+
+/// As [`tell`], for text that no address can be in. Hiding a word there would give it away.
+pub fn tell_results(text: impl Display) {
+    _ = std::io::stderr().write_all((printable(text) + "\n").as_bytes());
 }
 
 pub fn warn(text: impl Display) {
     tell(format_args!("warning: {text}"));
 }
 
-/// A line of a two-column listing on standard output.
-pub fn row(name: &str, text: impl Display) {
-    println!("{name:<16} {}", printable(text));
+pub fn output() -> Result<&'static LineWriter> {
+    match OUTPUT.get_or_init(LineWriter::standard_output) {
+        Ok(writer) => Ok(writer),
+        Err(cause) => bail!("{CANNOT_PRINT}: {cause}"),
+    }
 }
 
-/// Lets a closed pipe end the process quietly, as in `rsinfer doctor | head -1`.
-pub fn end_with_the_reader() {
-    // SAFETY: restores the default action.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+/// A line on standard output. A failure is kept for [`finish_output`].
+pub fn print(text: impl Display) {
+    if let Ok(output) = output() {
+        _ = output.push(printable(secrets::hide(&text.to_string())));
+        _ = output.drain(is_interrupted);
+    }
+}
+
+/// A line of a two-column listing on standard output.
+pub fn row(name: &str, text: impl Display) {
+    print(format_args!("{name:<16} {text}"));
+}
+
+pub fn finish_output() -> Result<()> {
+    finish(output()?).context(CANNOT_PRINT)
+}
+
+/// Waits until the reader has every line, or the user has had enough.
+pub fn finish(writer: &LineWriter) -> Result<()> {
+    writer.drain(is_interrupted)?;
+    let deadline = Instant::now() + LAST_LINES;
+    if !writer.drain(|| Instant::now() > deadline)? {
+        bail!("its reader has not taken the last lines");
+    }
+    Ok(())
+}
+
+pub fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
 }
 
 /// From now on, the first Ctrl-C or SIGTERM only sets the flag. The second ends the process.
@@ -69,5 +110,5 @@ pub fn load(request: &Request) -> Result<Model> {
         cancelled: catch_interrupt(),
         listener: &listener,
     };
-    Model::load(request, &loading)
+    Ok(Model::load(request, &loading)?)
 }

@@ -8,7 +8,7 @@ use gst::prelude::*;
 
 use super::files::Draft;
 use super::source;
-use crate::options::suffix;
+use crate::options::{path_value, suffix};
 
 /// Players expect 4:2:0. [`fix_size`] completes the filter.
 const PLAYABLE: &str = "videoscale name=scale ! capsfilter name=size caps=video/x-raw,format=I420";
@@ -75,7 +75,7 @@ impl Drawing {
     /// The sink to link to.
     pub fn open(&mut self) -> Result<gst::Element> {
         let draft = self.draft.insert(Draft::new(&self.destination)?);
-        part(&self.bin, "file").set_property("location", &*draft.path);
+        part(&self.bin, "file").set_property_from_value("location", &path_value(&draft.path));
         Ok(self.bin.clone())
     }
 

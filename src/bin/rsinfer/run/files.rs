@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use gstrsinfer::config::Config;
+use gstrsinfer::model_file::read_onnx;
 use tempfile::TempPath;
 
 use super::Arguments;
@@ -35,10 +36,9 @@ fn identify(path: &Path) -> std::io::Result<Identity> {
 /// Refuses an output that has no folder to go in, or that is an input or another output.
 pub fn check(arguments: &Arguments, uri: &str, config: &Config) -> Result<()> {
     let input = glib::filename_from_uri(uri).ok().map(|(path, _)| path);
-    let config_file = arguments.model.config.as_ref().map(PathBuf::from);
     let inputs = [
         ("the input", &input),
-        ("the config", &config_file),
+        ("the config", &arguments.model.config),
         ("the model", &config.engine.onnx_file),
         ("the engine", &config.engine.engine_file),
         ("the custom library", &config.engine.custom_lib),
@@ -48,11 +48,19 @@ pub fn check(arguments: &Arguments, uri: &str, config: &Config) -> Result<()> {
     ];
     let known = |(role, path): (_, &Option<PathBuf>)| Some((role, identify(path.as_ref()?).ok()?));
     let mut taken: Vec<_> = inputs.into_iter().filter_map(known).collect();
-    for (option, path) in [
+    let outputs = [
         ("--json", &arguments.json),
         ("--output", &arguments.output),
         ("--network-input", &arguments.network_input),
-    ] {
+    ];
+    // Only a file that exists can hold weights, and finding those takes a read of the model.
+    let exists = |path: &Option<PathBuf>| path.as_deref().is_some_and(Path::is_file);
+    if outputs.iter().any(|(_, path)| exists(path)) {
+        let weights = weights_of(config).into_iter();
+        let weights = weights.filter_map(|path| identify(&path).ok());
+        taken.extend(weights.map(|identity| ("the model's weights", identity)));
+    }
+    for (option, path) in outputs {
         let Some(path) = path else { continue };
         let name = path.display();
         if path.is_dir() {
@@ -67,28 +75,52 @@ pub fn check(arguments: &Arguments, uri: &str, config: &Config) -> Result<()> {
     Ok(())
 }
 
+fn weights_of(config: &Config) -> Vec<PathBuf> {
+    let model = config.engine.onnx_file.as_deref();
+    let summary = model.and_then(|path| read_onnx(path).ok());
+    summary.unwrap_or_default().external_files
+}
+
+pub fn is_standard_output(path: &Path) -> bool {
+    let [named, standard] = [path, Path::new("/dev/stdout")].map(|path| identify(path).ok());
+    path == Path::new("-") || (named.is_some() && named == standard)
+}
+
 /// A file that takes its destination's place only once it is whole.
 pub struct Draft {
     pub path: TempPath,
+    name: PathBuf,
+    /// Where `name` leads, if it is a link.
     destination: PathBuf,
 }
 
 impl Draft {
-    pub fn new(destination: &Path) -> Result<Self> {
+    pub fn new(name: &Path) -> Result<Self> {
+        Self::create(name).with_context(|| format!("cannot write {}", name.display()))
+    }
+
+    fn create(name: &Path) -> Result<Self> {
+        let earlier = name.metadata().ok();
+        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+            bail!("it is not a regular file");
+        }
+        let destination = name.canonicalize().unwrap_or_else(|_| name.to_owned());
+        // A private file stays private.
+        let mode = earlier.map_or(0o666, |earlier| earlier.mode() & 0o777 | 0o600);
         let file = tempfile::Builder::new()
-            .prefix(destination.file_name().unwrap_or_default())
+            .prefix("rsinfer-")
             .suffix(".part")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder_of(destination));
-        let file = file.with_context(|| format!("cannot write {}", destination.display()))?;
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder_of(&destination))?;
         Ok(Self {
             path: file.into_temp_path(),
-            destination: destination.to_owned(),
+            name: name.to_owned(),
+            destination,
         })
     }
 
     pub fn keep(self) -> Result<()> {
-        let name = self.destination.display();
+        let name = self.name.display();
         let kept = self.path.persist(&self.destination);
         kept.with_context(|| format!("cannot write {name}"))?;
         crate::terminal::tell(format_args!("Wrote {name}"));

@@ -1,14 +1,14 @@
 //! Each frame's results: into the JSON file, onto the terminal and into the summary.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Write, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use gstrsinfer::report::{Existing, LineWriter};
 use serde::Deserialize;
 
-use crate::terminal::{printable, tell};
+use super::files::is_standard_output;
+use crate::terminal::{self, CANNOT_PRINT, printable, tell, tell_results};
 
 /// The most results that a frame's line names.
 const MOST_SHOWN: usize = 12;
@@ -80,7 +80,8 @@ struct Tally {
 pub struct Findings {
     json_path: Option<PathBuf>,
     /// Opened for the first line, so that a failed start leaves an earlier file alone.
-    json: Option<Box<dyn Write + Send>>,
+    json: Option<LineWriter>,
+    prints_json: bool,
     shows_frames: bool,
     frames: u64,
     tallies: BTreeMap<String, Tally>,
@@ -88,15 +89,19 @@ pub struct Findings {
     fault: Option<anyhow::Error>,
 }
 
-fn is_standard_output(path: &Path) -> bool {
-    path == Path::new("-") || path == Path::new("/dev/stdout")
+/// A slow reader slows the run, until Ctrl-C.
+fn write(writer: &LineWriter, line: String) -> std::io::Result<()> {
+    writer.push(line)?;
+    writer.wait_for_room(terminal::is_interrupted)
 }
 
 impl Findings {
     pub fn new(json_path: Option<PathBuf>, quiet: bool) -> Self {
+        let prints_json = json_path.as_deref().is_some_and(is_standard_output);
         Self {
-            shows_frames: !quiet && !json_path.as_deref().is_some_and(is_standard_output),
-            json_path,
+            shows_frames: !quiet && !prints_json,
+            prints_json,
+            json_path: json_path.filter(|_| !prints_json),
             json: None,
             frames: 0,
             tallies: BTreeMap::new(),
@@ -122,18 +127,36 @@ impl Findings {
         }
     }
 
+    /// Waits for the readers of the last lines.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.has_failed {
+            return self.take_fault().map_or(Ok(()), Err);
+        }
+        if let Some((writer, path)) = self.json.as_ref().zip(self.json_path.as_ref()) {
+            terminal::finish(writer).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        terminal::finish_output()
+    }
+
     fn record(&mut self, json: &str) -> Result<()> {
+        if self.prints_json {
+            return write(terminal::output()?, json.into()).context(CANNOT_PRINT);
+        }
         let Some(path) = &self.json_path else {
             return Ok(());
         };
         let failure = || format!("cannot write {}", path.display());
-        let file = match &mut self.json {
-            Some(file) => file,
-            none if is_standard_output(path) => none.insert(Box::new(stdout())),
-            none => none.insert(Box::new(File::create(path).with_context(failure)?)),
+        let writer = match &mut self.json {
+            Some(writer) => writer,
+            none => {
+                let writer = LineWriter::open(path, Existing::Replace).with_context(failure)?;
+                if writer.lacked_reader() {
+                    tell(format_args!("Waiting for a reader of {}", path.display()));
+                }
+                none.insert(writer)
+            }
         };
-        let line = format!("{json}\n");
-        file.write_all(line.as_bytes()).with_context(failure)
+        write(writer, json.into()).with_context(failure)
     }
 
     fn show(&mut self, json: &str) -> Result<()> {
@@ -160,8 +183,9 @@ impl Findings {
             1..=MOST_SHOWN => {}
             count => shown.push(format!("and {} more", count - MOST_SHOWN)),
         }
-        writeln!(stdout(), "frame {frame}: {}", printable(shown.join(", ")))
-            .context("cannot write to standard output")
+        // A line break in a label would pass for another frame's line.
+        let results = printable(shown.join(", ")).replace('\n', " ");
+        write(terminal::output()?, format!("frame {frame}: {results}")).context(CANNOT_PRINT)
     }
 
     /// `stats` is the element's property.
@@ -181,7 +205,7 @@ impl Findings {
             tallies.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.frames));
             for (name, tally) in tallies {
                 let (frames, most) = (tally.frames, tally.most_at_once);
-                tell(format_args!(
+                tell_results(format_args!(
                     "  {name}: in {frames} of them, up to {most} at once"
                 ));
             }

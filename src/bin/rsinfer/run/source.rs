@@ -7,7 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
+use super::picture_size;
+use crate::secrets;
+
 const NAME: &str = "input";
+const MAX_PHOTOGRAPH_BYTES: u64 = 1 << 30;
 
 /// Kinds of GPU memory that the element reads in place, and what brings each to the host.
 const GPU_MEMORY: [(&str, &str); 2] = [
@@ -17,8 +21,11 @@ const GPU_MEMORY: [(&str, &str); 2] = [
 
 pub fn uri(input: &Path) -> Result<String> {
     let name = input.display();
-    if let Some(uri) = input.to_str().filter(|text| text.contains("://")) {
-        return Ok(uri.into());
+    if input.to_string_lossy().contains("://") {
+        let uri = input
+            .to_str()
+            .context("the address is not UTF-8; percent-encode it")?;
+        return Ok(secrets::encode_login(uri));
     }
     match input.metadata() {
         Ok(file) if file.is_dir() => bail!("cannot read {name}: it is a folder"),
@@ -49,6 +56,11 @@ pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: b
         .build()
         .context("uridecodebin is missing; see `rsinfer doctor`")?;
     pipeline.add(&decoder)?;
+    picture_size::guard(
+        decoder
+            .downcast_ref()
+            .context("uridecodebin is not a bin")?,
+    );
     decoder.connect("autoplug-continue", false, |values| {
         let caps = values[2].get::<&gst::Caps>().ok();
         let is_sound = caps.is_some_and(|caps| media_type(caps).starts_with("audio/"));
@@ -83,6 +95,10 @@ fn exif_direction(uri: &str) -> Option<&'static str> {
     let (path, _) = glib::filename_from_uri(uri).ok()?;
     // Reading from a pipe would take its bytes from the decoder.
     let file = File::open(path.is_file().then_some(path)?).ok()?;
+    // A TIFF file is read whole.
+    if file.metadata().ok()?.len() > MAX_PHOTOGRAPH_BYTES {
+        return None;
+    }
     let exif = exif::Reader::new()
         .read_from_container(&mut BufReader::new(file))
         .ok()?;
