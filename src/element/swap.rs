@@ -14,7 +14,7 @@ use super::settings::Settings;
 use crate::config::{Config, LegacyModel};
 use crate::engine::Loading;
 use crate::error::{ErrorKind, Result, bail};
-use crate::exit::Task;
+use crate::exit::{self, Task};
 
 /// The properties that swap the model when they are set on a started element.
 pub const PROPERTIES: [&str; 3] = ["config-file-path", "model-engine-file", "model"];
@@ -128,6 +128,7 @@ fn load(shared: &Shared, settings: &Settings, property: &str, path: &Path) -> Re
     {
         bail!(Config, "a config's name must end in .txt, .yml or .yaml");
     }
+    exit::expect_new_statics();
     let listener = |notice| shared.post(|element| bus::notice(element, notice));
     let loading = Loading {
         cancelled: &shared.stopping,

@@ -3,7 +3,8 @@
 //! Handlers run last to first, and a library registers one for each static that it makes, which may
 //! be in the middle of a long call. So ours is registered again and again: by a thread of its own
 //! while anything is loaded, and by the exiting thread's thread-local destructors, which run before
-//! all handlers.
+//! all handlers. An exit from a thread that never met us can still fall into the pause after a new
+//! static, so the pauses are short while statics are being made.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -14,11 +15,11 @@ use std::time::{Duration, Instant};
 use crate::threads;
 
 /// Statics are made when code first runs, so a pause is this part of the time since then.
-const PAUSE_SHARE: u32 = 32;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const PAUSE_SHARE: u32 = 256;
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// After this many registrations, of 32 bytes each, the earlier ones are withdrawn.
-const MOST_REGISTRATIONS: u32 = 1024;
+const MOST_REGISTRATIONS: u32 = 4096;
 
 unsafe extern "C" {
     fn __cxa_atexit(
