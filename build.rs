@@ -1,4 +1,4 @@
-//! Compiles the C++ shims: one for custom libraries, and a TensorRT adapter per header set.
+//! Compiles the C++ shims: for custom libraries, for TensorRT's threads, and a TensorRT adapter per header set.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -19,6 +19,11 @@ fn main() {
         .std("c++17")
         .file("src/custom/shim.cpp")
         .compile("custom_shim");
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .file(Path::new(ADAPTER).join("workers.cpp"))
+        .compile("tensorrt_workers");
 
     let mut sets = BTreeMap::new();
     for folder in header_folders() {

@@ -1,9 +1,12 @@
 //! Finds and opens the shared libraries that are loaded at run time.
 
 use std::ffi::{CStr, OsStr, c_void};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use elf::ElfStream;
+use elf::endian::AnyEndian;
 use libloading::os::unix::{Library as Handle, RTLD_LAZY, RTLD_LOCAL};
 
 use crate::error::{Result, error};
@@ -35,6 +38,17 @@ impl Library {
             }),
             Err(cause) => Err(error!(Library, "{}", loader_message(&cause))),
         }
+    }
+
+    /// The library with this soname, wherever it came from, if the process has loaded it.
+    pub fn loaded(name: &str) -> Option<Self> {
+        let flags = RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: nothing is loaded, so no initialiser runs.
+        let handle = unsafe { Handle::open(Some(name), flags) }.ok()?;
+        Some(Self {
+            handle,
+            name: name.into(),
+        })
     }
 
     /// Opens the first of `names` on the loader's path, in rsinfer's own library folder or in
@@ -100,6 +114,42 @@ fn loader_message(cause: &libloading::Error) -> String {
     std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string)
 }
 
+/// Where a library lies, in `LD_LIBRARY_PATH` or the folders of [`Library::find`], without loading it.
+pub fn locate(name: &str) -> Option<PathBuf> {
+    let named = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&named).chain(search_folders());
+    let mut paths = folders.map(|folder| folder.join(name));
+    paths.find(|path| path.is_file())
+}
+
+/// The sonames that a library is linked to, without loading it. Empty where it cannot be read.
+pub fn dependencies(path: &Path) -> Vec<String> {
+    let read = || -> Option<Vec<String>> {
+        let file = path.is_file().then(|| File::open(path).ok())??;
+        let mut elf = ElfStream::<AnyEndian, _>::open_stream(file).ok()?;
+        let entries = elf.dynamic().ok()??.into_iter();
+        let needed = entries.filter(|entry| entry.d_tag == elf::abi::DT_NEEDED);
+        let offsets: Vec<_> = needed.map(|entry| entry.d_val() as usize).collect();
+        let (_, strings) = elf.dynamic_symbol_table().ok()??;
+        let name = |offset| Some(strings.get(offset).ok()?.to_owned());
+        offsets.into_iter().map(name).collect()
+    };
+    read().unwrap_or_default()
+}
+
+/// The shared object or program that holds an address.
+pub fn file_of(address: *const c_void) -> Option<PathBuf> {
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: any address may be asked about; on success the name is a C string.
+    let name = unsafe {
+        if libc::dladdr(address, info.as_mut_ptr()) == 0 {
+            return None;
+        }
+        CStr::from_ptr(info.assume_init().dli_fname)
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
 /// Every shared object in this process.
 pub fn loaded_files() -> Vec<PathBuf> {
     unsafe extern "C" fn collect(
@@ -137,15 +187,7 @@ fn search_folders() -> Vec<PathBuf> {
 
 /// The plugin or program that holds this code.
 fn own_file() -> Option<PathBuf> {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: the address is one of our functions; on success the name is a C string.
-    let name = unsafe {
-        if libc::dladdr(own_file as *const c_void, info.as_mut_ptr()) == 0 {
-            return None;
-        }
-        CStr::from_ptr(info.assume_init().dli_fname)
-    };
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let path = file_of(own_file as *const c_void)?;
     if path.extension() == Some(OsStr::new("so")) {
         path.canonicalize().ok()
     } else {

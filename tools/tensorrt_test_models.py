@@ -1,5 +1,6 @@
 """Writes the small models of tests/data/tensorrt."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,24 @@ def blur() -> None:
     graph.save(FOLDER / "blur.onnx")
 
 
+def fixed_batches() -> None:
+    """Models for a batch of 1 that keep a grey level. Only the first works with a larger batch."""
+
+    def save(name: str, make: Callable[[Graph, str], str], shape: list[int]) -> None:
+        graph = Graph(name)
+        graph.output("out", make(graph, graph.input("picture", [3, 8, 8])), shape)
+        for port in (*graph.inputs, *graph.outputs):
+            port.type.tensor_type.shape.dim[0].dim_value = 1
+        graph.save(FOLDER / f"{name}.onnx")
+
+    def brightest_of_batch(graph: Graph, picture: str) -> str:
+        return graph.node("Max", picture, graph.node("ReduceMax", picture, axes=[0, 1, 2, 3]))
+
+    save("fixed", lambda graph, picture: graph.node("Abs", picture), [3, 8, 8])
+    save("fixed-reshape", lambda graph, picture: graph.reshape(picture, [1, -1]), [192])
+    save("fixed-mixing", brightest_of_batch, [3, 8, 8])
+
+
 if __name__ == "__main__":
-    for write in (half, wide, open_ended, blur):
+    for write in (half, wide, open_ended, blur, fixed_batches):
         write()

@@ -16,7 +16,6 @@ use crate::{Options, sources};
 
 /// Marks our lines among whatever the libraries print.
 const ANSWER: &str = "answer: ";
-const IN_FLIGHT: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -99,10 +98,10 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
     } else {
         Vec::new()
     };
-    feed::warm_up(&mut chains, IN_FLIGHT, time / 2);
+    feed::warm_up(&mut chains, workload.in_flight, time / 2);
     answer(&sample);
     for _ in std::io::stdin().lines() {
-        let loaded = feed::run(&mut chains, IN_FLIGHT, time);
+        let loaded = feed::run(&mut chains, workload.in_flight, time);
         let idle = feed::run(&mut chains, 1, time / 3);
         let per_frame = if let Feed::Batches {
             objects: objects @ 1..,

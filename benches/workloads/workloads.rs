@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use crate::Options;
 use crate::contender::{Contender, Role};
 
+const IN_FLIGHT: usize = 8;
+/// The default of nvstreammux's `buffer-pool-size`.
+const MUXER_POOL: usize = 4;
+
 /// One element's model and config.
 pub struct Stage {
     onnx: PathBuf,
@@ -73,6 +77,8 @@ pub struct Workload {
     pub name: &'static str,
     pub stages: Vec<Stage>,
     pub feed: Feed,
+    /// The buffers that upstream has out at once.
+    pub in_flight: usize,
     pub contenders: Vec<Contender>,
 }
 
@@ -141,6 +147,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
         name,
         stages,
         feed,
+        in_flight: IN_FLIGHT,
         contenders,
     };
     let mut all = vec![
@@ -150,6 +157,15 @@ pub fn all(options: &Options) -> Vec<Workload> {
             frames(1),
             usual(&[built_in, no_graphs]),
         ),
+        Workload {
+            in_flight: MUXER_POOL,
+            ..workload(
+                "detect1-pool4",
+                vec![detector(1)],
+                frames(1),
+                vec![nvinfer, rsinfer],
+            )
+        },
         workload(
             "detect32",
             vec![detector(32)],

@@ -195,8 +195,8 @@ pub struct EngineConfig {
     pub warmup: bool,
     /// 0 picks the number from the model's size and free memory.
     pub lanes: u32,
-    #[default = true]
-    pub cuda_graphs: bool,
+    /// `None` is on, unless the engine has plugins that may not bear it.
+    pub cuda_graphs: Option<bool>,
     #[default = true]
     pub cache: bool,
     /// `None` is `rsinfer` in the user's cache folder.

@@ -1,4 +1,4 @@
-//! A GPU and its primary context.
+//! A GPU, and the contexts that hold its memory.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
@@ -8,19 +8,24 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attri
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::ContextKind;
+use super::current::{Current, Handle};
+use super::driver;
 use super::status::{FAULT, call};
 use crate::error::{Result, bail};
-use crate::library::Library;
 
-static DRIVER: OnceCell<Library> = OnceCell::new();
 /// Contexts are kept until the process ends: making one takes up to a second.
 static DEVICES: Mutex<BTreeMap<u32, Device>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device {
     pub ordinal: u32,
-    handle: sys::CUdevice,
-    context: usize,
+    pub(super) handle: sys::CUdevice,
+    /// The application's context.
+    pub(super) primary: Handle,
+    /// The context of our memory, events and kernels.
+    pub(super) home: Handle,
+    context_kind: ContextKind,
 }
 
 #[derive(Clone, Debug)]
@@ -47,8 +52,7 @@ pub enum Owner {
 
 impl Device {
     pub fn count() -> Result<u32> {
-        // cudarc panics where the driver is missing, so it is looked for here first.
-        DRIVER.get_or_try_init(|| Library::find("The NVIDIA driver", &["libcuda.so.1"]))?;
+        driver::library()?;
         let mut count = 0;
         // SAFETY: plain driver calls with valid output pointers.
         unsafe {
@@ -63,7 +67,6 @@ impl Device {
         *PRESENT.get_or_init(|| Self::count().is_ok_and(|count| count > 0))
     }
 
-    /// Opens a GPU and binds it to this thread.
     pub fn open(ordinal: u32) -> Result<Self> {
         if let Some(fault) = FAULT.get() {
             return Err(fault.clone().during("CUDA failed earlier"));
@@ -76,46 +79,39 @@ impl Device {
             );
         }
         let mut devices = DEVICES.lock();
-        let device = match devices.get(&ordinal) {
-            Some(device) => *device,
-            None => {
-                let (mut handle, mut context) = (0, null_mut());
-                // SAFETY: plain driver calls with valid output pointers.
-                unsafe {
-                    call!(cuDeviceGet(&mut handle, ordinal as i32))?;
-                    call!(cuDevicePrimaryCtxRetain(&mut context, handle))?;
-                }
-                *devices.entry(ordinal).or_insert(Self {
-                    ordinal,
-                    handle,
-                    context: context as usize,
-                })
-            }
-        };
-        device.bind()?;
-        Ok(device)
-    }
-
-    pub fn bind(&self) -> Result<()> {
-        // SAFETY: the context is retained for good.
-        unsafe { call!(cuCtxSetCurrent(self.context())) }
-    }
-
-    /// Runs a destructor in this context, on any thread, and restores the thread's own context.
-    /// Failure is ignored: after a fault every call fails, and the fault has been reported.
-    pub fn release(&self, destroy: impl FnOnce()) {
-        // SAFETY: the context is retained for good, and the pop matches the push.
-        unsafe {
-            let pushed = sys::cuCtxPushCurrent_v2(self.context()) == sys::CUresult::CUDA_SUCCESS;
-            destroy();
-            if pushed {
-                sys::cuCtxPopCurrent_v2(&mut null_mut());
-            }
+        if let Some(device) = devices.get(&ordinal) {
+            return Ok(*device);
         }
+        let (mut handle, mut primary) = (0, null_mut());
+        // SAFETY: plain driver calls with valid output pointers.
+        unsafe {
+            call!(cuDeviceGet(&mut handle, ordinal as i32))?;
+            call!(cuDevicePrimaryCtxRetain(&mut primary, handle))?;
+        }
+        let primary = Handle(primary as usize);
+        let (context_kind, home) = ContextKind::choose(handle, primary)?;
+        Ok(*devices.entry(ordinal).or_insert(Self {
+            ordinal,
+            handle,
+            primary,
+            home,
+            context_kind,
+        }))
     }
 
-    pub(super) fn context(&self) -> sys::CUcontext {
-        self.context as sys::CUcontext
+    pub fn context_kind(&self) -> ContextKind {
+        self.context_kind
+    }
+
+    /// Makes the primary context current for the users' code on a thread of our own.
+    pub fn bind_primary(&self) -> Result<()> {
+        // SAFETY: the context is retained for good.
+        unsafe { call!(cuCtxSetCurrent(self.primary.raw())) }
+    }
+
+    /// Makes the primary context current for a while, on a thread that may be the application's.
+    pub fn enter_primary(&self) -> Result<Current> {
+        self.primary.enter()
     }
 
     pub fn info(&self) -> Result<DeviceInfo> {
@@ -146,6 +142,7 @@ impl Device {
 
     /// Free and total bytes.
     pub fn memory(&self) -> Result<(usize, usize)> {
+        let _current = self.home.enter()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: a plain driver call with valid output pointers.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
@@ -154,6 +151,7 @@ impl Device {
 
     /// Whose memory `address` is, or `None` where CUDA does not know it.
     pub fn owner(&self, address: u64) -> Result<Option<Owner>> {
+        let _current = self.home.enter()?;
         let (mut kind, mut context, mut ordinal, mut managed) = (0u32, 0usize, 0i32, 0u32);
         let mut attributes = [
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -183,7 +181,7 @@ impl Device {
             }
             _ if ordinal as u32 != self.ordinal => Some(Owner::OtherDevice(ordinal as u32)),
             // Memory from a pool or a virtual mapping belongs to the device, not to a context.
-            _ if context == 0 || context == self.context => Some(Owner::Reachable),
+            _ if context == 0 || context == self.home.0 => Some(Owner::Reachable),
             _ => Some(Owner::OtherContext(context)),
         })
     }

@@ -4,26 +4,38 @@ use std::ops::{Deref, DerefMut};
 
 use cudarc::driver::sys;
 
-use super::Device;
+use super::current::Handle;
 use super::status::call;
+use super::{Device, driver};
 use crate::error::Result;
 
 /// Uninitialised device memory, aligned to 256 bytes. Its address is never null.
 #[derive(Debug)]
 pub struct DeviceBuffer {
-    device: Device,
+    context: Handle,
     address: u64,
     bytes: usize,
 }
 
 impl DeviceBuffer {
+    /// Memory for our own kernels.
     pub fn new(device: Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device.home, bytes)
+    }
+
+    /// Memory that we copy to, and that the application's kernels read.
+    pub fn for_application(device: Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device.primary, bytes)
+    }
+
+    fn allocate(context: Handle, bytes: usize) -> Result<Self> {
+        let _current = context.enter()?;
         let mut address = 0;
         // SAFETY: a plain driver call with a valid output pointer.
         unsafe { call!(cuMemAlloc_v2(&mut address, bytes.max(1))) }
             .map_err(|cause| cause.during(format_args!("allocating {bytes} bytes on the GPU")))?;
         Ok(Self {
-            device,
+            context,
             address,
             bytes,
         })
@@ -40,22 +52,23 @@ impl DeviceBuffer {
 
 impl Drop for DeviceBuffer {
     fn drop(&mut self) {
+        let _current = self.context.enter();
         // SAFETY: we own the allocation, and the driver waits for work that uses it.
-        self.device
-            .release(|| _ = unsafe { sys::cuMemFree_v2(self.address) });
+        unsafe { driver::cuMemFree_v2(self.address) };
     }
 }
 
 /// Zeroed, page-locked host memory that kernels can reach at the same address.
 #[derive(Debug)]
 pub struct PinnedBuffer {
-    device: Device,
+    context: Handle,
     address: usize,
     bytes: usize,
 }
 
 impl PinnedBuffer {
     pub fn new(device: Device, bytes: usize) -> Result<Self> {
+        let _current = device.home.enter()?;
         let mut pointer = std::ptr::null_mut();
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: on success the allocation holds at least `bytes`.
@@ -66,7 +79,7 @@ impl PinnedBuffer {
             pointer.cast::<u8>().write_bytes(0, bytes);
         }
         Ok(Self {
-            device,
+            context: device.home,
             address: pointer as usize,
             bytes,
         })
@@ -95,8 +108,8 @@ impl DerefMut for PinnedBuffer {
 
 impl Drop for PinnedBuffer {
     fn drop(&mut self) {
+        let _current = self.context.enter();
         // SAFETY: we own the allocation.
-        self.device
-            .release(|| _ = unsafe { sys::cuMemFreeHost(self.address as *mut _) });
+        unsafe { driver::cuMemFreeHost(self.address as *mut _) };
     }
 }

@@ -1,16 +1,24 @@
-//! The boundary to the CUDA driver: owners with `Drop` over cudarc's declarations.
+//! The boundary to the CUDA driver: owners with `Drop` over its functions.
 //!
-//! Everything lives in a device's primary context, which TensorRT and DeepStream use too. A thread
-//! calls [`Device::bind`] before anything else; `Drop` binds by itself.
+//! Each method makes the context that it needs current, and puts the thread's own back, so any
+//! thread may call it. Streams and TensorRT work in a [`Context`] apart from the application's.
+//! A destructor ignores failure: after a fault every call fails, and the fault has been reported.
 
+mod compiler;
+mod context;
+mod current;
 mod device;
+mod driver;
 mod memory;
 mod module;
 mod status;
 mod stream;
 
+pub use compiler::{compile, compiler_version};
+pub use context::{Context, ContextKind};
+pub(crate) use current::{capture_mode, set_capture_mode};
 pub use device::{Device, DeviceInfo, Owner};
 pub use memory::{DeviceBuffer, PinnedBuffer};
-pub use module::{Kernel, Module, compile, compiler_version};
+pub use module::{Kernel, Module};
 pub use status::is_lost;
 pub use stream::{Event, Graph, Stream};

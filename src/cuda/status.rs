@@ -1,23 +1,19 @@
 //! CUDA status codes into errors that say what to do.
 
-use cudarc::driver::sys::{self, CUresult};
 use once_cell::sync::OnceCell;
 
-use crate::error::{Error, error};
+use super::driver::{self, Status};
+use crate::error::{Error, Result, error};
 
 /// Calls a driver function, giving `Result<()>`. It must stand in an `unsafe` block.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        use cudarc::driver::sys;
         let status = if $crate::fault::strikes(stringify!($function)) {
-            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY
+            $crate::cuda::driver::OUT_OF_MEMORY
         } else {
-            sys::$function($($argument),*)
+            $crate::cuda::driver::$function($($argument),*)
         };
-        match status {
-            sys::CUresult::CUDA_SUCCESS => Ok(()),
-            status => Err($crate::cuda::status::describe(stringify!($function), status)),
-        }
+        $crate::cuda::status::check(stringify!($function), status)
     }};
 }
 
@@ -33,9 +29,10 @@ pub fn is_lost() -> bool {
 
 /// The runtime API's names for the faults that leave a context unusable: these are the words
 /// that people search for.
-fn sticky_name(code: u32) -> Option<&'static str> {
-    Some(match code {
+fn sticky_name(status: Status) -> Option<&'static str> {
+    Some(match status {
         214 => "cudaErrorECCUncorrectable",
+        226 => "cudaErrorContained",
         700 => "cudaErrorIllegalAddress",
         702 => "cudaErrorLaunchTimeout",
         710 => "cudaErrorAssert",
@@ -45,34 +42,81 @@ fn sticky_name(code: u32) -> Option<&'static str> {
         717 => "cudaErrorInvalidAddressSpace",
         718 => "cudaErrorInvalidPc",
         719 => "cudaErrorLaunchFailure",
+        721 => "cudaErrorTensorMemoryLeak",
+        810 => "cudaErrorMpsClientTerminated",
+        911 => "cudaErrorExternalDevice",
         _ => return None,
     })
 }
 
-pub(super) fn describe(function: &str, status: CUresult) -> Error {
-    let code = status as u32;
+fn name(status: Status) -> String {
     let mut name = std::ptr::null();
     // SAFETY: on success the driver returns a static C string.
-    let name = unsafe {
-        match sys::cuGetErrorName(status, &mut name) {
-            CUresult::CUDA_SUCCESS => std::ffi::CStr::from_ptr(name).to_string_lossy(),
+    unsafe {
+        match driver::cuGetErrorName(status, &mut name) {
+            driver::SUCCESS => std::ffi::CStr::from_ptr(name).to_string_lossy().into(),
             _ => "an unknown error".into(),
         }
-    };
-    let advice = match (sticky_name(code), status) {
+    }
+}
+
+fn advice(status: Status) -> String {
+    match (sticky_name(status), status) {
+        (Some(alias), 810 | 911) => format!(
+            ", also called {alias}. The MPS server or another device ended this process's use of \
+             the GPU. CUDA cannot recover from this, so the process must restart"
+        ),
         (Some(alias), _) => format!(
             ", also called {alias}. A kernel in this process faulted, most often a TensorRT plugin \
              or a custom library. CUDA cannot recover from this, so the process must restart. \
              To find the kernel, run the pipeline under compute-sanitizer"
         ),
-        (None, CUresult::CUDA_ERROR_OUT_OF_MEMORY) => {
+        (None, driver::OUT_OF_MEMORY) => {
             ". Free some GPU memory, or lower batch-size or lanes".to_owned()
         }
+        (None, driver::STUB_LIBRARY) => format!(
+            ". {} is the CUDA toolkit's stub, not the driver: take its folder off LD_LIBRARY_PATH, \
+             or remove the file",
+            driver::library().map_or_else(
+                |_| "libcuda.so.1".into(),
+                |stub| stub.path().display().to_string()
+            )
+        ),
         _ => String::new(),
-    };
-    let failure = error!(Runtime, "{function} returned {name} ({code}){advice}");
-    if sticky_name(code).is_some() {
+    }
+}
+
+pub(super) fn check(function: &str, status: Status) -> Result<()> {
+    if status == driver::SUCCESS {
+        return Ok(());
+    }
+    let failure = error!(
+        Runtime,
+        "{function} returned {} ({status}){}",
+        name(status),
+        advice(status)
+    );
+    if sticky_name(status).is_some() {
         _ = FAULT.set(failure.clone());
     }
-    failure
+    Err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fatal_code_asks_for_a_restart() {
+        for status in [226, 700, 721, 810, 911] {
+            assert!(advice(status).contains("must restart"), "{status}");
+        }
+        assert!(!advice(driver::OUT_OF_MEMORY).contains("restart"));
+    }
+
+    #[test]
+    fn a_code_from_a_future_driver_is_an_ordinary_error() {
+        let failure = check("cuInit", 54321).unwrap_err();
+        assert_eq!(failure.message, "cuInit returned an unknown error (54321)");
+    }
 }

@@ -2,22 +2,29 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use cudarc::driver::sys;
 
-use super::status::{call, describe};
-use super::{Device, DeviceBuffer};
+use super::status::{call, check};
+use super::{Context, Device, DeviceBuffer, driver};
 use crate::error::Result;
 
 /// A stream that never waits for the default stream.
 #[derive(Debug)]
 pub struct Stream {
-    device: Device,
+    context: Arc<Context>,
     handle: usize,
 }
 
 impl Stream {
+    /// A stream in a context of its own.
     pub fn new(device: Device) -> Result<Self> {
+        Self::in_context(&Arc::new(Context::new(device)?))
+    }
+
+    pub fn in_context(context: &Arc<Context>) -> Result<Self> {
+        let _entered = context.enter()?;
         let mut handle = null_mut();
         // SAFETY: a plain driver call with a valid output pointer.
         unsafe {
@@ -27,13 +34,17 @@ impl Stream {
             ))
         }?;
         Ok(Self {
-            device,
+            context: context.clone(),
             handle: handle as usize,
         })
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub fn device(&self) -> Device {
-        self.device
+        self.context.device()
     }
 
     /// The `CUstream`, which is also a `cudaStream_t`.
@@ -42,6 +53,7 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        let _entered = self.context.enter()?;
         // SAFETY: we own the stream.
         unsafe { call!(cuStreamSynchronize(self.raw())) }
     }
@@ -51,6 +63,7 @@ impl Stream {
     /// # Safety
     /// Both ranges must stay valid until the stream has passed this point.
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        let _entered = self.context.enter()?;
         // SAFETY: by the caller.
         unsafe { call!(cuMemcpyAsync(to, from, bytes, self.raw())) }
     }
@@ -66,11 +79,12 @@ impl Stream {
         context: usize,
         bytes: usize,
     ) -> Result<()> {
+        let _entered = self.context.enter()?;
         // SAFETY: by the caller.
         unsafe {
             call!(cuMemcpyPeerAsync(
                 to,
-                self.device.context(),
+                self.device().home.raw(),
                 from,
                 context as sys::CUcontext,
                 bytes,
@@ -84,13 +98,14 @@ impl Stream {
     /// # Safety
     /// The range must stay valid until the stream has passed this point.
     pub unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
+        let _entered = self.context.enter()?;
         // SAFETY: by the caller.
         unsafe { call!(cuMemsetD8Async(address, 0, bytes, self.raw())) }
     }
 
     /// Puts `data` in new device memory and waits for that. Not for the steady state.
     pub fn upload(&self, data: &[u8]) -> Result<DeviceBuffer> {
-        let buffer = DeviceBuffer::new(self.device, data.len())?;
+        let buffer = DeviceBuffer::new(self.device(), data.len())?;
         // SAFETY: both ranges hold `data.len()` bytes, and outlive the wait.
         unsafe { self.copy(buffer.address(), data.as_ptr() as u64, data.len()) }?;
         self.synchronize()?;
@@ -108,29 +123,30 @@ impl Stream {
 
     /// Records what `work` queues on this stream, without running it.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        let _entered = self.context.enter()?;
         let (mut graph, mut executable) = (null_mut(), null_mut());
         // SAFETY: we own the stream; capture ends on every path, and the template is freed.
         // Thread-local mode leaves other threads free to allocate meanwhile.
         unsafe {
             call!(cuStreamBeginCapture_v2(
                 self.raw(),
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as u32
             ))?;
             let recorded = work();
-            let ended = match sys::cuStreamEndCapture(self.raw(), &mut graph) {
-                sys::CUresult::CUDA_SUCCESS => Ok(()),
-                status => Err(describe("cuStreamEndCapture", status)),
-            };
+            let ended = check(
+                "cuStreamEndCapture",
+                driver::cuStreamEndCapture(self.raw(), &mut graph),
+            );
             let built = recorded
                 .and(ended)
                 .and_then(|()| call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
             if !graph.is_null() {
-                sys::cuGraphDestroy(graph);
+                driver::cuGraphDestroy(graph);
             }
             built?;
         }
         Ok(Graph {
-            device: self.device,
+            context: self.context.clone(),
             handle: executable as usize,
         })
     }
@@ -138,9 +154,9 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        let _entered = self.context.enter();
         // SAFETY: we own the stream; the driver frees it once its work is done.
-        self.device
-            .release(|| _ = unsafe { sys::cuStreamDestroy_v2(self.raw()) });
+        unsafe { driver::cuStreamDestroy_v2(self.raw()) };
     }
 }
 
@@ -154,6 +170,7 @@ pub struct Event {
 impl Event {
     pub fn new(device: Device) -> Result<Self> {
         use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+        let _current = device.home.enter()?;
         let mut handle = null_mut();
         // SAFETY: a plain driver call with a valid output pointer.
         unsafe {
@@ -173,20 +190,22 @@ impl Event {
     }
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
+        let _entered = stream.context.enter()?;
         // SAFETY: both handles are alive.
         unsafe { call!(cuEventRecord(self.raw(), stream.raw())) }
     }
 
     pub fn is_reached(&self) -> Result<bool> {
+        let _current = self.device.home.enter()?;
         // SAFETY: we own the event.
-        match unsafe { sys::cuEventQuery(self.raw()) } {
-            sys::CUresult::CUDA_SUCCESS => Ok(true),
-            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => Err(describe("cuEventQuery", status)),
+        match unsafe { driver::cuEventQuery(self.raw()) } {
+            driver::NOT_READY => Ok(false),
+            status => check("cuEventQuery", status).map(|()| true),
         }
     }
 
     pub fn wait(&self) -> Result<()> {
+        let _current = self.device.home.enter()?;
         // SAFETY: we own the event.
         unsafe { call!(cuEventSynchronize(self.raw())) }
     }
@@ -194,16 +213,16 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
+        let _current = self.device.home.enter();
         // SAFETY: we own the event.
-        self.device
-            .release(|| _ = unsafe { sys::cuEventDestroy_v2(self.raw()) });
+        unsafe { driver::cuEventDestroy_v2(self.raw()) };
     }
 }
 
 /// Recorded work, ready to launch.
 #[derive(Debug)]
 pub struct Graph {
-    device: Device,
+    context: Arc<Context>,
     handle: usize,
 }
 
@@ -211,6 +230,7 @@ impl Graph {
     /// # Safety
     /// All memory that the recorded work uses must stay valid until it has run.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
+        let _entered = stream.context.enter()?;
         // SAFETY: by the caller.
         unsafe {
             call!(cuGraphLaunch(
@@ -223,8 +243,8 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
+        let _entered = self.context.enter();
         // SAFETY: we own the graph; the driver frees it once running launches end.
-        self.device
-            .release(|| _ = unsafe { sys::cuGraphExecDestroy(self.handle as sys::CUgraphExec) });
+        unsafe { driver::cuGraphExecDestroy(self.handle as sys::CUgraphExec) };
     }
 }

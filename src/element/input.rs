@@ -190,6 +190,10 @@ impl Input {
         let frames = Frames::map(&job.buffer, format, session.config.engine.gpu_id)?;
         let size = frames.get(0).map(|frame| frame.image.size());
         let snapshot = attach::snapshot_at_size(&job.buffer, wanted, size)?;
+        if snapshot.batched && session.config.output.tensor_meta {
+            let device_tensors = &session.model.device_tensors;
+            device_tensors.require("DeepStream's tensor meta")?;
+        }
         let selections = if element.input_tensor_from_meta {
             let mut unknown = Vec::new();
             let selections = tensor_input::select(&session, &snapshot, &frames, &mut unknown)?;

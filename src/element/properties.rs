@@ -187,7 +187,13 @@ static MIRRORS: &[Mirror] = &[
     mirror!("raw-output-file-write", Rule::Either, output.raw_file_write),
     mirror!("strongly-typed", Rule::Either, engine.strongly_typed),
     mirror!("lanes", Rule::Wins, engine.lanes),
-    mirror!("cuda-graphs", Rule::Wins, engine.cuda_graphs),
+    mirror!(
+        "cuda-graphs",
+        Rule::Wins,
+        engine.cuda_graphs,
+        |asked| asked.unwrap_or(true).to_value(),
+        |value| Some(typed(value))
+    ),
     mirror!("gpu-decode", Rule::Wins, decode.gpu_decode),
     mirror!(
         "model-engine-file",

@@ -217,8 +217,13 @@ impl Shared {
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let running = self.running.enter(usize::MAX, || false);
+        let device = self.session.lock().model.device_tensors.device();
         let thread = threads::spawn(name, move || {
             let _busy = Busy::begin(task);
+            // As on nvinfer's threads, users' code finds the GPU's primary context current.
+            if let Some(Err(cause)) = device.map(|device| device.bind_primary()) {
+                gst::warning!(CAT, "{cause}");
+            }
             work();
             drop(running);
         })?;

@@ -33,6 +33,9 @@ pub fn select(
                 .position(|input| input.info.name == tensor.name)
             {
                 Some(input) => {
+                    if input == model.signature.picture {
+                        check_open_sizes(tensor, session)?;
+                    }
                     check(
                         tensor,
                         &model.signature.inputs[input].info,
@@ -115,6 +118,30 @@ pub fn select(
         selections.push(selection);
     }
     Ok(selections)
+}
+
+/// An engine runs at one size. Where the model allows upstream's, says how to choose that.
+fn check_open_sizes(tensor: &InputTensor, session: &Session) -> Result<()> {
+    let signature = &session.model.signature;
+    let input = &signature.inputs[signature.picture];
+    let sizes = tensor.shape.iter().skip(1);
+    let sizes: Vec<i64> = sizes.map(|&size| size.into()).collect();
+    let is_settled = sizes
+        .iter()
+        .copied()
+        .eq(input.info.dims.iter().map(|&it| it as i64));
+    if !is_settled && let Some([c, h, w]) = input.infer_dims_for(&sizes, session.config.input.order)
+    {
+        bail!(
+            Input,
+            "the tensor '{}' from upstream is {:?}, but the model's input is set up as {}; set \
+             infer-dims={c};{h};{w}",
+            tensor.name,
+            tensor.shape,
+            input.info
+        );
+    }
+    Ok(())
 }
 
 fn check(tensor: &InputTensor, input: &TensorInfo, rows: usize, gpu_id: u32) -> Result<()> {

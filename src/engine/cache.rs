@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use super::Loading;
 use crate::error::{Error, Result, bail, error};
@@ -54,11 +55,30 @@ impl Key {
     }
 }
 
-/// Kept beside each engine, to explain later builds.
-#[derive(Serialize, Deserialize)]
-struct Record {
-    model: String,
-    key: Key,
+/// What an engine was built from. It is kept beside the engine, to explain later builds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub model: String,
+    pub key: Key,
+}
+
+impl Record {
+    pub fn new(model: &Path, key: Key) -> Self {
+        Self {
+            model: absolute_name(model),
+            key,
+        }
+    }
+
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+}
+
+/// How a [`Record`] names a model.
+pub fn absolute_name(model: &Path) -> String {
+    let resolved = model.canonicalize();
+    resolved.as_deref().unwrap_or(model).display().to_string()
 }
 
 #[derive(Clone, Debug)]
@@ -111,18 +131,29 @@ impl Cache {
         )
     }
 
-    pub fn entry(&self, model: &Path, key: Key) -> Entry<'_> {
-        let model = model
-            .canonicalize()
-            .as_deref()
-            .unwrap_or(model)
-            .display()
-            .to_string();
+    pub fn entry(&self, record: Record) -> Entry<'_> {
         Entry {
             cache: self,
-            stem: key.digest(),
-            record: Record { model, key },
+            stem: record.key.digest(),
+            record,
         }
+    }
+
+    /// The record of the plan with this length and hash.
+    pub fn record_of(&self, length: usize, hash: blake3::Hash) -> Option<Record> {
+        let ends_with_hash = |path: &PathBuf| {
+            let mut stored = [0; blake3::OUT_LEN];
+            let read = File::open(path).and_then(|it| it.read_exact_at(&mut stored, length as u64));
+            read.is_ok() && hash == stored
+        };
+        let plan = self.files("plan").find(ends_with_hash)?;
+        Record::read(&plan.with_extension("json"))
+    }
+
+    fn files(&self, extension: &str) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
+        paths.filter(move |path| path.extension().is_some_and(|it| it == extension))
     }
 }
 
@@ -170,17 +201,7 @@ impl Entry<'_> {
         if self.path("plan").exists() {
             return self.cache.read(&format!("{}.plan", self.stem));
         }
-        let files = fs::read_dir(&self.cache.folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let records = files
-            .filter(|path| {
-                path.extension()
-                    .is_some_and(|extension| extension == "json")
-            })
-            .filter_map(|path| serde_json::from_slice::<Record>(&fs::read(path).ok()?).ok());
+        let records = self.cache.files("json").filter_map(|it| Record::read(&it));
         let ours = &self.record.key.0;
         let changes = records
             .filter(|record| record.model == self.record.model)
@@ -206,23 +227,38 @@ impl Entry<'_> {
     }
 }
 
+/// A whole file that is not yet under its name.
+pub struct Draft<'a> {
+    file: NamedTempFile,
+    path: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &'a Path, parts: &[&[u8]]) -> Result<Self> {
+        let write = || {
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(path.with_file_name("."))?;
+            parts.iter().try_for_each(|part| file.write_all(part))?;
+            file.as_file().sync_all()?;
+            Ok(Self { file, path })
+        };
+        write().map_err(|cause| cannot_write(path, &cause))
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let published = self.file.persist(self.path).map(drop);
+        published.map_err(|failure| cannot_write(self.path, &failure.error))
+    }
+}
+
+fn cannot_write(path: &Path, cause: &std::io::Error) -> Error {
+    error!(Runtime, "cannot write {}: {cause}", path.display())
+}
+
 /// Readers see the old file or the whole new one, whenever the writer dies.
 pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let write = || {
-        let folder = path
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .unwrap_or(Path::new("."));
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        parts.iter().try_for_each(|part| file.write_all(part))?;
-        file.as_file().sync_all()?;
-        file.persist(path)
-            .map_err(|failure| failure.error)
-            .map(drop)
-    };
-    write().map_err(|cause| error!(Runtime, "cannot write {}: {cause}", path.display()))
+    Draft::new(path, parts)?.publish()
 }
 
 pub fn hash_file(path: &Path) -> Result<String> {
@@ -256,13 +292,13 @@ mod tests {
         let (_folder, cache) = cache();
         let read = |model, key| {
             cache
-                .entry(Path::new(model), key)
+                .entry(Record::new(Path::new(model), key))
                 .read()
                 .map_err(|cause| cause.message)
         };
         assert_eq!(read("a.onnx", key(1, "10.3")), Err("none is cached".into()));
         cache
-            .entry(Path::new("a.onnx"), key(1, "10.3"))
+            .entry(Record::new(Path::new("a.onnx"), key(1, "10.3")))
             .write(b"plan")
             .unwrap();
         assert_eq!(read("a.onnx", key(1, "10.3")), Ok(b"plan".to_vec()));
@@ -277,7 +313,7 @@ mod tests {
     #[test]
     fn damaged_files_are_not_used() {
         let (_folder, cache) = cache();
-        let entry = cache.entry(Path::new("a.onnx"), key(1, "10.3"));
+        let entry = cache.entry(Record::new(Path::new("a.onnx"), key(1, "10.3")));
         entry.write(&[7; 1000]).unwrap();
         let whole = fs::read(entry.path("plan")).unwrap();
         for damaged in [&whole[..500], &[], &[&[8], &whole[1..]].concat()] {
@@ -294,7 +330,7 @@ mod tests {
         fs::write(folder.path().join(format!("v1/{name}.plan")), stored).unwrap();
         assert_eq!(
             cache
-                .entry(Path::new("a.onnx"), key(1, "10.3"))
+                .entry(Record::new(Path::new("a.onnx"), key(1, "10.3")))
                 .read()
                 .unwrap(),
             b"plan"
@@ -304,7 +340,7 @@ mod tests {
     #[test]
     fn a_second_builder_waits_and_can_be_cancelled() {
         let (_folder, cache) = cache();
-        let entry = cache.entry(Path::new("a.onnx"), key(1, "10.3"));
+        let entry = cache.entry(Record::new(Path::new("a.onnx"), key(1, "10.3")));
         let cancelled = AtomicBool::new(true);
         let loading = Loading {
             cancelled: &cancelled,

@@ -66,6 +66,9 @@ impl Sources {
         let (mut library, mut absent_library) = (None, None);
         match &config.engine.custom_lib {
             Some(path) if path.exists() => {
+                if config.engine.backend != Backend::Cpu && Device::is_present() {
+                    tensorrt::check_custom_library(path)?;
+                }
                 let has_angle = deepstream::abi_version()? == Version::V9;
                 library = Some(
                     CustomLibrary::open(path, has_angle)
@@ -154,7 +157,11 @@ fn no_model() -> Error {
 
 pub enum Engine {
     TensorRt(tensorrt::Opened),
-    Cpu(onnxruntime::Session),
+    Cpu {
+        session: onnxruntime::Session,
+        /// Why TensorRT cannot be used, unless the CPU was asked for.
+        obstacle: Option<Error>,
+    },
 }
 
 impl Engine {
@@ -192,7 +199,7 @@ impl Engine {
             ),
             (None, None, _) => return Err(no_model()),
         };
-        if let Some(cause) = obstacle {
+        if let Some(cause) = &obstacle {
             loading.warn(format!("Running on the CPU, as TensorRT cannot be used: {cause}. Set backend=cpu to silence this"));
         }
         warn_of_gpu_keys(config, loading);
@@ -200,13 +207,13 @@ impl Engine {
         if !matches!(&sources.onnx, Some(Ok(read)) if *read == session.summary) {
             return Err(model_file::changed_in_load(path));
         }
-        Ok(Self::Cpu(session))
+        Ok(Self::Cpu { session, obstacle })
     }
 
     pub fn signature(&self) -> &Signature {
         match self {
             Self::TensorRt(opened) => opened.engine.signature(),
-            Self::Cpu(session) => session.signature(),
+            Self::Cpu { session, .. } => session.signature(),
         }
     }
 }
@@ -231,7 +238,10 @@ fn warn_of_gpu_keys(config: &Config, loading: &Loading) {
             "engine-create-func-name",
             engine.custom_lib.is_some() && engine.create_func.is_some(),
         ),
-        ("disable-output-host-copy", config.output.disable_host_copy),
+        (
+            "disable-output-host-copy",
+            config.output.disable_host_copy && !Device::is_present(),
+        ),
     ];
     let set: Vec<_> = keys
         .iter()

@@ -83,9 +83,31 @@ pub struct Input {
     /// Otherwise the whole batch shares one value, the first item's.
     is_batched: bool,
     dims: Vec<i64>,
+    /// As `dims`, but -1 where the model leaves a size open.
+    declared: Vec<i64>,
 }
 
 impl Input {
+    /// The `infer-dims` that would give a picture input these sizes, if the model leaves them open.
+    pub fn infer_dims_for(&self, dims: &[i64], order: Option<TensorOrder>) -> Option<[i64; 3]> {
+        let fits = |(&declared, &size): (&i64, &i64)| declared < 0 || declared == size;
+        let (&[first, middle, last], 3) = (dims, self.declared.len()) else {
+            return None;
+        };
+        if !self.declared.iter().zip(dims).all(fits) {
+            return None;
+        }
+        let ends_with_channels = match order {
+            Some(order) => order == TensorOrder::Nhwc,
+            None => self.declared[0] < 0 && self.declared[2] > 0,
+        };
+        Some(if ends_with_channels {
+            [last, first, middle]
+        } else {
+            [first, middle, last]
+        })
+    }
+
     pub fn shape(&self, batch: usize) -> Vec<i64> {
         self.is_batched
             .then_some(batch as i64)
@@ -194,6 +216,7 @@ pub fn settle_inputs(
             is_dynamic: port.shape.iter().any(|&size| size < 0),
             is_batched,
             dims,
+            declared: declared.to_vec(),
         })
     };
     ports.iter().enumerate().map(settle).collect()
@@ -284,6 +307,28 @@ mod tests {
             Ok(vec![4, 20, 28, 3])
         );
         assert_eq!(settle(&[2, 3, 20, 28], None), Ok(vec![2, 3, 20, 28]));
+    }
+
+    #[test]
+    fn the_infer_dims_that_are_advised_give_the_shape() {
+        let advised = |shape: &[i64], wanted: [i64; 3]| {
+            let picture = Picture {
+                dims: Some([3, 8, 8]),
+                order: None,
+            };
+            let inputs = settle_inputs(&[port(shape)], None, picture, Batches::new(1, 4, 4));
+            let dims = inputs.unwrap()[0].infer_dims_for(&wanted, None)?;
+            settle(shape, Some(dims.map(|size| size as u32))).ok()
+        };
+        assert_eq!(
+            advised(&[-1, 3, -1, -1], [3, 20, 28]),
+            Some(vec![4, 3, 20, 28])
+        );
+        assert_eq!(
+            advised(&[-1, -1, -1, 3], [20, 28, 3]),
+            Some(vec![4, 20, 28, 3])
+        );
+        assert_eq!(advised(&[-1, 3, 8, -1], [3, 20, 28]), None);
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! A model ready to run: its preprocessing, its engine and its decoder.
 
+mod device_tensors;
 mod shared;
 
 use std::sync::Arc;
 
+pub use device_tensors::DeviceTensors;
 pub use shared::load_shared;
 
 use crate::config::{self, ColourFormat, Config, Layout, Loaded, NetworkType, ProcessMode};
@@ -71,6 +73,7 @@ pub struct Model {
     pub runner: Arc<dyn Runner>,
     /// On the CPU, where one batch can take longer than a stop may.
     pub interrupter: Option<Interrupter>,
+    pub device_tensors: DeviceTensors,
 }
 
 impl Model {
@@ -99,6 +102,14 @@ impl Model {
         let sources = Sources::open(&config)?;
         adopt_metadata(&mut config, request, &sources, loading);
         let engine = Engine::open(&config, &sources, loading)?;
+        let wants = request.wants();
+        let device_tensors = DeviceTensors::of(&engine, wants, config.engine.gpu_id);
+        let has_reader = config.output.tensor_meta || sources.library.is_some();
+        if config.output.disable_host_copy && has_reader {
+            device_tensors.require("disable-output-host-copy")?;
+        }
+        let device = device_tensors.device();
+        let _for_users_code = device.map(|it| it.enter_primary()).transpose()?;
         let signature = engine.signature().clone();
         if signature.batches.most < config.engine.batch_size as usize {
             loading.info(format!(
@@ -145,8 +156,7 @@ impl Model {
 
         decode::resolve(&mut config.decode, &signature.outputs, network)?;
         let mut warnings = Vec::from_iter(missing_normalisation(&config));
-        let device_pointers =
-            config.output.disable_host_copy && matches!(engine, Engine::TensorRt(_));
+        let device_pointers = config.output.disable_host_copy && device.is_some();
         let (library, absent) = (sources.library.clone(), sources.absent_library.as_deref());
         let decoder = Decoder::new(
             &config.decode,
@@ -164,22 +174,23 @@ impl Model {
         let filled_inputs = (0..signature.inputs.len())
             .map(|input| extra.fills(input))
             .collect();
-        let (wants, feed) = (request.wants(), preprocessor.clone());
+        let feed = preprocessor.clone();
         let interrupter = match &engine {
-            Engine::Cpu(session) => Some(session.interrupter.clone()),
+            Engine::Cpu { session, .. } => Some(session.interrupter.clone()),
             Engine::TensorRt(_) => None,
         };
         let runner: Arc<dyn Runner> = match engine {
             Engine::TensorRt(opened) => Arc::new(GpuRunner::new(
                 opened, feed, &decoder, extra, wants, &config, loading,
             )?),
-            Engine::Cpu(session) => Arc::new(CpuRunner::new(
+            Engine::Cpu { session, .. } => Arc::new(CpuRunner::new(
                 session,
                 feed,
                 extra,
                 wants,
                 config.engine.gpu_id,
-            )),
+                device,
+            )?),
         };
         let batcher = config
             .element
@@ -196,6 +207,7 @@ impl Model {
             filled_inputs,
             runner,
             interrupter,
+            device_tensors,
         })
     }
 }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::transfer::{Downloader, Uploader};
 use super::{Column, ExtraInputs, Item, Outputs, Pending, Runner, Traits, Wants};
-use crate::cuda::{Device, Stream};
+use crate::cuda::Device;
 use crate::engine::{Signature, onnxruntime};
 use crate::error::{Result, error};
-use crate::frames::{Frame, Image, Memory};
 use crate::preprocess::Preprocessor;
 use crate::tensor::Shared;
 
 pub struct CpuRunner {
     state: Mutex<(onnxruntime::Session, Downloader)>,
+    uploader: Option<Uploader>,
     signature: Signature,
     preprocessor: Option<Arc<Preprocessor>>,
     extra: ExtraInputs,
@@ -28,7 +29,8 @@ impl CpuRunner {
         extra: ExtraInputs,
         wants: Wants,
         gpu_id: u32,
-    ) -> Self {
+        upload_to: Option<Device>,
+    ) -> Result<Self> {
         let signature = session.signature().clone();
         let batches = signature.batches;
         let traits = Traits {
@@ -42,20 +44,16 @@ impl CpuRunner {
                 .sum(),
             outputs_that_fit: usize::MAX,
         };
-        let downloader = Downloader {
-            gpu_id,
-            stream: None,
-            copy: Vec::new(),
-            copied: None,
-        };
-        Self {
-            state: Mutex::new((session, downloader)),
+        let uploader = upload_to.map(|device| Uploader::new(device, batches.most));
+        Ok(Self {
+            state: Mutex::new((session, Downloader::new(gpu_id))),
+            uploader: uploader.transpose()?,
             signature,
             preprocessor,
             extra,
             wants,
             traits,
-        }
+        })
     }
 
     /// # Safety
@@ -73,7 +71,7 @@ impl CpuRunner {
         for &index in &self.extra.item_sizes {
             ExtraInputs::write_sizes(items, &self.signature.inputs[index].info, inputs[index]);
         }
-        downloader.copied = None;
+        downloader.begin_batch();
         for (position, item) in items.iter().enumerate() {
             let part = |input: usize| {
                 let bytes = self.signature.inputs[input].info.bytes();
@@ -135,9 +133,13 @@ impl Runner for CpuRunner {
                 info: info.clone(),
                 device: 0,
             });
+        let mut outputs: Vec<_> = outputs.collect();
+        if let Some(uploader) = &self.uploader {
+            uploader.upload(&mut outputs)?;
+        }
         Ok(Box::new(Outputs {
             count: items.len(),
-            outputs: outputs.collect(),
+            outputs,
             inputs,
             reduced: None,
         }))
@@ -168,58 +170,5 @@ impl Pending for Outputs {
 
     fn wait(&self) -> Result<Outputs> {
         Ok(self.clone())
-    }
-}
-
-/// Brings input from device memory, where a GPU decodes and the CPU infers.
-struct Downloader {
-    gpu_id: u32,
-    stream: Option<Stream>,
-    copy: Vec<u8>,
-    /// The picture in `copy`, which neighbouring crops share.
-    copied: Option<Image>,
-}
-
-impl Downloader {
-    fn stream(&mut self) -> Result<&Stream> {
-        let device = Device::open(self.gpu_id)?;
-        let stream = self.stream.take().map_or_else(|| Stream::new(device), Ok)?;
-        Ok(self.stream.insert(stream))
-    }
-
-    /// # Safety
-    /// The frame's memory must be valid.
-    unsafe fn on_host(&mut self, frame: &Frame) -> Result<Image> {
-        if frame.memory != Memory::Device {
-            return Ok(frame.image);
-        }
-        if self.copied != Some(frame.image) {
-            self.copy.resize(frame.image.bytes(), 0);
-            let mut to = self.copy.as_mut_ptr() as u64;
-            let stream = self.stream()?;
-            for span in frame.image.spans() {
-                // SAFETY: by the caller; `copy` holds all spans, and outlives the wait.
-                unsafe { stream.copy(to, span.start, (span.end - span.start) as usize) }?;
-                stream.synchronize()?;
-                to += span.end - span.start;
-            }
-            self.copied = Some(frame.image);
-        }
-        Ok(frame.image.moved_to(self.copy.as_ptr() as u64))
-    }
-
-    /// # Safety
-    /// `address` must be that of `out.len()` bytes of host or device memory.
-    unsafe fn read(&mut self, address: u64, out: &mut [u8]) -> Result<()> {
-        // SAFETY: by the caller. Without a GPU there is no device memory.
-        unsafe {
-            if !Device::is_present() {
-                std::ptr::copy_nonoverlapping(address as *const u8, out.as_mut_ptr(), out.len());
-                return Ok(());
-            }
-            let stream = self.stream()?;
-            stream.copy(out.as_mut_ptr() as u64, address, out.len())?;
-            stream.synchronize()
-        }
     }
 }

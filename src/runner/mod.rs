@@ -4,6 +4,7 @@ mod batcher;
 mod cpu;
 mod extra_inputs;
 mod gpu;
+mod transfer;
 
 use std::ops::Range;
 use std::sync::Arc;

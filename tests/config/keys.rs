@@ -49,7 +49,7 @@ fn our_own_keys_reach_their_fields() {
     let mut expected = Config::default();
     expected.engine.backend = Backend::Cpu;
     expected.engine.lanes = 3;
-    expected.engine.cuda_graphs = false;
+    expected.engine.cuda_graphs = Some(false);
     expected.engine.cache = false;
     expected.engine.cache_dir = Some("/configs/c".into());
     expected.decode.gpu_decode = false;

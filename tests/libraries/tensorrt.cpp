@@ -3,6 +3,7 @@
 #include <NvInfer.h>
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <stdexcept>
@@ -47,7 +48,16 @@ char const kFault[] = R"(.version 7.0
     ret;
 })";
 
-enum class Habit : int32_t { Sound, Faults, Waits };
+enum class Habit : int32_t { Sound, Faults, Waits, WaitsForDevice, Allocates, SharesScratch };
+
+// Ends the process at any failure, as the checks in many plugins do.
+void orAbort(int status) {
+    if (status != 0) std::abort();
+}
+
+struct SilentLogger final : ILogger {
+    void log(Severity, char const*) noexcept override {}
+} silentLogger;
 
 #if HAS_PLUGINS
 // Copies its input, and then shows its habit.
@@ -65,11 +75,26 @@ struct Copy final : IPluginV2DynamicExt {
                     void*, cudaStream_t stream) noexcept override {
         size_t bytes = sizeof(float);
         for (int i = 0; i < in->dims.nbDims; ++i) bytes *= in->dims.d[i];
+        if (habit == Habit::SharesScratch) return copyThroughScratch(outputs[0], inputs[0], bytes, stream);
         int status = driver("cuMemcpyDtoDAsync_v2", outputs[0], inputs[0], bytes, stream);
         void const* arguments[] = {&inputs[0]};
         if (habit == Habit::Faults) status |= driver("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, stream, +arguments, nullptr);
         if (habit == Habit::Waits) status |= driver("cuStreamSynchronize", stream);
+        if (habit == Habit::WaitsForDevice) orAbort(driver("cuCtxSynchronize"));
+        if (habit == Habit::Allocates) {
+            void* memory = nullptr;
+            orAbort(driver("cuMemAlloc_v2", &memory, bytes));
+            orAbort(driver("cuMemFree_v2", memory));
+        }
         return status;
+    }
+    // Every clone has the same scratch memory, and needs it for long enough to meet another.
+    static int copyThroughScratch(void* to, void const* from, size_t bytes, cudaStream_t stream) {
+        static void* scratch = nullptr;
+        if (!scratch) orAbort(driver("cuMemAlloc_v2", &scratch, size_t{1} << 30));
+        int status = driver("cuMemcpyDtoDAsync_v2", scratch, from, bytes, stream);
+        status |= driver("cuMemsetD8Async", static_cast<char*>(scratch) + bytes, 0, (size_t{1} << 30) - bytes, stream);
+        return status | driver("cuMemcpyDtoDAsync_v2", to, scratch, bytes, stream);
     }
     IPluginV2DynamicExt* clone() const noexcept override { return new Copy(*this); }
     DimsExprs getOutputDimensions(int32_t, DimsExprs const* inputs, int32_t, IExprBuilder&) noexcept override { return inputs[0]; }
@@ -116,7 +141,9 @@ struct Echo {
     Dims profile[3] = {Dims4{1, 3, 8, 8}, Dims4{4, 3, 8, 8}, Dims4{4, 3, 8, 8}};
     TensorFormat inputFormat = TensorFormat::kLINEAR;
     TensorFormat outputFormat = TensorFormat::kLINEAR;
-    Habit const* plugin = nullptr;
+#if HAS_PLUGINS
+    IPluginV2* plugin = nullptr;
+#endif
 
     void describe(INetworkDefinition& network) const {
         ITensor* input = network.addInput("picture", type, shape);
@@ -125,7 +152,7 @@ struct Echo {
 #if HAS_PLUGINS
         if (plugin) {
             ITensor* middle = layer->getOutput(0);
-            layer = network.addPluginV2(&middle, 1, *new Copy(*plugin));
+            layer = network.addPluginV2(&middle, 1, *plugin);
         }
 #endif
         layer->getOutput(0)->setName("echo");
@@ -209,22 +236,50 @@ CREATOR(Throws) {
     throw std::runtime_error("the creator's own words");
 }
 
+#if HAS_PLUGINS
 CREATOR(SoundPlugin) {
-    static Habit const habit = Habit::Sound;
-    echo.plugin = &habit;
+    echo.plugin = new Copy(Habit::Sound);
 }
 
 CREATOR(FaultyPlugin) {
-    static Habit const habit = Habit::Faults;
-    echo.plugin = &habit;
+    echo.plugin = new Copy(Habit::Faults);
 }
 
 CREATOR(WaitingPlugin) {
-    static Habit const habit = Habit::Waits;
-    echo.plugin = &habit;
+    echo.plugin = new Copy(Habit::Waits);
 }
 
+CREATOR(DeviceWaitingPlugin) {
+    echo.plugin = new Copy(Habit::WaitsForDevice);
+}
+
+CREATOR(AllocatingPlugin) {
+    echo.plugin = new Copy(Habit::Allocates);
+}
+
+CREATOR(ScratchPlugin) {
+    echo.plugin = new Copy(Habit::SharesScratch);
+}
+#endif
+
 #if HAS_PLUGINS && NV_TENSORRT_MAJOR == 8
+static IPluginV2* standardPlugin(char const* name, PluginField const& field) {
+    PluginFieldCollection const fields{1, &field};
+    return getPluginRegistry()->getPluginCreator(name, "1")->createPlugin("standard", &fields);
+}
+
+// It leaves values from 10 on as they are.
+CREATOR(StandardGelu) {
+    int32_t const fp32 = 0;
+    echo.plugin = standardPlugin("CustomGeluPluginDynamic", {"type_id", &fp32, PluginFieldType::kINT32, 1});
+}
+
+CREATOR(StandardResize) {
+    float const scale = 1;
+    echo.shape = echo.profile[1] = echo.profile[2] = echo.profile[0];
+    echo.plugin = standardPlugin("ResizeNearest_TRT", {"scale", &scale, PluginFieldType::kFLOAT32, 1});
+}
+
 CREATOR(ImplicitBatch) {
     echo.shape = Dims3{3, 8, 8};
     builder->setMaxBatchSize(4);
@@ -233,4 +288,24 @@ CREATOR(ImplicitBatch) {
 
 extern "C" ModelParser* NvDsInferCreateModelParser(InitParams const*) {
     return new ModelParser;
+}
+
+// What an application does that uses TensorRT by itself.
+extern "C" bool TakeTheLogger() {
+    return createInferRuntime(silentLogger) != nullptr;
+}
+
+extern "C" bool BuildOwnEngine() {
+    std::unique_ptr<IBuilder> builder{createInferBuilder(silentLogger)};
+    std::unique_ptr<IBuilderConfig> config{builder->createBuilderConfig()};
+#ifdef TRT_MAJOR_RTX
+    config->setNbComputeCapabilities(1);
+    config->setComputeCapability(ComputeCapability::kCURRENT, 0);
+#elif NV_TENSORRT_MAJOR == 8
+    config->setTacticSources(0);
+#endif
+    ICudaEngine* engine = nullptr;
+    bool const isBuilt = Echo{}.build(builder.get(), config.get(), engine);
+    delete engine;
+    return isBuilt;
 }

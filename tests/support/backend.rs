@@ -60,10 +60,9 @@ impl Backend {
         let element = gst::ElementFactory::make("rsinfer").build().unwrap();
         if self == Self::Gpu {
             init_gpu();
-            // Engines and execution contexts take seconds each.
+            // Engines take seconds each.
             let engines = std::env::temp_dir().join("rsinfer-test-engines");
             element.set_property("engine-cache-dir", engines.to_str());
-            element.set_property("lanes", 1u32);
         }
         let name = if self == Self::Gpu { "tensorrt" } else { "cpu" };
         element.set_property_from_str("backend", name);

@@ -24,7 +24,11 @@ pub struct Folder(TempDir);
 
 impl Folder {
     pub fn empty() -> Self {
-        Self(TempDir::with_prefix("rsinfer test ").unwrap())
+        Self::with_prefix("rsinfer test ")
+    }
+
+    pub fn with_prefix(prefix: &str) -> Self {
+        Self(TempDir::with_prefix(prefix).unwrap())
     }
 
     /// With the small models and their labels.

@@ -1,11 +1,16 @@
-//! Building engines: custom libraries, plugins, and the keys that steer TensorRT's builder.
+//! Building engines: custom libraries, fixed batches, and the keys that steer TensorRT's builder.
 
 use gstrsinfer::attach::FrameResults;
 use gstrsinfer::engine::tensorrt::TensorRt;
 use gstrsinfer::tensor::DataType;
 
 use crate::common::*;
-use crate::rig::assert_mentions;
+use crate::rig::{Rig, assert_mentions};
+
+fn largest_batch(rig: &Rig) -> usize {
+    let element = gst::prelude::Cast::downcast_ref::<gstrsinfer::element::RsInfer>(&rig.element);
+    element.unwrap().model().unwrap().signature.batches.most
+}
 
 #[test]
 #[ignore = "needs a GPU and TensorRT"]
@@ -14,18 +19,19 @@ fn gpu_engine_creators_and_model_parsers_build() {
     let _turn = folder.work_in("work");
     let mut rig = created(&folder, "BatchFromConfig", "batch-size=7");
     assert_keeps_levels(&mut rig, 0.0);
-    let model = gst::prelude::Cast::downcast_ref::<gstrsinfer::element::RsInfer>(&rig.element)
-        .unwrap()
-        .model()
-        .unwrap();
-    assert_eq!(model.signature.batches.most, 7);
+    assert_eq!(largest_batch(&rig), 7);
     assert_keeps_levels(
         &mut crate::common::rig(&folder, &[TENSORS, "custom-lib-path=creators.so"]),
         0.0,
     );
     assert_eq!(
         folder.list("work"),
-        ["model_b7_gpu0_fp32.engine", "parsed_b1_gpu0_fp32.engine"]
+        [
+            "model_b7_gpu0_fp32.engine",
+            "model_b7_gpu0_fp32.engine.rsinfer.json",
+            "parsed_b1_gpu0_fp32.engine",
+            "parsed_b1_gpu0_fp32.engine.rsinfer.json",
+        ]
     );
 
     assert_mentions(
@@ -58,27 +64,22 @@ fn gpu_an_absent_yolo_creator_is_replaced_once() {
 }
 
 #[test]
-#[ignore = "needs a GPU and TensorRT 8.5 to 10"]
-fn gpu_weak_plugins_run_with_a_graph_or_without() {
-    let folder = folder();
-    let _turn = folder.work_in("work");
-    for (creator, is_captured) in [("SoundPlugin", true), ("WaitingPlugin", false)] {
-        let mut rig = created(&folder, creator, "batch-size=4").with("lanes", "2");
-        assert_keeps_levels(&mut rig, 0.0);
-        let text = |message: gst::Message| match message.view() {
-            gst::MessageView::Info(info) => info.error().to_string(),
-            _ => unreachable!(),
-        };
-        let notices: String = rig
-            .take(gst::MessageType::Info)
-            .into_iter()
-            .map(text)
-            .collect();
-        assert_eq!(
-            !notices.contains("cannot be captured"),
-            is_captured,
-            "{notices}"
+#[ignore = "needs a GPU and TensorRT"]
+fn gpu_a_fixed_batch_is_opened_only_where_the_model_bears_it() {
+    for (model, batch) in [("fixed", 4), ("fixed-reshape", 1), ("fixed-mixing", 1)] {
+        let folder = folder();
+        let keys = format!(
+            "onnx-file={model}.onnx model-engine-file={model}.onnx_b4_gpu0_fp32.engine \
+             batch-size=4 engine-cache=0"
         );
+        let mut first = rig(&folder, &[TENSORS, &keys]);
+        assert_keeps_levels(&mut first, 0.5);
+        assert_eq!(largest_batch(&first), batch, "{model}");
+        assert_eq!(notes(&mut first).contains("keeps its batch"), batch == 1);
+
+        let mut second = rig(&folder, &[TENSORS, &keys]);
+        assert_keeps_levels(&mut second, 0.5);
+        assert_eq!(progress(&mut second), [""; 0], "{model} was built again");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Flat grey pictures, small engines, and tests that need a process of their own.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -74,6 +75,16 @@ pub fn progress(rig: &mut Rig) -> Vec<String> {
         .collect()
 }
 
+/// The info messages so far, one on each line.
+pub fn notes(rig: &mut Rig) -> String {
+    let text = |message: gst::Message| match message.view() {
+        gst::MessageView::Info(info) => format!("{}\n", info.error()),
+        _ => unreachable!(),
+    };
+    let messages = rig.take(gst::MessageType::Info);
+    messages.into_iter().map(text).collect()
+}
+
 /// tests/libraries/tensorrt.cpp, compiled against the TensorRT in use.
 pub fn library() -> &'static [u8] {
     static BYTES: Lazy<Vec<u8>> = Lazy::new(|| {
@@ -123,12 +134,27 @@ pub fn library() -> &'static [u8] {
     &BYTES
 }
 
-/// In NULL, with the engine from one of the library's creators.
-pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
-    // Writing to a library that is loaded would crash the process.
-    if !Path::new(&folder.path("creators.so")).exists() {
+/// The path of the library's copy in this folder.
+fn library_in(folder: &Folder) -> String {
+    let path = folder.path("creators.so");
+    if !Path::new(&path).exists() {
         folder.write("creators.so", library());
     }
+    path
+}
+
+/// Calls one of the library's functions without arguments, as an application would.
+pub fn call_in_library(folder: &Folder, name: &str) -> bool {
+    // SAFETY: these functions have this signature, and the library stays loaded.
+    unsafe {
+        let library = ManuallyDrop::new(libloading::Library::new(library_in(folder)).unwrap());
+        library.get::<extern "C" fn() -> bool>(name).unwrap()()
+    }
+}
+
+/// In NULL, with the engine from one of the library's creators.
+pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
+    library_in(folder);
     rig(
         folder,
         &[
@@ -142,16 +168,20 @@ pub fn created(folder: &Folder, creator: &str, keys: &str) -> Rig {
 
 /// Starts the calling test again in a new process, where [`child_argument`] is `argument`.
 pub fn spawn_child(argument: &str) -> Child {
+    child(argument).spawn().unwrap()
+}
+
+/// As [`spawn_child`], but not yet started.
+pub fn child(argument: &str) -> Command {
     let test = std::thread::current().name().unwrap().to_owned();
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
-        .args(["--ignored", "--exact", "--nocapture", &test])
+        .args(["--include-ignored", "--exact", "--nocapture", &test])
         .env(CHILD, argument);
     command
         .current_dir(in_repository(Path::new("")))
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap()
+        .stdout(Stdio::piped());
+    command
 }
 
 pub fn child_argument() -> Option<String> {

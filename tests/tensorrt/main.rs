@@ -1,4 +1,4 @@
-//! What only a GPU and a real TensorRT can show. Tests named `gpu_weak_*` need TensorRT 8.5 to 10,
+//! CUDA and TensorRT. Most of this needs a GPU. Tests named `gpu_weak_*` need TensorRT 8.5 to 10,
 //! which has plugins of this kind and precision flags; `gpu_trt8_*` need TensorRT 8.
 
 #[path = "../support/backend.rs"]
@@ -26,6 +26,10 @@ mod common;
 mod engines;
 mod exits;
 mod faults;
+mod libraries;
+mod neighbours;
+mod plugins;
 mod reports;
+mod saved;
 mod soak;
 mod video;

@@ -37,7 +37,7 @@ fn gpu_weak_a_faulty_plugin_gives_one_error() {
     in_own_process(|| {
         let folder = folder();
         let _turn = folder.work_in("work");
-        let mut rig = created(&folder, "FaultyPlugin", "").with("lanes", "2");
+        let mut rig = created(&folder, "FaultyPlugin", "");
         assert_keeps_levels(&mut rig, 0.0);
         assert_fails_once(&mut rig, 255);
     });
@@ -89,7 +89,6 @@ fn gpu_a_54264_by_518_output_works_from_an_engine_file() {
             "model-engine-file=wide.onnx_b1_gpu0_fp32.engine force-implicit-batch-dim=1",
         ],
     )
-    .with("lanes", "0")
     .playing(&rgb_caps(8));
     for level in 0..12 {
         let buffer = rig.process(grey(level));
@@ -180,6 +179,18 @@ fn gpu_an_engine_that_does_not_load_is_rebuilt_or_explained() {
         assert_keeps_levels(&mut rig, 0.5);
         assert_mentions(&rig.warning_about("bad.engine"), &["blur.onnx instead"]);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU and TensorRT"]
+fn gpu_errors_are_quoted_where_another_user_has_tensorrts_logger() {
+    in_own_process(|| {
+        let folder = folder();
+        assert!(call_in_library(&folder, "TakeTheLogger"));
+        folder.write("bad.engine", [7; 4096]);
+        let error = rig(&folder, &[TENSORS, "model-engine-file=bad.engine"]).refusal();
+        assert_mentions(&error.to_string(), &["deserializeCudaEngine failed: "]);
+    });
 }
 
 #[test]

@@ -122,6 +122,9 @@ pub fn main() -> Result<()> {
     );
 
     let has_gpu = report_gpus();
+    if let Ok(device) = Device::open(0) {
+        row("CUDA context", device.context_kind().description());
+    }
     let has_tensorrt = report(
         "TensorRT",
         TensorRt::get().map(|found| format!("{found} ({})", found.path().display())),

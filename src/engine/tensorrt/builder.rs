@@ -11,10 +11,11 @@ use parking_lot::Mutex;
 use super::engine::type_code;
 use super::library::TensorRt;
 use super::log::checked;
-use super::recipe::{Recipe, Source};
+use super::recipe::{Flags, Recipe, Source};
 use super::setup::Setup;
 use super::sys::{self, Api, Bytes, Handle, Shape};
 use crate::config::{Config, Precision};
+use crate::cuda::{self, Device};
 use crate::deepstream::{self, InitParams};
 use crate::engine::signature::{self, Batches, Port};
 use crate::engine::{Loading, Notice};
@@ -32,6 +33,7 @@ pub struct Built {
 
 /// Turns TensorRT's progress calls, which may come from several threads, into notices.
 struct Monitor<'a> {
+    device: Device,
     loading: &'a Loading<'a>,
     /// The steps of each phase, and the time of the last notice.
     state: Mutex<(HashMap<String, i32>, Instant)>,
@@ -56,6 +58,7 @@ unsafe extern "C" fn on_progress(
     } else if last.elapsed() >= REPORT_EVERY {
         *last = Instant::now();
         let steps = phases.get(&*phase).copied().unwrap_or_default();
+        let _for_handlers = monitor.device.enter_primary();
         monitor.loading.notify(Notice::BuildStep(format!(
             "{phase}: step {} of {steps}",
             step + 1
@@ -64,99 +67,73 @@ unsafe extern "C" fn on_progress(
     !monitor.loading.is_cancelled()
 }
 
+/// One engine to build.
+pub struct Order<'a> {
+    pub recipe: &'a Recipe,
+    pub config: &'a Config,
+    pub device: Device,
+    /// The timing cache of an earlier build, or empty.
+    pub timings: &'a [u8],
+    pub loading: &'a Loading<'a>,
+}
+
+impl Order<'_> {
+    /// As in nvinfer, a model with a fixed batch that is too small is built for the batch that is
+    /// asked for. That plan is kept if `vet` accepts it; otherwise the model's own batch stays.
+    pub fn build(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
+        let _setup = Setup::begin();
+        let cuda = cuda::Context::new(self.device)?;
+        let _entered = cuda.enter()?;
+        let built = self.build_in_context(vet);
+        if self.loading.is_cancelled() {
+            return Err(Error::cancelled());
+        }
+        built
+    }
+
+    fn build_in_context(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
+        let builder = Builder::new(self)?;
+        let Some(fixed) = builder.open_batch()? else {
+            return builder.build_as_declared();
+        };
+        let opened = builder.build_network().and_then(|plan| {
+            vet(&plan)?;
+            Ok(builder.finish(plan))
+        });
+        drop(builder);
+        match opened {
+            Err(cause) if !self.loading.is_cancelled() && !cuda::is_lost() => {
+                let _for_handlers = self.device.enter_primary()?;
+                self.loading.info(format!(
+                    "The model keeps its batch of {fixed}, as it does not work with a larger one: {cause}"
+                ));
+            }
+            outcome => return outcome,
+        }
+        Builder::new(self)?.build_as_declared()
+    }
+}
+
 struct Builder<'a> {
     tensorrt: &'static TensorRt,
     api: &'static Api,
     handle: Handle,
-    config: &'a Config,
-    loading: &'a Loading<'a>,
+    order: &'a Order<'a>,
+    on_dla: bool,
+    /// The name that a custom model parser gave.
+    model_name: Option<PathBuf>,
+    /// Custom builders may keep a pointer to these for as long as the builder lives.
+    parameters: Option<InitParams>,
+    _monitor: Box<Monitor<'a>>,
 }
 
 impl Drop for Builder<'_> {
     fn drop(&mut self) {
-        if !crate::cuda::is_lost() {
+        if !cuda::is_lost() {
             // SAFETY: we own the builder.
             unsafe { (self.api.free_builder)(self.handle) };
         }
     }
-}
-
-/// `timings` is the timing cache of an earlier build, or empty.
-pub fn build(recipe: &Recipe, config: &Config, timings: &[u8], loading: &Loading) -> Result<Built> {
-    let tensorrt = TensorRt::get()?;
-    let _setup = Setup::begin();
-    let monitor = Monitor {
-        loading,
-        state: Mutex::new((HashMap::new(), Instant::now())),
-    };
-    let factory = tensorrt.factory("createInferBuilder_INTERNAL")?;
-    // Custom builders may keep a pointer to these for as long as the builder lives.
-    let parameters = match recipe.source {
-        Source::Onnx(_) => None,
-        _ => Some(InitParams::new(config, deepstream::abi_version()?)?),
-    };
-    let parameters_at = parameters
-        .as_ref()
-        .map_or(std::ptr::null(), InitParams::as_ptr);
-    let handle = checked("createInferBuilder", || {
-        let progress = sys::Progress(on_progress, (&raw const monitor).cast());
-        // SAFETY: the timings are copied, and the monitor outlives the builder.
-        let handle = unsafe { (tensorrt.api.new_builder)(factory, Bytes::new(timings), progress) };
-        (!handle.is_null()).then_some(handle)
-    })?;
-    let builder = Builder {
-        tensorrt,
-        api: tensorrt.api,
-        handle,
-        config,
-        loading,
-    };
-    let on_dla = builder.choose_device();
-    builder.set_precision(recipe, true);
-
-    let mut model_name = None;
-    let plan = match &recipe.source {
-        Source::Creator {
-            function,
-            takes_config,
-            name,
-        } => {
-            let half = recipe.precision == Precision::Fp16;
-            // SAFETY: the user's function has the prototype that its config key stands for.
-            let create = |sink| unsafe {
-                (builder.api.build_custom)(
-                    handle,
-                    *function,
-                    *takes_config,
-                    parameters_at,
-                    half,
-                    sink,
-                )
-            };
-            checked("the custom engine creator", || sys::collect(create))
-                .map_err(|cause| cause.during(name))
-        }
-        Source::Parser(function) => {
-            builder.new_network(recipe)?;
-            model_name = Some(builder.parse_custom(*function, parameters_at)?);
-            builder.build_network(recipe, on_dla)
-        }
-        Source::Onnx(path) => {
-            builder.new_network(recipe)?;
-            builder.parse_onnx(path)?;
-            builder.build_network(recipe, on_dla)
-        }
-    };
-    if loading.is_cancelled() {
-        return Err(Error::cancelled());
-    }
-    // SAFETY: the builder is alive.
-    let timings = sys::collect(|sink| unsafe { (builder.api.save_timings)(handle, sink) });
-    Ok(Built {
-        plan: plan?,
-        timings,
-        model_name,
-    })
 }
 
 fn c_string(bytes: &[u8]) -> Result<CString> {
@@ -169,32 +146,103 @@ fn c_string(bytes: &[u8]) -> Result<CString> {
     })
 }
 
-impl Builder<'_> {
-    fn choose_device(&self) -> bool {
-        let (wanted, core) = (self.config.engine.enable_dla, self.config.engine.dla_core);
+impl<'a> Builder<'a> {
+    /// A builder with its network, unless a custom creator is to make that.
+    fn new(order: &'a Order<'a>) -> Result<Self> {
+        let tensorrt = TensorRt::get()?;
+        let factory = tensorrt.factory("createInferBuilder_INTERNAL")?;
+        let monitor = Box::new(Monitor {
+            device: order.device,
+            loading: order.loading,
+            state: Mutex::new((HashMap::new(), Instant::now())),
+        });
+        let parameters = match order.recipe.source {
+            Source::Onnx(_) => None,
+            _ => Some(InitParams::new(order.config, deepstream::abi_version()?)?),
+        };
+        let handle = checked("createInferBuilder", || {
+            let progress = sys::Progress(on_progress, (&raw const *monitor).cast());
+            let timings = Bytes::new(order.timings);
+            // SAFETY: the timings are copied, and the monitor outlives the builder.
+            let handle = unsafe { (tensorrt.api.new_builder)(factory, timings, progress) };
+            (!handle.is_null()).then_some(handle)
+        })?;
+        let mut builder = Self {
+            tensorrt,
+            api: tensorrt.api,
+            handle,
+            order,
+            on_dla: false,
+            model_name: None,
+            parameters,
+            _monitor: monitor,
+        };
+        builder.on_dla = builder.choose_device();
+        builder.set_precision(order.recipe.flags());
+        match &order.recipe.source {
+            Source::Creator { .. } => {}
+            Source::Parser(function) => {
+                builder.new_network()?;
+                builder.model_name = Some(builder.parse_custom(*function)?);
+            }
+            Source::Onnx(path) => {
+                builder.new_network()?;
+                builder.parse_onnx(path)?;
+            }
+        }
+        Ok(builder)
+    }
+
+    /// A bus handler may run at once, and is the user's code.
+    fn warn(&self, text: String) {
+        let _for_handlers = self.order.device.enter_primary();
+        self.order.loading.warn(text);
+    }
+
+    fn parameters(&self) -> *const c_void {
+        let parameters = self.parameters.as_ref();
+        parameters.map_or(std::ptr::null(), InitParams::as_ptr)
+    }
+
+    fn finish(&self, plan: Vec<u8>) -> Built {
         // SAFETY: the builder is alive.
-        let on_dla = wanted && unsafe { (self.api.use_dla)(self.handle, core as i32) };
-        if wanted && !on_dla {
-            self.loading.warn(format!("enable-dla has no effect: {} finds no DLA core {core} here, so the engine runs on the GPU", self.tensorrt));
+        let timings = sys::collect(|sink| unsafe { (self.api.save_timings)(self.handle, sink) });
+        Built {
+            plan,
+            timings,
+            model_name: self.model_name.clone(),
+        }
+    }
+
+    fn choose_device(&self) -> bool {
+        let engine = &self.order.config.engine;
+        let core = engine.dla_core;
+        // SAFETY: the builder is alive.
+        let on_dla = engine.enable_dla && unsafe { (self.api.use_dla)(self.handle, core as i32) };
+        if engine.enable_dla && !on_dla {
+            self.warn(format!(
+                "enable-dla has no effect: {} finds no DLA core {core} here, so the engine runs \
+                 on the GPU",
+                self.tensorrt
+            ));
         }
         on_dla
     }
 
-    fn set_precision(&self, recipe: &Recipe, allow_fp16: bool) {
+    fn set_precision(&self, Flags { fp16, int8 }: Flags) {
+        let recipe = self.order.recipe;
         if !recipe.strongly_typed {
-            let fp16 = allow_fp16 && matches!(recipe.precision, Precision::Fp16 | Precision::Best);
-            let int8 = matches!(recipe.precision, Precision::Int8 | Precision::Best);
+            let calibration = Bytes::new(&recipe.calibration);
             // SAFETY: the builder is alive, and copies the calibration cache.
-            unsafe {
-                (self.api.set_precision)(self.handle, fp16, int8, Bytes::new(&recipe.calibration))
-            };
+            unsafe { (self.api.set_precision)(self.handle, fp16, int8, calibration) };
         }
     }
 
-    fn new_network(&self, recipe: &Recipe) -> Result<()> {
+    fn new_network(&self) -> Result<()> {
+        let strongly_typed = self.order.recipe.strongly_typed;
         // SAFETY: the builder is alive.
         checked("createNetworkV2", || {
-            unsafe { (self.api.new_network)(self.handle, recipe.strongly_typed) }.then_some(())
+            unsafe { (self.api.new_network)(self.handle, strongly_typed) }.then_some(())
         })
     }
 
@@ -209,65 +257,124 @@ impl Builder<'_> {
         })
     }
 
-    fn parse_custom(&self, function: *mut c_void, parameters: *const c_void) -> Result<PathBuf> {
+    fn parse_custom(&self, function: *mut c_void) -> Result<PathBuf> {
         // SAFETY: the builder has a network, and keeps the parser that owns the returned name.
         checked("NvDsInferCreateModelParser", || unsafe {
-            let name = (self.api.parse_custom)(self.handle, function, parameters);
+            let name = (self.api.parse_custom)(self.handle, function, self.parameters());
             (!name.is_null())
                 .then(|| std::ffi::OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).into())
         })
     }
 
-    fn build_network(&self, recipe: &Recipe, on_dla: bool) -> Result<Vec<u8>> {
-        self.set_profile(on_dla)?;
-        self.set_layers(recipe, on_dla)?;
-        // SAFETY: the builder has a network.
-        let attempt = || {
-            checked("buildSerializedNetwork", || {
-                sys::collect(|sink| unsafe { (self.api.build)(self.handle, sink) })
-            })
-        };
-        match attempt() {
-            Err(cause)
-                if recipe.precision == Precision::Fp16
-                    && !recipe.strongly_typed
-                    && !self.loading.is_cancelled() =>
-            {
-                self.loading.warn(format!(
-                    "the fp16 build failed, so the engine is built in fp32: {cause}"
-                ));
-                self.set_precision(recipe, false);
-                attempt()
-            }
-            outcome => outcome,
+    /// Opens a fixed batch that is smaller than `batch-size`, and returns it.
+    fn open_batch(&self) -> Result<Option<i64>> {
+        if matches!(self.order.recipe.source, Source::Creator { .. }) {
+            return Ok(None);
         }
+        let ports = self.inputs();
+        let picture = &ports[signature::picture_index(&ports)?];
+        let too_small = 1..i64::from(self.order.config.engine.batch_size);
+        let Some(&fixed) = picture.shape.first().filter(|it| too_small.contains(*it)) else {
+            return Ok(None);
+        };
+        for port in ports.iter().filter(|it| it.shape.first() == Some(&fixed)) {
+            let open = Shape::new(&[&[-1], &port.shape[1..]].concat());
+            // SAFETY: the builder has a network with this input.
+            unsafe { (self.api.set_input_dimensions)(self.handle, port.binding as i32, &open) };
+        }
+        Ok(Some(fixed))
     }
 
-    fn set_profile(&self, on_dla: bool) -> Result<()> {
-        let ports: Vec<_> = (0..)
-            .map_while(|binding| {
-                let mut shape = Shape::default();
-                // SAFETY: the builder has a network, which owns the returned name.
-                let name = unsafe {
-                    let name = (self.api.network_input)(self.handle, binding as i32, &mut shape);
-                    (!name.is_null())
-                        .then(|| CStr::from_ptr(name).to_string_lossy().into_owned())?
-                };
-                // The type only matters to the size limit here, which loading checks exactly.
-                Some(Port {
-                    name,
-                    data_type: DataType::U8,
-                    shape: shape.dims(),
-                    binding,
-                })
+    fn build_as_declared(&self) -> Result<Built> {
+        let Order {
+            recipe, loading, ..
+        } = self.order;
+        if let Source::Creator {
+            function,
+            takes_config,
+            name,
+        } = &recipe.source
+        {
+            let plan = self.create(*function, *takes_config);
+            return Ok(self.finish(plan.map_err(|cause| cause.during(name))?));
+        }
+        self.describe_build()?;
+        let may_retry = recipe.precision == Precision::Fp16 && !recipe.strongly_typed;
+        let plan = match self.serialize() {
+            Err(cause) if may_retry && !loading.is_cancelled() => {
+                self.warn(format!(
+                    "the fp16 build failed, so the engine is built in fp32: {cause}"
+                ));
+                self.set_precision(Flags {
+                    fp16: false,
+                    int8: false,
+                });
+                self.serialize()?
+            }
+            outcome => outcome?,
+        };
+        Ok(self.finish(plan))
+    }
+
+    fn create(&self, function: *mut c_void, takes_config: bool) -> Result<Vec<u8>> {
+        let half = self.order.recipe.precision == Precision::Fp16;
+        let parameters = self.parameters();
+        // SAFETY: the user's function has the prototype that its config key stands for.
+        let create = |sink| unsafe {
+            (self.api.build_custom)(self.handle, function, takes_config, parameters, half, sink)
+        };
+        checked("the custom engine creator", || sys::collect(create))
+    }
+
+    fn build_network(&self) -> Result<Vec<u8>> {
+        self.describe_build()?;
+        self.serialize()
+    }
+
+    fn describe_build(&self) -> Result<()> {
+        self.set_profile()?;
+        self.set_layers()
+    }
+
+    fn serialize(&self) -> Result<Vec<u8>> {
+        // SAFETY: the builder has a network.
+        checked("buildSerializedNetwork", || {
+            sys::collect(|sink| unsafe { (self.api.build)(self.handle, sink) })
+        })
+    }
+
+    fn inputs(&self) -> Vec<Port> {
+        let input = |binding| {
+            let mut shape = Shape::default();
+            // SAFETY: the builder has a network, which owns the returned name.
+            let name = unsafe {
+                let name = (self.api.network_input)(self.handle, binding as i32, &mut shape);
+                (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())?
+            };
+            // The type only matters to the size limit here, which loading checks exactly.
+            Some(Port {
+                name,
+                data_type: DataType::U8,
+                shape: shape.dims(),
+                binding,
             })
-            .collect();
+        };
+        (0..).map_while(input).collect()
+    }
+
+    fn set_profile(&self) -> Result<()> {
+        let config = self.order.config;
+        let ports = self.inputs();
         let batches = Batches::of(
             &ports[signature::picture_index(&ports)?],
-            self.config.engine.batch_size as usize,
+            config.engine.batch_size as usize,
         );
-        let least = if on_dla { batches.most } else { batches.least };
-        let inputs = signature::settle_inputs(&ports, None, (&self.config.input).into(), batches)?;
+        let least = if self.on_dla {
+            batches.most
+        } else {
+            batches.least
+        };
+        let inputs = signature::settle_inputs(&ports, None, (&config.input).into(), batches)?;
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let name = c_string(input.info.name.as_bytes())?;
             let [least, most] = [least, batches.most].map(|batch| Shape::new(&input.shape(batch)));
@@ -280,7 +387,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn set_layers(&self, recipe: &Recipe, on_dla: bool) -> Result<()> {
+    fn set_layers(&self) -> Result<()> {
+        let Order { recipe, config, .. } = self.order;
         let code = |data_type| {
             if recipe.strongly_typed {
                 -1
@@ -288,7 +396,7 @@ impl Builder<'_> {
                 type_code(data_type)
             }
         };
-        for entry in &self.config.engine.output_io_formats {
+        for entry in &config.engine.output_io_formats {
             let name = c_string(entry.tensor.as_bytes())?;
             // SAFETY: the builder has a network.
             if !unsafe {
@@ -306,7 +414,7 @@ impl Builder<'_> {
                 );
             }
         }
-        for entry in &self.config.engine.layer_precisions {
+        for entry in &config.engine.layer_precisions {
             let name = c_string(entry.layer.as_bytes())?;
             // SAFETY: the builder has a network.
             if !unsafe {
@@ -314,15 +422,15 @@ impl Builder<'_> {
                     self.handle,
                     name.as_ptr(),
                     code(entry.data_type),
-                    entry.on_dla && on_dla,
+                    entry.on_dla && self.on_dla,
                 )
             } {
-                self.loading.warn(format!(
+                self.warn(format!(
                     "layer-device-precision names '{}', which is not a layer of the model",
                     entry.layer
                 ));
-            } else if entry.on_dla && !on_dla {
-                self.loading.warn(format!(
+            } else if entry.on_dla && !self.on_dla {
+                self.warn(format!(
                     "layer-device-precision: '{}' runs on the GPU, as no DLA is in use",
                     entry.layer
                 ));

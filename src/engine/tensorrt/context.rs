@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::engine::{Engine, Unbound};
 use super::log::checked;
 use super::setup::Setup;
-use crate::cuda::{DeviceBuffer, Stream};
+use crate::cuda::{self, DeviceBuffer, Stream};
 use crate::error::{Result, bail};
 
 /// A context for one more batch size may take this part of the free memory.
@@ -46,7 +46,21 @@ pub struct Bindings {
 
 impl Bindings {
     pub fn address(&self, binding: usize) -> u64 {
-        self.tensors[binding].address()
+        self.tensor(binding).address()
+    }
+
+    pub(super) fn tensor(&self, binding: usize) -> &DeviceBuffer {
+        &self.tensors[binding]
+    }
+
+    /// Queues zeroing every tensor.
+    ///
+    /// # Safety
+    /// The bindings must live until the stream has passed this point.
+    pub(super) unsafe fn zero(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: by the caller.
+        let zero = |tensor: &DeviceBuffer| unsafe { stream.zero(tensor.address(), tensor.bytes()) };
+        self.tensors.iter().try_for_each(zero)
     }
 
     /// Contexts of one `Bindings` share its memory, so they must run on one stream.
@@ -73,21 +87,19 @@ impl Bindings {
 
     fn rehearsed_context(self: &Arc<Self>, batch: usize) -> Result<Context> {
         let device = self.engine.device();
-        device.bind()?;
-        let (stream, stage) = (Stream::new(device)?, self.engine.allocate()?);
+        let workshop = Arc::new(cuda::Context::new(device)?);
+        let stream = Stream::in_context(&workshop)?;
+        let stage = self.engine.allocate()?;
         let (before, _) = device.memory()?;
-        let mut context = stage.context(batch)?;
+        let mut context = stage.bind(self.engine.new_context_in(&workshop)?, batch)?;
         // SAFETY: the context and its memory outlive the wait, which happens on every path.
-        let queued = unsafe {
-            (stage.tensors.iter())
-                .try_for_each(|tensor| stream.zero(tensor.address(), tensor.bytes()))
-                .and_then(|()| context.enqueue(&stream))
-        };
+        let queued = unsafe { stage.zero(&stream).and_then(|()| context.enqueue(&stream)) };
         stream.synchronize().and(queued)?;
         let taken = before.saturating_sub(device.memory()?.0);
         if taken > before / CONTEXT_SHARE {
             bail!(Runtime, "a context for {batch} takes {} MiB", taken >> 20);
         }
+        context.inner.cuda = self.engine.cuda().clone();
         self.bind(context.inner, batch)
     }
 
@@ -102,10 +114,12 @@ impl Bindings {
         let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
         let (bind, handle) = (context.inner.api().bind, context.inner.handle);
         let (activations, bytes) = (self.activations.address(), self.activations.bytes());
+        let entered = context.inner.cuda.enter()?;
         checked("setTensorAddress", || {
             // SAFETY: there is an address for every tensor, and the context keeps them all alive.
             unsafe { bind(handle, addresses.as_ptr(), activations, bytes) }.then_some(())
         })?;
+        drop(entered);
         Ok(context)
     }
 }
@@ -137,6 +151,7 @@ impl Context {
     pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
         let enqueue = self.inner.api().enqueue;
         let first_run = (!self.has_run).then(Setup::begin);
+        let _entered = stream.context().enter()?;
         // SAFETY: by the caller, and by construction every tensor is bound.
         checked("enqueueV3", || {
             unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }

@@ -1,13 +1,15 @@
 //! A loaded engine, and the types and shapes of its tensors.
 
+use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use super::library::TensorRt;
 use super::log::checked;
+use super::plugins;
 use super::setup::Setup;
 use super::sys::{self, Bytes, Handle, Shape};
-use crate::cuda::{self, Device};
+use crate::cuda::{self, Device, Stream};
 use crate::engine::signature::{self, Batches, Signature};
 use crate::error::{Result, bail, error};
 use crate::tensor::DataType;
@@ -33,7 +35,7 @@ pub struct Needs {
 /// A deserialised plan.
 struct Plan {
     tensorrt: &'static TensorRt,
-    device: Device,
+    cuda: Arc<cuda::Context>,
     handle: Handle,
 }
 
@@ -44,7 +46,7 @@ unsafe impl Sync for Plan {}
 
 impl Plan {
     fn load(
-        device: Device,
+        cuda: Arc<cuda::Context>,
         bytes: &[u8],
         dla_core: Option<u32>,
         kernels: &[u8],
@@ -53,6 +55,7 @@ impl Plan {
         let factory = tensorrt.factory("createInferRuntime_INTERNAL")?;
         let core = dla_core.map_or(-1, |core| core as i32);
         let _setup = Setup::begin();
+        let entered = cuda.enter()?;
         let handle = checked("deserializeCudaEngine", || {
             // SAFETY: both slices outlive the call.
             let handle = unsafe {
@@ -60,9 +63,10 @@ impl Plan {
             };
             (!handle.is_null()).then_some(handle)
         })?;
+        drop(entered);
         Ok(Arc::new(Self {
             tensorrt,
-            device,
+            cuda,
             handle,
         }))
     }
@@ -128,9 +132,9 @@ impl Drop for Plan {
         // TensorRT's destructors can abort once the CUDA context is lost, so then they are skipped.
         if !cuda::is_lost() {
             let _setup = Setup::begin();
+            let _entered = self.cuda.enter();
             // SAFETY: we own the engine, and its contexts, which hold it, are gone.
-            self.device
-                .release(|| unsafe { (self.tensorrt.api.free_engine)(self.handle) });
+            unsafe { (self.tensorrt.api.free_engine)(self.handle) };
         }
     }
 }
@@ -159,6 +163,8 @@ pub(super) fn type_code(wanted: DataType) -> i32 {
 /// An execution context without memory, which can only be asked for shapes.
 pub(super) struct Unbound {
     plan: Arc<Plan>,
+    /// Where its calls happen.
+    pub cuda: Arc<cuda::Context>,
     pub handle: Handle,
 }
 
@@ -166,14 +172,19 @@ pub(super) struct Unbound {
 unsafe impl Send for Unbound {}
 
 impl Unbound {
-    fn new(plan: Arc<Plan>) -> Result<Self> {
+    fn new(plan: Arc<Plan>, cuda: &Arc<cuda::Context>) -> Result<Self> {
         let _setup = Setup::begin();
+        let _entered = cuda.enter()?;
         let handle = checked("createExecutionContext", || {
             // SAFETY: the engine is alive.
             let handle = unsafe { (plan.tensorrt.api.new_context)(plan.handle) };
             (!handle.is_null()).then_some(handle)
         })?;
-        Ok(Self { plan, handle })
+        Ok(Self {
+            plan,
+            cuda: cuda.clone(),
+            handle,
+        })
     }
 
     pub fn api(&self) -> &'static sys::Api {
@@ -181,6 +192,7 @@ impl Unbound {
     }
 
     pub fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
+        let _entered = self.cuda.enter()?;
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let (shape, index) = (input.shape(batch), input.info.binding as i32);
             // SAFETY: the context is alive, and the index is that of an input.
@@ -197,7 +209,8 @@ impl Unbound {
         Ok(())
     }
 
-    fn shape(&mut self, binding: usize, batch: usize) -> Vec<i64> {
+    fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
+        let _entered = self.cuda.enter()?;
         let mut shape = Shape::default();
         // SAFETY: the context is alive, and the index is that of a tensor.
         unsafe {
@@ -208,7 +221,7 @@ impl Unbound {
                 &mut shape,
             )
         };
-        shape.dims()
+        Ok(shape.dims())
     }
 }
 
@@ -216,10 +229,9 @@ impl Drop for Unbound {
     fn drop(&mut self) {
         if !cuda::is_lost() {
             let _setup = Setup::begin();
+            let _entered = self.cuda.enter();
             // SAFETY: we own the context.
-            self.plan
-                .device
-                .release(|| unsafe { (self.plan.tensorrt.api.free_context)(self.handle) });
+            unsafe { (self.plan.tensorrt.api.free_context)(self.handle) };
         }
     }
 }
@@ -235,12 +247,15 @@ pub struct Engine {
     spare: parking_lot::Mutex<Option<Unbound>>,
     /// The most that the profile allows, whatever the config asks.
     pub largest_batch: usize,
+    /// Plugins that may not bear a graph capture, or several lanes.
+    pub unknown_plugins: BTreeSet<String>,
 }
 
 impl Engine {
     /// `kernels` is what [`Self::kernels`] gave for this plan, or empty.
     pub fn load(device: Device, bytes: &[u8], kernels: &[u8], needs: Needs) -> Result<Self> {
-        let plan = Plan::load(device, bytes, needs.dla_core, kernels)?;
+        let cuda = Arc::new(cuda::Context::new(device)?);
+        let plan = Plan::load(cuda.clone(), bytes, needs.dla_core, kernels)?;
         let (inputs, outputs): (Vec<_>, Vec<_>) = plan
             .ports(needs.packed_outputs)?
             .into_iter()
@@ -275,16 +290,17 @@ impl Engine {
             }
         }
 
-        let mut context = Unbound::new(plan.clone())?;
+        let mut context = Unbound::new(plan.clone(), &cuda)?;
         let mut outputs_at = |batch| -> Result<Vec<_>> {
             context.set_batch(&settled, batch)?;
-            let shaped = outputs.iter().map(|port| signature::Port {
-                shape: context.shape(port.declared.binding, batch),
-                ..port.declared.clone()
-            });
-            shaped
-                .map(|port| signature::settle_output(&port, batch))
-                .collect()
+            let settle = |port: &Port| {
+                let shaped = signature::Port {
+                    shape: context.shape(port.declared.binding, batch)?,
+                    ..port.declared.clone()
+                };
+                signature::settle_output(&shaped, batch)
+            };
+            outputs.iter().map(settle).collect()
         };
         let (smallest, outputs) = (outputs_at(batches.least)?, outputs_at(batches.most)?);
         if let Some((output, _)) = outputs
@@ -305,6 +321,7 @@ impl Engine {
             signature: Signature::new(settled, picture, outputs, batches)?,
             source: exclusive.then(|| (bytes.to_vec(), needs.dla_core)),
             spare: Some(context).into(),
+            unknown_plugins: plugins::unknown_in(bytes, &plan.tensorrt.plugin_creators()?)?,
             plan,
             largest_batch,
         })
@@ -315,7 +332,16 @@ impl Engine {
     }
 
     pub fn device(&self) -> Device {
-        self.plan.device
+        self.plan.cuda.device()
+    }
+
+    pub(super) fn cuda(&self) -> &Arc<cuda::Context> {
+        &self.plan.cuda
+    }
+
+    /// A stream for this engine's contexts to run on.
+    pub fn new_stream(&self) -> Result<Stream> {
+        Stream::in_context(self.cuda())
     }
 
     /// Whether a further context costs no further copy of the weights.
@@ -348,6 +374,7 @@ impl Engine {
 
     /// The kernels that TensorRT-RTX has compiled so far.
     pub fn kernels(&self) -> Option<Vec<u8>> {
+        let _entered = self.cuda().enter().ok()?;
         // SAFETY: the engine is alive.
         sys::collect(|sink| unsafe {
             (self.plan.tensorrt.api.save_kernels)(self.plan.handle, sink)
@@ -360,9 +387,16 @@ impl Engine {
         match (spare, &self.source) {
             (Some(context), _) => Ok(context),
             (None, Some((bytes, dla_core))) => {
-                Unbound::new(Plan::load(self.device(), bytes, *dla_core, &[])?)
+                let copy = Plan::load(self.cuda().clone(), bytes, *dla_core, &[])?;
+                Unbound::new(copy, self.cuda())
             }
-            (None, None) => Unbound::new(self.plan.clone()),
+            (None, None) => self.new_context_in(self.cuda()),
         }
+    }
+
+    /// A new context, made in another CUDA context so that the lanes go on meanwhile.
+    /// Only for an engine that [shares its weights](Self::shares_weights).
+    pub(super) fn new_context_in(&self, cuda: &Arc<cuda::Context>) -> Result<Unbound> {
+        Unbound::new(self.plan.clone(), cuda)
     }
 }

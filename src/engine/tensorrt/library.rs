@@ -1,25 +1,17 @@
-//! Finds TensorRT, and the adapter that fits its version.
+//! The loaded TensorRT, and the adapter that fits its version.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use once_cell::sync::OnceCell;
 
+use super::plugins::Creator;
 use super::sys::{ADAPTERS, Api, Factory, Handle};
+use super::{search, workers};
 use crate::CAT;
 use crate::error::{Result, bail};
-use crate::library::{Library, loaded_files};
-
-/// Names a TensorRT library to use instead of the first one found.
-const OVERRIDE: &str = "RSINFER_TENSORRT";
-const NAMES: [&str; 5] = [
-    "libnvinfer.so",
-    "libnvinfer.so.11",
-    "libnvinfer.so.10",
-    "libnvinfer.so.8",
-    "libtensorrt_rtx.so.1",
-];
+use crate::library::{Library, file_of, loaded_files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Release {
@@ -106,19 +98,7 @@ impl TensorRt {
                 "this build of rsinfer is CPU-only, as it found no TensorRT headers; run `make setup`"
             );
         }
-        let library = match std::env::var_os(OVERRIDE) {
-            Some(path) => {
-                Library::open(Path::new(&path)).map_err(|cause| cause.during(OVERRIDE))?
-            }
-            // One that the application or a custom library has loaded must be the one we use.
-            None => match loaded_files()
-                .into_iter()
-                .find(|file| is_one_of(file, &["libnvinfer.so", "libtensorrt_rtx.so"]))
-            {
-                Some(file) => Library::open(&file)?,
-                None => Library::find("TensorRT", &NAMES)?,
-            },
-        };
+        let library = search::open()?;
         // SAFETY: the signature is that of NvInferRuntime.h.
         let version =
             unsafe { library.symbol::<unsafe extern "C" fn() -> i32>("getInferLibVersion")?() };
@@ -146,6 +126,7 @@ impl TensorRt {
             library,
             version,
         };
+        workers::inherit_capture_mode(&loaded.path());
         if let Err(cause) = loaded.register_plugins() {
             gst::warning!(
                 CAT,
@@ -172,9 +153,32 @@ impl TensorRt {
         Ok(())
     }
 
-    /// Another library of this release, preferably from the same folder.
+    /// Every plugin that is registered now.
+    pub(super) fn plugin_creators(&self) -> Result<Vec<Creator>> {
+        // SAFETY: only the address is taken.
+        let registry = unsafe { self.library.symbol("getPluginRegistry") }?;
+        let creator = |index| {
+            let mut code = std::ptr::null();
+            // SAFETY: the function is TensorRT's, and a creator owns its name.
+            let name = unsafe {
+                let name = (self.api.plugin_creator)(registry, index, &mut code);
+                (!name.is_null()).then(|| CStr::from_ptr(name))?
+            };
+            let is_standard = |file: PathBuf| is_one_of(&file, &["libnvinfer_plugin.so"]);
+            Some(Creator {
+                name: name.to_string_lossy().into_owned(),
+                is_standard: file_of(code).is_some_and(is_standard),
+            })
+        };
+        Ok((0..).map_while(creator).collect())
+    }
+
+    /// Another library of this release: the one that is loaded, else preferably from the same folder.
     fn companion(&self, what: &str, stem: &str) -> Result<Library> {
         let name = format!("{stem}.so.{}", self.release.major);
+        if let Some(library) = Library::loaded(&name) {
+            return Ok(library);
+        }
         let beside = self.path().with_file_name(&name);
         if beside.exists() {
             Library::open(&beside)

@@ -13,6 +13,10 @@ use crate::tensor::DataType;
 /// DeepStream-Yolo's engine creator, which for an ONNX file does what our own builder does.
 const YOLO_CREATOR: &str = "NvDsInferYoloCudaEngineGet";
 
+/// Parts of a cache key.
+const CONTENT: &str = "model content";
+const SHAPES: &str = "shapes";
+
 pub enum Source {
     Creator {
         function: *mut c_void,
@@ -31,13 +35,25 @@ pub struct Recipe {
     pub calibration: Vec<u8>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flags {
+    pub fp16: bool,
+    pub int8: bool,
+}
+
 impl Recipe {
     /// `None` where the config names nothing to build from.
     pub fn new(config: &Config, sources: &Sources, loading: &Loading) -> Result<Option<Self>> {
-        let Some(source) = source(config, sources, loading)? else {
+        let Some(source) = source(config, sources)? else {
             return Ok(None);
         };
         let (engine, tensorrt) = (&config.engine, TensorRt::get()?);
+        if let (Some(library), Some(name)) = (&sources.absent_library, &engine.create_func) {
+            loading.warn(format!(
+                "{} does not exist, so the built-in equivalent of {name} builds the engine",
+                library.display()
+            ));
+        }
         let release = tensorrt.release;
         if engine.strongly_typed && release.is_before_10() {
             loading.warn(format!(
@@ -82,18 +98,22 @@ impl Recipe {
         }
     }
 
+    /// The builder's precision flags, where it is weakly typed.
+    pub fn flags(&self) -> Flags {
+        let is_int8 = matches!(self.precision, Precision::Int8 | Precision::Best);
+        let (fp16, int8) = match self.source {
+            _ if !is_int8 => (self.precision == Precision::Fp16, false),
+            _ if !self.calibration.is_empty() => (self.precision == Precision::Best, true),
+            // As with nvinfer, a creator that calibrates by itself sets its own flags.
+            Source::Creator { .. } => (false, false),
+            // A quantised model: its other layers run in fp16, as with nvinfer.
+            _ => (true, true),
+        };
+        Flags { fp16, int8 }
+    }
+
     pub fn key(&self, config: &Config, sources: &Sources) -> Result<Key> {
         let engine = &config.engine;
-        let mut files = Vec::new();
-        if let (Some(path), Some(Ok(summary))) = (&engine.onnx_file, &sources.onnx) {
-            files.push(path.clone());
-            files.extend(
-                summary
-                    .external_files
-                    .iter()
-                    .map(|file| path.with_file_name("").join(file)),
-            );
-        }
         let mut options = format!(
             "{:?} strong={} {:?} {:?} dla={:?} calibration={}",
             self.precision,
@@ -104,21 +124,7 @@ impl Recipe {
             blake3::hash(&self.calibration)
         );
         if !matches!(self.source, Source::Onnx(_)) {
-            // A custom builder may read any of these.
             let legacy = &engine.legacy;
-            let named = [
-                &engine.custom_lib,
-                &legacy.model_file,
-                &legacy.proto_file,
-                &legacy.uff_file,
-                &legacy.tlt_encoded_model,
-            ];
-            let named = named
-                .into_iter()
-                .flatten()
-                .cloned()
-                .chain([legacy.custom_network_config.clone().into()]);
-            files.extend(named.filter(|path| path.is_file()));
             let (input, decode) = (&config.input, &config.decode);
             options += &format!(
                 " {:?} {legacy:?} {} {} {:?} {:?} {:?}",
@@ -131,38 +137,10 @@ impl Recipe {
             );
         }
         Ok(Key::from([
-            (
-                "model content",
-                files
-                    .iter()
-                    .map(|path| hash_file(path))
-                    .collect::<Result<Vec<_>>>()?
-                    .join(" "),
-            ),
-            (
-                "shapes",
-                format!(
-                    "{} {:?} {:?}",
-                    engine.batch_size, config.input.infer_dims, config.input.order
-                ),
-            ),
+            (CONTENT, content(&self.source, config, sources)?),
+            (SHAPES, shapes(config)),
             ("options", options),
         ]))
-    }
-
-    /// The file that stands for the model in messages and in the cache.
-    pub fn model<'a>(&'a self, config: &'a Config) -> &'a Path {
-        let engine = &config.engine;
-        let named = [
-            &engine.onnx_file,
-            &engine.legacy.model_file,
-            &engine.custom_lib,
-        ];
-        named
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or(Path::new("model"), PathBuf::as_path)
     }
 
     /// Where nvinfer saves the engine. `model_name` is the one that a custom parser gave.
@@ -190,6 +168,78 @@ impl Recipe {
     }
 }
 
+/// The file that stands for the model in messages and in the cache.
+pub fn model_path(config: &Config) -> &Path {
+    let engine = &config.engine;
+    let named = [
+        &engine.onnx_file,
+        &engine.legacy.model_file,
+        &engine.custom_lib,
+    ];
+    let first = named.into_iter().flatten().next();
+    first.map_or(Path::new("model"), PathBuf::as_path)
+}
+
+/// The hashes of the files that a build reads.
+fn content(source: &Source, config: &Config, sources: &Sources) -> Result<String> {
+    let engine = &config.engine;
+    let mut files = Vec::new();
+    if let (Some(path), Some(Ok(summary))) = (&engine.onnx_file, &sources.onnx) {
+        files.push(path.clone());
+        let external = summary.external_files.iter();
+        files.extend(external.map(|file| path.with_file_name("").join(file)));
+    }
+    if !matches!(source, Source::Onnx(_)) {
+        // A custom builder may read any of these.
+        let legacy = &engine.legacy;
+        let named = [
+            &engine.custom_lib,
+            &legacy.model_file,
+            &legacy.proto_file,
+            &legacy.uff_file,
+            &legacy.tlt_encoded_model,
+        ];
+        let named = named.into_iter().flatten().cloned();
+        let named = named.chain([legacy.custom_network_config.clone().into()]);
+        files.extend(named.filter(|path| path.is_file()));
+    }
+    let hashes: Result<Vec<_>> = files.iter().map(|path| hash_file(path)).collect();
+    Ok(hashes?.join(" "))
+}
+
+fn shapes(config: &Config) -> String {
+    let input = &config.input;
+    let batch = config.engine.batch_size;
+    format!("{batch} {:?} {:?}", input.infer_dims, input.order)
+}
+
+/// Whether a build for this config would read other bytes than the build with `key` did.
+/// A model that is not there has not changed: engines are often deployed alone.
+pub fn content_differs(key: &Key, config: &Config, sources: &Sources) -> Result<bool> {
+    let engine = &config.engine;
+    let names_model = engine.onnx_file.is_some() || engine.create_func.is_some();
+    if !(names_model || engine.legacy.model_file.is_some()) || !model_path(config).exists() {
+        return Ok(false);
+    }
+    if let Some(Err(cause)) = &sources.onnx {
+        return Err(cause.clone());
+    }
+    let Ok(Some(source)) = source(config, sources) else {
+        // The library that built the engine is not there.
+        return Ok(false);
+    };
+    match content(&source, config, sources) {
+        Ok(content) => Ok(content != key.get(CONTENT)),
+        // Its external weights are not there.
+        Err(_) => Ok(!key.get(CONTENT).contains(&hash_file(model_path(config))?)),
+    }
+}
+
+/// Whether the build with `key` asked for this config's batch and picture sizes.
+pub fn has_shapes_of(key: &Key, config: &Config) -> bool {
+    key.get(SHAPES) == shapes(config)
+}
+
 fn precision_name(precision: Precision) -> &'static str {
     match precision {
         Precision::Fp32 => "fp32",
@@ -199,7 +249,7 @@ fn precision_name(precision: Precision) -> &'static str {
     }
 }
 
-fn source(config: &Config, sources: &Sources, loading: &Loading) -> Result<Option<Source>> {
+fn source(config: &Config, sources: &Sources) -> Result<Option<Source>> {
     let engine = &config.engine;
     if let Some(custom) = &sources.library {
         // SAFETY: only addresses are taken.
@@ -231,9 +281,6 @@ fn source(config: &Config, sources: &Sources, loading: &Loading) -> Result<Optio
                 "the engine is built by {name} in {library}, which does not exist"
             ));
         }
-        loading.warn(format!(
-            "{library} does not exist, so the built-in equivalent of {name} builds the engine"
-        ));
     }
     Ok(sources
         .onnx_file(config)?
@@ -283,5 +330,37 @@ fn warn_of_ignored_types(
     ];
     for (key, _) in ignored.iter().filter(|(_, is_set)| *is_set) {
         loading.warn(format!("{key} has no effect: {reason}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn precision_flags_are_nvinfers() {
+        let flags = |source, precision, calibration: &[u8]| {
+            let recipe = Recipe {
+                source,
+                precision,
+                strongly_typed: false,
+                calibration: calibration.into(),
+            };
+            let Flags { fp16, int8 } = recipe.flags();
+            [fp16, int8]
+        };
+        let onnx = || Source::Onnx("a.onnx".into());
+        let creator = || Source::Creator {
+            function: std::ptr::null_mut(),
+            takes_config: true,
+            name: "Create".into(),
+        };
+        assert_eq!(flags(onnx(), Precision::Fp32, b""), [false, false]);
+        assert_eq!(flags(creator(), Precision::Fp16, b""), [true, false]);
+        assert_eq!(flags(onnx(), Precision::Int8, b"scales"), [false, true]);
+        assert_eq!(flags(creator(), Precision::Best, b"scales"), [true, true]);
+        assert_eq!(flags(onnx(), Precision::Int8, b""), [true, true]);
+        assert_eq!(flags(creator(), Precision::Int8, b""), [false, false]);
+        assert_eq!(flags(creator(), Precision::Best, b""), [false, false]);
     }
 }

@@ -119,6 +119,8 @@ pub struct Api {
     pub build: unsafe extern "C" fn(Handle, Sink) -> bool,
     pub build_custom: unsafe extern "C" fn(Handle, Handle, bool, *const c_void, bool, Sink) -> bool,
     pub save_timings: unsafe extern "C" fn(Handle, Sink) -> bool,
+    pub plugin_creator: unsafe extern "C" fn(Handle, i32, *mut *const c_void) -> *const c_char,
+    pub set_input_dimensions: unsafe extern "C" fn(Handle, i32, *const Shape),
 }
 
 /// The adapter for one header set.

@@ -10,7 +10,7 @@ use super::programs::Programs;
 use super::slot::{Lease, Queued, Slot};
 use super::staging::Staging;
 use crate::cuda::{DeviceBuffer, Stream};
-use crate::engine::tensorrt::{Bindings, Context, with_last_message};
+use crate::engine::tensorrt::{Bindings, Context, Setup, with_last_message};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::preprocess::Job;
 use crate::runner::{ExtraInputs, Item, Pending};
@@ -59,7 +59,9 @@ impl Lane {
             plan: plan.clone(),
             stream,
         };
-        let programs = Programs::new(bindings, batches, plan.graphs, plan.engine.shares_weights())?;
+        // A further context has its first run beside the lanes.
+        let can_grow = plan.engine.shares_weights() && plan.freedom.overlap;
+        let programs = Programs::new(bindings, batches, plan.freedom.graphs, can_grow)?;
         let mut lane = Self {
             programs,
             staging: Staging::default(),
@@ -209,10 +211,7 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        self.fixed
-            .plan
-            .device()
-            .release(|| _ = self.fixed.stream.synchronize());
+        _ = self.fixed.stream.synchronize();
     }
 }
 
@@ -230,7 +229,9 @@ impl Fixed {
             if self.plan.fused {
                 self.preprocess(batch)?;
             }
+            let apart_from_captures = self.plan.freedom.may_synchronise.then(Setup::begin);
             context.enqueue(&self.stream)?;
+            drop(apart_from_captures);
             match &self.plan.decoder {
                 Some(stage) => stage.record(
                     &self.stream,

@@ -1,5 +1,6 @@
 //! The GPU backend: batches take turns on several lanes, and leave their results in slots.
 
+mod freedom;
 mod lane;
 mod pace;
 mod programs;
@@ -14,12 +15,13 @@ use parking_lot::Mutex;
 
 use super::{ExtraInputs, Item, Pending, Runner, Traits, Wants};
 use crate::config::Config;
-use crate::cuda::{Device, Stream};
+use crate::cuda::Device;
 use crate::decode::{Decoder, DeviceStage};
 use crate::engine::tensorrt::{self, Engine, Opened, TensorRt};
 use crate::engine::{Loading, Signature};
 use crate::error::{Error, Result};
 use crate::preprocess::{DevicePreprocessor, Job, Preprocessor};
+use freedom::Freedom;
 use lane::Lane;
 use pace::Pace;
 use slot::Pool;
@@ -38,7 +40,7 @@ struct Plan {
     wants: Wants,
     /// For each output, whether it is copied to the host.
     to_host: Vec<bool>,
-    graphs: bool,
+    freedom: Freedom,
     /// Whether preprocessing is part of a lane's graph. Otherwise it runs just before.
     fused: bool,
 }
@@ -75,7 +77,6 @@ pub struct GpuRunner {
     turn: AtomicUsize,
     pace: Arc<Pace>,
     pool: Arc<Pool>,
-    plan: Arc<Plan>,
     opened: Opened,
     traits: Traits,
 }
@@ -92,7 +93,11 @@ impl GpuRunner {
     ) -> Result<Self> {
         let engine = opened.engine.clone();
         let device = engine.device();
-        let stream = Stream::new(device)?;
+        let stream = engine.new_stream()?;
+        let freedom = Freedom::of(&engine.unknown_plugins, &config.engine);
+        if let Some(note) = &freedom.note {
+            loading.info(note.clone());
+        }
         let replays = config.output.overwrite_input || config.output.overwrite_output;
         let stage = if replays {
             None
@@ -114,7 +119,7 @@ impl GpuRunner {
             preprocessor: preprocessor
                 .map(|host| host.on_device(&stream).map(|kernel| (host, kernel)))
                 .transpose()?,
-            graphs: config.engine.cuda_graphs,
+            freedom,
             decoder: stage,
             engine,
             extra,
@@ -133,9 +138,9 @@ impl GpuRunner {
         first.try_batch(trial)?;
         let latency = began.elapsed();
 
-        let count = match config.engine.lanes {
-            0 => automatic_lanes(&plan, latency)?,
-            count => count as usize,
+        let count = match plan.freedom.lanes {
+            Some(count) => count,
+            None => automatic_lanes(&plan, latency)?,
         };
         let mut lanes = vec![Mutex::new(first)];
         while lanes.len() < count {
@@ -144,7 +149,7 @@ impl GpuRunner {
             }
             lanes.push(Mutex::new(Lane::new(
                 plan.clone(),
-                Stream::new(device)?,
+                plan.engine.new_stream()?,
                 config.engine.warmup,
             )?));
         }
@@ -178,7 +183,6 @@ impl GpuRunner {
             turn: AtomicUsize::new(0),
             pace: Pace::new(plan.signature().batches.most),
             pool,
-            plan,
             opened,
             traits,
         })
@@ -197,11 +201,7 @@ fn automatic_lanes(plan: &Plan, latency: Duration) -> Result<usize> {
 
 impl Runner for GpuRunner {
     unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
-        self.plan
-            .device()
-            .bind()
-            .map_err(tensorrt::with_last_message)?;
-        let slot = self.pool.take()?;
+        let slot = self.pool.take().map_err(tensorrt::with_last_message)?;
         let flight = self.pace.begin(items.len());
         // An idle runner keeps to its first lane, whose memory is still in the GPU's cache.
         if flight.is_alone {
@@ -227,7 +227,7 @@ impl Drop for GpuRunner {
         }
         self.lanes.clear();
         if grew {
-            self.plan.device().release(|| self.opened.keep_kernels());
+            self.opened.keep_kernels();
         }
     }
 }

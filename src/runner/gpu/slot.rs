@@ -75,7 +75,7 @@ impl Slot {
         });
         let copies = outputs()
             .filter(|_| plan.wants.device_outputs)
-            .map(|info| DeviceBuffer::new(device, info.bytes() * batch));
+            .map(|info| DeviceBuffer::for_application(device, info.bytes() * batch));
         let inputs = signature
             .inputs
             .iter()
@@ -175,11 +175,6 @@ impl Queued {
         }
     }
 
-    fn on_device<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        let bound = self.plan.device().bind();
-        bound.and_then(|()| call()).map_err(with_last_message)
-    }
-
     fn view(&self, buffer: Option<&PinnedBuffer>, item_bytes: usize) -> Shared<u8> {
         let data = buffer.map_or(&[][..], |buffer| &buffer[..item_bytes * self.flight.count]);
         // SAFETY: the batch is done, and nothing writes to the slot while the lease lives.
@@ -202,15 +197,18 @@ impl Queued {
 
 impl Pending for Queued {
     fn wait_for_inputs(&self) -> Result<()> {
-        self.on_device(|| self.lease.read.as_ref().unwrap_or(&self.lease.done).wait())
+        let read = self.lease.read.as_ref().unwrap_or(&self.lease.done);
+        read.wait().map_err(with_last_message)
     }
 
     fn is_done(&self) -> Result<bool> {
-        self.on_device(|| self.lease.done.is_reached())
+        self.lease.done.is_reached().map_err(with_last_message)
     }
 
     fn wait(&self) -> Result<Outputs> {
-        self.on_device(|| self.flight.wait(&self.lease.done))?;
+        self.flight
+            .wait(&self.lease.done)
+            .map_err(with_last_message)?;
         let (slot, signature) = (&**self.lease, self.plan.signature());
         let outputs = signature.outputs.iter().enumerate().map(|(index, info)| {
             self.column(info, slot.host[index].as_ref(), slot.device.get(index))

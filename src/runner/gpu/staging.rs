@@ -10,7 +10,8 @@ enum Route {
     InPlace,
     /// Pageable memory goes through pinned memory, so that the copy is asynchronous.
     Upload,
-    /// GStreamer's CUDA elements have a context of their own. The copy stays on the device.
+    /// GStreamer's CUDA elements have a context of their own, and so may we. The copy stays on
+    /// the device.
     FromContext(usize),
 }
 

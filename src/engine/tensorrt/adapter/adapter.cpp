@@ -14,5 +14,6 @@ void* const ADAPTER[] = {
     ENTRY(enqueue),      ENTRY(newBuilder),   ENTRY(freeBuilder),     ENTRY(setPrecision),
     ENTRY(useDla),       ENTRY(newNetwork),   ENTRY(parseOnnx),       ENTRY(parseCustom),
     ENTRY(networkInput), ENTRY(setProfile),   ENTRY(setOutputFormat), ENTRY(setLayer),
-    ENTRY(build),        ENTRY(buildCustom),  ENTRY(saveTimings),
+    ENTRY(build),        ENTRY(buildCustom),  ENTRY(saveTimings),     ENTRY(pluginCreator),
+    ENTRY(setInputDimensions),
 };

@@ -158,6 +158,10 @@ char const* networkInput(Builder* self, int32_t index, Shape* shape) {
     return self->network->getInput(index)->getName();
 }
 
+void setInputDimensions(Builder* self, int32_t index, Shape const* shape) {
+    self->network->getInput(index)->setDimensions(toDims(*shape));
+}
+
 bool setProfile(Builder* self, char const* name, Shape const* least, Shape const* most) {
     if (!self->profile) self->profile = self->builder->createOptimizationProfile();
     return self->profile && self->profile->setDimensions(name, OptProfileSelector::kMIN, toDims(*least)) &&

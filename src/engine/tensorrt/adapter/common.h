@@ -57,9 +57,29 @@ ILogger* logger() {
     return instance;
 }
 
+// TensorRT keeps the first logger of the process, which may be somebody else's. Errors reach an
+// object's recorder in any case. This one passes them on, and keeps nothing.
+struct ErrorRecorder final : IErrorRecorder {
+    bool reportError(ErrorCode, ErrorDesc description) noexcept override {
+        logger()->log(ILogger::Severity::kERROR, description);
+        return false;
+    }
+    int32_t getNbErrors() const noexcept override { return 0; }
+    ErrorCode getErrorCode(int32_t) const noexcept override { return ErrorCode::kUNSPECIFIED_ERROR; }
+    ErrorDesc getErrorDesc(int32_t) const noexcept override { return ""; }
+    bool hasOverflowed() const noexcept override { return false; }
+    void clear() noexcept override {}
+    RefCount incRefCount() noexcept override { return 1; }
+    RefCount decRefCount() noexcept override { return 1; }
+};
+
+// A builder or a runtime. What it makes inherits its recorder.
 template <typename T>
 T* create(Factory factory) {
-    return static_cast<T*>(reinterpret_cast<void* (*)(void*, int32_t)>(factory.function)(logger(), factory.version));
+    static auto* recorder = new ErrorRecorder;
+    auto* made = static_cast<T*>(reinterpret_cast<void* (*)(void*, int32_t)>(factory.function)(logger(), factory.version));
+    if (made) made->setErrorRecorder(recorder);
+    return made;
 }
 
 // Runs `work`; an exception becomes a logged error and a zero result.

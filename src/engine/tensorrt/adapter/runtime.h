@@ -75,6 +75,31 @@ void freeEngine(Engine* self) {
     guarded([&] { delete self; });
 }
 
+// Returns the name of a registered plugin, or null past the last. `code` gets an address in the
+// library that it comes from.
+char const* pluginCreator(void* getRegistry, int32_t index, void const** code) {
+    auto* registry = reinterpret_cast<IPluginRegistry* (*)()>(getRegistry)();
+    if (!registry) return nullptr;
+    int32_t count = 0;
+#if BEFORE_10
+    auto const* creators = registry->getPluginCreatorList(&count);
+#else
+    auto const* creators = registry->getAllCreators(&count);
+#endif
+    if (!creators || index >= count) return nullptr;
+    auto const* creator = creators[index];
+    *code = *reinterpret_cast<void const* const*>(creator);  // Its vtable.
+    char const* name = nullptr;
+#if BEFORE_10
+    name = creator->getPluginName();
+#else
+    std::string_view const kind = creator->getInterfaceInfo().kind;
+    if (kind == "PLUGIN CREATOR_V1") name = static_cast<IPluginCreator const*>(creator)->getPluginName();
+    if (kind == "PLUGIN CREATOR_V3ONE") name = static_cast<IPluginCreatorV3One const*>(creator)->getPluginName();
+#endif
+    return name ? name : "";
+}
+
 bool saveKernels([[maybe_unused]] Engine* self, [[maybe_unused]] Sink sink) {
 #if IS_RTX
     return guarded([&] { return emit(self->compiler.cache->serialize(), sink); });
