@@ -32,17 +32,25 @@ impl ResultsFile {
 
     /// A slow reader slows a playing stream. A change of state needs the buffer at the sink.
     pub fn write(&self, lines: Vec<String>, shared: &Shared) -> Result<()> {
-        let give_up = || shared.is_discarding() || is_changing_state(&shared.srcpad);
+        let is_changing_state = || pending_state(&shared.srcpad) != gst::State::VoidPending;
+        let give_up = || shared.is_discarding() || is_changing_state();
         (lines.into_iter())
             .try_for_each(|line| self.writer.push(line))
             .and_then(|()| exit::aside(|| self.writer.wait_for_room(give_up)))
             .map_err(|cause| self.failure(&cause))
     }
 
-    /// Holds the end of the stream until the reader has every line.
+    /// Holds the end of the stream until the reader has every line, or a pause needs it at the sink.
     pub fn finish(&self, shared: &Shared) -> Result<()> {
-        let drained = exit::aside(|| self.writer.drain(|| shared.is_discarding()));
-        drained.map(drop).map_err(|cause| self.failure(&cause))
+        let is_pausing = || pending_state(&shared.srcpad) == gst::State::Paused;
+        let drained = exit::aside(|| self.writer.drain(|| shared.is_discarding() || is_pausing()));
+        let is_drained = drained.map_err(|cause| self.failure(&cause))?;
+        if !is_drained && !shared.is_discarding() {
+            let name = self.path.display();
+            let text = format!("The reader of {name} has results left to take, until the stop");
+            shared.post(|element| bus::warning(element, &text));
+        }
+        Ok(())
     }
 
     fn failure(&self, cause: &std::io::Error) -> Error {
@@ -50,8 +58,9 @@ impl ResultsFile {
     }
 }
 
-fn is_changing_state(pad: &gst::Pad) -> bool {
+/// The state that the whole pipeline is on its way to.
+fn pending_state(pad: &gst::Pad) -> gst::State {
     let parents = std::iter::successors(pad.parent(), |object| object.parent());
     let pipeline = parents.last().and_downcast::<gst::Element>();
-    pipeline.is_some_and(|pipeline| pipeline.pending_state() != gst::State::VoidPending)
+    pipeline.map_or(gst::State::VoidPending, |pipeline| pipeline.pending_state())
 }

@@ -1,6 +1,6 @@
 //! Puts one line into a file, a pipe or a device, whole or not at all.
 
-use std::fs::{File, FileType, TryLockError};
+use std::fs::{File, FileType};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
@@ -122,17 +122,16 @@ impl Stream {
             None
         };
         let lock = self.twin.as_ref().unwrap_or(&self.file);
-        retry(is_closed, || match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => Ok(None),
-            // A file system without locks still takes each line in one write.
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Some(())),
-        })?;
+        retry(
+            is_closed,
+            || Ok(set_lock(lock, libc::F_WRLCK).then_some(())),
+        )?;
         let outcome = if self.kind.is_file() {
             self.append(line)
         } else {
             self.send(line, is_closed)
         };
-        _ = lock.unlock();
+        set_lock(lock, libc::F_UNLCK);
         outcome
     }
 
@@ -221,6 +220,24 @@ impl Stream {
         unsafe { libc::poll(&mut request, 1, patience.as_millis() as i32) };
         request.revents
     }
+}
+
+/// Returns false while another writer has the lock. A file system without locks still takes each
+/// line in one write.
+///
+/// `flock` would wait for ever in a program that `flock FILE` has started, so this locks a byte
+/// that no file reaches.
+fn set_lock(file: &File, kind: libc::c_int) -> bool {
+    let request = libc::flock {
+        l_type: kind as libc::c_short,
+        l_whence: libc::SEEK_SET as libc::c_short,
+        l_start: libc::off_t::MAX - 1,
+        l_len: 1,
+        l_pid: 0,
+    };
+    // SAFETY: the descriptor is open, and the request is only read.
+    let status = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &request) };
+    status == 0 || io::Error::last_os_error().kind() != ErrorKind::WouldBlock
 }
 
 /// Repeats `attempt`, ever more slowly, until it gives something.

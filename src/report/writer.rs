@@ -128,7 +128,9 @@ impl Drop for LineWriter {
     /// The thread then ends by itself, once it has finished a line that it has begun.
     fn drop(&mut self) {
         let deadline = Instant::now() + CLOSING_TIME;
-        _ = self.drain(|| Instant::now() > deadline);
+        if let Ok(false) = self.drain(|| Instant::now() > deadline) {
+            gst::warning!(crate::CAT, "The reader has not taken the last results");
+        }
         self.queue.state.lock().is_closed = true;
         self.queue.changed.notify_all();
     }

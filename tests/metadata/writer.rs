@@ -1,7 +1,7 @@
 //! Lines in files and pipes that others share, or that nobody reads.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -40,6 +40,8 @@ fn idle_reader(path: &Path) -> File {
 fn half_a_line_from_before_is_kept_apart() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "whole\nhal").unwrap();
+    // As `flock FILE PROGRAM` does.
+    file.as_file().lock().unwrap();
     let writer = LineWriter::open(file.path(), Existing::Keep).unwrap();
     writer.push("new".into()).unwrap();
     drop(writer);
@@ -136,4 +138,28 @@ fn a_reader_that_is_absent_or_stuck_holds_no_change_of_state() {
         );
         reach(gst::State::Null);
     }
+}
+
+#[test]
+fn the_end_of_the_stream_waits_for_the_reader_but_a_pause_does_not() {
+    crate::backend::init();
+    let folder = TempDir::new().unwrap();
+    let path = fifo(&folder);
+    let infer = format!("{DETECTOR} results-file=\"{}\"", path.display());
+    let pipeline = format!("videotestsrc num-buffers=3 ! {infer} ! fakesink");
+    let pipeline = gst::parse::launch(&pipeline).unwrap();
+    let bus = pipeline.bus().unwrap();
+    pipeline.set_state(gst::State::Playing).unwrap();
+    assert_eq!(pipeline.state(PATIENCE).1, gst::State::Playing);
+    let end = bus.timed_pop_filtered(gst::ClockTime::SECOND, &[gst::MessageType::Eos]);
+    assert!(end.is_none());
+    pipeline.set_state(gst::State::Paused).unwrap();
+    assert_eq!(
+        pipeline.state(PATIENCE).0,
+        Ok(gst::StateChangeSuccess::Success)
+    );
+
+    let lines = BufReader::new(File::open(&path).unwrap()).lines();
+    assert_eq!(lines.take(3).count(), 3);
+    pipeline.set_state(gst::State::Null).unwrap();
 }
