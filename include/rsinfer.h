@@ -25,7 +25,8 @@ typedef struct {
   GstStructure *structure;
 } RsInferMeta;
 
-/* In pixels of the frame. The angle is in radians, clockwise about the centre. */
+/* In pixels of a frame of the results' "width" and "height". The angle is in radians, clockwise
+ * about the centre. */
 typedef struct {
   gdouble left, top, width, height, angle;
 } RsInferBox;

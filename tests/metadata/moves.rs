@@ -85,19 +85,19 @@ fn crops_and_flips() -> impl Iterator<Item = String> {
         "videobox left=-16 top=-8",
         "videobox left=8 right=-8",
         "aspectratiocrop aspect-ratio=1/1",
-        "videoscale ! video/x-raw,width=192,height=128 ! videocrop left=10 ! videoflip method=1",
+        "videoscale ! video/x-raw,width=192,height=128 ! videocrop left=10 ! videoflip video-direction=90r",
         "compositor background=black sink_0::xpos=30 sink_0::ypos=10",
         "compositor background=black sink_0::xpos=8 sink_0::width=192 sink_0::height=128",
     ];
-    let flips = (1..=7).map(|method| format!("videoflip method={method}"));
+    // GStreamer 1.22.0 ignores `method` in a launch line.
+    let flips = (1..=7).map(|direction| format!("videoflip video-direction={direction}"));
     flips.chain(crops.map(String::from))
 }
 
 #[test]
 fn results_follow_the_picture_or_go() {
     for step in crops_and_flips() {
-        let has_followed = follows(&step);
-        assert!(has_followed || gst::version() < (1, 28, 0, 0), "{step}");
+        assert_eq!(follows(&step), gst::version() >= (1, 28, 0, 0), "{step}");
     }
     for step in [
         "rotate angle=1",
