@@ -6,8 +6,10 @@
 # detect INPUT SUFFIX
 detect() {
     local name=${1##*/}
+    # Any part of an address may be a password or a token.
+    [[ $1 != *://* ]] || name=stream
     local result=out/${name%.*}-detected
-    say "$1"
+    say "$name"
     rsinfer run --model out/models/detr-resnet-50.onnx --backend "$backend" \
         --json "$result.jsonl" --output "$result.$2" -- "$1"
 }
@@ -16,7 +18,7 @@ detect() {
 input=${INPUT:-}
 input=${input/#\~\//$HOME/}
 if [[ -n $input && $input != *://* && ! -f $input ]]; then
-    die "INPUT=$input is not a file. A relative path starts from $PWD."
+    die "INPUT is neither a file nor an address. A relative path starts from $PWD."
 fi
 
 scripts/setup.sh
