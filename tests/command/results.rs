@@ -81,6 +81,15 @@ fn a_standard_output_that_takes_nothing_is_an_error() {
 }
 
 #[test]
+fn a_closed_standard_output_is_an_error_only_where_it_is_needed() {
+    let folder = Folder::with_red_picture();
+    let run = |options| folder.script(&format!("\"$0\" run {SPOTS} red.png {options} >&-"));
+    fails_once(run("--json -"), "standard output: it is closed");
+    run("--quiet --json found.jsonl").succeeded();
+    assert_eq!(folder.json("found.jsonl").len(), 1);
+}
+
+#[test]
 fn ctrl_c_ends_the_wait_for_a_reader() {
     let folder = Folder::with_red_picture();
     folder.fifo("fifo");

@@ -18,6 +18,7 @@ pub const CANNOT_PRINT: &str = "cannot write to standard output";
 const LAST_LINES: Duration = Duration::from_secs(2);
 
 static OUTPUT: OnceCell<std::io::Result<LineWriter>> = OnceCell::new();
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Labels and tensor names come from other people's files, and must not steer the terminal.
@@ -40,7 +41,21 @@ pub fn warn(text: impl Display) {
     tell(format_args!("warning: {text}"));
 }
 
+/// Rust opens /dev/null in place of a closed standard output before `main`, so this runs earlier.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_CLOSED_OUTPUT: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: it only asks about a descriptor.
+        if unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } < 0 {
+            OUTPUT.get_or_init(|| Err(std::io::Error::other("it is closed")));
+        }
+    }
+    note
+};
+
 pub fn output() -> Result<&'static LineWriter> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     match OUTPUT.get_or_init(LineWriter::standard_output) {
         Ok(writer) => Ok(writer),
         Err(cause) => bail!("{CANNOT_PRINT}: {cause}"),
@@ -61,6 +76,9 @@ pub fn row(name: &str, text: impl Display) {
 }
 
 pub fn finish_output() -> Result<()> {
+    if !HAS_PRINTED.load(Ordering::Relaxed) {
+        return Ok(());
+    }
     finish(output()?).context(CANNOT_PRINT)
 }
 

@@ -53,6 +53,7 @@ impl Playback {
             let is_from_source = message.src().is_some_and(source::holds);
             match message.view() {
                 MessageView::Error(_) | MessageView::Eos(_) => return gst::BusSyncReply::Pass,
+                _ if source::is_loss(message) => return gst::BusSyncReply::Pass,
                 MessageView::Warning(warning) => terminal::warn(warning.error()),
                 MessageView::Info(info) => tell(info.error()),
                 MessageView::Progress(progress) if !is_from_source => tell(progress.get().2),
@@ -110,6 +111,7 @@ impl Playback {
         })?);
         let mut ending = Ending::default();
         let mut finishing_since = None;
+        let mut has_lost_source = false;
         while !ending.is_drained {
             if ending.fault.is_none() {
                 ending.fault = self.findings.lock().take_fault();
@@ -133,8 +135,19 @@ impl Playback {
                         break;
                     }
                 }
-                _ => {}
+                // A loss before the first frame only makes rtspsrc try another transport.
+                Some(loss) => {
+                    if let MessageView::Warning(warning) = loss {
+                        terminal::warn(warning.error());
+                    }
+                    has_lost_source |= self.entrance().has_current_caps();
+                }
+                None => {}
             }
+        }
+        if has_lost_source && finishing_since.is_none() {
+            let cause = anyhow!("the input broke off: its server has gone");
+            ending.fault.get_or_insert(cause);
         }
         Ok(ending)
     }

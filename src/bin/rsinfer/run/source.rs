@@ -48,6 +48,15 @@ pub fn holds(object: &gst::Object) -> bool {
     line.any(|object| object.name() == NAME)
 }
 
+/// Whether `message` says that a camera has gone. rtspsrc then ends the stream as if it were whole.
+pub fn is_loss(message: &gst::Message) -> bool {
+    let is_loss = match message.view() {
+        gst::MessageView::Warning(warning) => warning.error().matches(gst::ResourceError::Read),
+        _ => message.has_name("GstRTSPSrcTimeout"),
+    };
+    is_loss && message.src().is_some_and(holds)
+}
+
 /// Feeds the first video stream of `uri` to `infer`; with `on_host`, in system memory.
 pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: bool) -> Result<()> {
     let decoder = gst::ElementFactory::make("uridecodebin")
@@ -136,6 +145,8 @@ impl Feed {
         );
         if gst::ElementFactory::find("videoflip").is_some() {
             steps.extend([&flip, "videoconvert"]);
+        } else if self.direction.is_some() || is_turned(pad) {
+            bail!("turning it upright needs videoflip: install gstreamer1.0-plugins-good");
         }
         let converter = bin(&steps.join(" ! "))?;
         let pipeline = self.entrance.parent().and_then(|infer| infer.parent());
