@@ -21,6 +21,7 @@ pub mod preprocess;
 mod replace;
 pub mod report;
 pub mod results;
+mod rlimit;
 pub mod runner;
 pub mod select;
 pub mod tensor;

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Result, error};
+use crate::rlimit::largest_file;
 use crate::tensor::Shared;
 
 fn open_regular(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
@@ -19,17 +20,6 @@ fn open_regular(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
         return Err(irregular());
     }
     Ok(file)
-}
-
-/// A write beyond this size raises `SIGXFSZ`.
-fn largest_file() -> u64 {
-    let mut limit = libc::rlimit {
-        rlim_cur: libc::RLIM_INFINITY,
-        rlim_max: libc::RLIM_INFINITY,
-    };
-    // SAFETY: `limit` is valid to write to.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }
 
 fn write_whole(options: &mut OpenOptions, path: &str, bytes: &[u8]) -> Result<()> {

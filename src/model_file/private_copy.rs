@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::onnx::{OnnxSummary, read_with_bytes};
 use crate::error::{Error, Result, bail, error};
+use crate::rlimit::largest_file;
 
 const MAX_WEIGHTS_GIB: u64 = 32;
 
@@ -83,7 +84,7 @@ fn copy_files(model: &Path, bytes: &[u8], weights: &[PathBuf]) -> Result<Content
         );
     }
     // Writing past the limit would raise a signal that ends the process.
-    if sizes.fold(bytes.len() as u64, u64::max) > file_size_limit() {
+    if sizes.fold(bytes.len() as u64, u64::max) > largest_file() {
         bail!(
             Model,
             "'{name}' has external weights, so it runs from a temporary copy, and that is past \
@@ -151,14 +152,4 @@ fn write_folder(
         model,
         _folder: folder,
     })
-}
-
-fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit {
-        rlim_cur: libc::RLIM_INFINITY,
-        rlim_max: libc::RLIM_INFINITY,
-    };
-    // SAFETY: it writes one `rlimit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }
