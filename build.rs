@@ -5,19 +5,19 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const ADAPTER: &str = "src/engine/tensorrt/adapter";
+const ADAPTER: &str = "src/inference/engine/tensorrt/adapter";
 const UNPACKED: &str = ".deps/tensorrt";
 
 /// Whether it is TensorRT-RTX, then major and minor version.
 type Release = (bool, u32, u32);
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/custom/shim.cpp");
+    println!("cargo::rerun-if-changed=src/foreign/custom/shim.cpp");
     println!("cargo::rerun-if-changed={ADAPTER}");
     cc::Build::new()
         .cpp(true)
         .std("c++17")
-        .file("src/custom/shim.cpp")
+        .file("src/foreign/custom/shim.cpp")
         .compile("custom_shim");
     cc::Build::new()
         .cpp(true)

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use clap::Parser;
 use gst::prelude::*;
-use gstrsinfer::config::Config;
-use gstrsinfer::engine::onnxruntime::Session;
+use gstrsinfer::description::config::Config;
+use gstrsinfer::inference::engine::onnxruntime::Session;
 
 const ROUNDS: usize = 100;
 /// Few enough that a shared machine keeps its speed within a round.

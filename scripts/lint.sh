@@ -12,4 +12,3 @@ files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 files '*.py' | xargs -0 .deps/venv/bin/mypy
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
-cargo clippy --locked --all-targets --features fault-injection -- -D warnings

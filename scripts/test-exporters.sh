@@ -32,4 +32,4 @@ once exporter-tools "$PWD $(<"$REQUIREMENTS")" install_tools
 once exporters "$(cat "$REQUIREMENTS" tools/exporters/*.py | sha256sum)" export_models
 . scripts/env.sh
 unset GST_PLUGIN_PATH
-cargo test --locked --features fault-injection --test decode -- --ignored --nocapture exporters_
+cargo test --locked --lib -- --ignored --nocapture exporters_

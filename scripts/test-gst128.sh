@@ -24,5 +24,5 @@ runner=$(printf "'%s', " env \
     "PKG_CONFIG_PATH=$NEWER/lib/pkgconfig" \
     "GST_REGISTRY=$NEWER/registry.bin" \
     "PYTHON=$NEWER/bin/python3")
-cargo test --locked --features fault-injection --test metadata \
-    --config "target.'cfg(unix)'.runner=[$runner]" -- --include-ignored --skip gpu_
+cargo test --locked --lib --test users \
+    --config "target.'cfg(unix)'.runner=[$runner]" -- --include-ignored --skip gpu_ attach::tests:: python_reader

@@ -4,8 +4,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-# A release build refuses this feature.
-CARGO_TEST=(cargo test --locked --no-fail-fast --features fault-injection)
+CARGO_TEST=(cargo test --locked --no-fail-fast)
 
 has_reference() {
     if [[ -z ${RSINFER_REFERENCE:-} ]]; then
@@ -25,7 +24,7 @@ suite_cpu() {
 
 suite_gpu() {
     local options=(--ignored --test-threads=1 gpu_ --skip soak_) sanitizer report
-    report=$(cargo run --quiet --locked --features fault-injection -- doctor)
+    report=$(cargo run --quiet --locked -- doctor)
     echo "$report"
     [[ $report == *"will run on the GPU"* ]] || die "these tests need a GPU, TensorRT and NVRTC"
     # TensorRT-RTX has a name of its own, and gives 0 here.
@@ -46,9 +45,9 @@ suite_gpu() {
         say "Skipped the kernels' memory check: compute-sanitizer is not installed."
         return
     fi
-    "${CARGO_TEST[@]}" --test preprocess --test decode \
+    "${CARGO_TEST[@]}" --lib \
         --config "target.'cfg(unix)'.runner=['$sanitizer', '--error-exitcode', '1']" \
-        -- "${options[@]}"
+        -- --ignored --test-threads=1 preprocess::tests::gpu:: decode::tests::device::
 }
 
 suite_soak() {

@@ -1,43 +1,27 @@
 //! TensorRT inference for GStreamer, as a drop-in replacement for DeepStream's `nvinfer`.
 
-pub mod address;
-pub mod attach;
-pub mod config;
-pub mod cuda;
-pub mod custom;
-pub mod decode;
-pub mod deepstream;
-pub mod element;
-pub mod engine;
-pub mod error;
-mod exit;
-pub mod fault;
-pub mod frames;
-pub mod library;
-pub mod model;
-pub mod model_file;
-pub mod overlay;
-pub mod preprocess;
-mod replace;
-pub mod report;
-pub mod results;
-mod rlimit;
-pub mod runner;
-pub mod select;
-pub mod tensor;
-mod threads;
+pub mod description;
+pub mod foreign;
+pub mod front;
+pub mod inference;
+pub mod stream;
+pub mod values;
 
-use once_cell::sync::Lazy;
+// The tests of inner parts share their helpers with those in `tests/`.
+#[cfg(test)]
+extern crate self as gstrsinfer;
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;
 
-pub(crate) static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
-    gst::DebugCategory::new("rsinfer", gst::DebugColorFlags::empty(), Some("rsinfer"))
-});
+pub use front::command::run_command;
+pub use stream::attach;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();
-    element::register(plugin)?;
-    overlay::register(plugin)?;
-    replace::register(plugin)
+    front::element::register(plugin)?;
+    front::overlay::register(plugin)?;
+    front::replace::register(plugin)
 }
 
 gst::plugin_define!(

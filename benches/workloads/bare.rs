@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use glib::prelude::*;
-use gstrsinfer::cuda::{Event, Graph, Stream};
-use gstrsinfer::element::Settings;
-use gstrsinfer::engine::tensorrt::{self, Context};
-use gstrsinfer::engine::{Loading, Sources};
-use gstrsinfer::error::Result;
-use gstrsinfer::model::Request;
+use gstrsinfer::foreign::cuda::{Event, Graph, Stream};
+use gstrsinfer::front::element::Settings;
+use gstrsinfer::inference::engine::tensorrt::{self, Context};
+use gstrsinfer::inference::engine::{Loading, Sources};
+use gstrsinfer::inference::model::Request;
+use gstrsinfer::values::error::Result;
 
 use crate::workloads::Stage;
 

@@ -9,10 +9,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Options;
 use crate::bare::Bare;
 use crate::feed::{self, Chain, Profile};
+use crate::sources;
 use crate::workloads::{Feed, Workload};
-use crate::{Options, sources};
 
 /// Marks our lines among whatever the libraries print.
 const ANSWER: &str = "answer: ";

@@ -22,7 +22,7 @@ impl Stage {
         let local = options.models.join(onnx.file_name().unwrap());
         if local != onnx {
             let bytes = std::fs::read(onnx).unwrap();
-            gstrsinfer::engine::cache::write_atomically(&local, &[&bytes]).unwrap();
+            gstrsinfer::inference::engine::cache::write_atomically(&local, &[&bytes]).unwrap();
         }
         let engine = format!("{}_b{batch}_gpu0_fp16.engine", local.display()).into();
         Self {
@@ -56,7 +56,7 @@ impl Stage {
         ));
         drop(crate::bare::load(
             config.path(),
-            gstrsinfer::model::Model::load,
+            gstrsinfer::inference::model::Model::load,
         ));
     }
 }

@@ -4,10 +4,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use gstrsinfer::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
-use gstrsinfer::decode::{Counts, Decoder};
-use gstrsinfer::results::{Decoded, Mapping, Rect, Source};
-use gstrsinfer::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
+use gstrsinfer::description::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
+use gstrsinfer::inference::decode::{Counts, Decoder};
+use gstrsinfer::values::results::{Decoded, Mapping, Rect, Source};
+use gstrsinfer::values::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use strum::VariantArray;
 

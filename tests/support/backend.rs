@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use gst::prelude::*;
 
-use crate::nvds::{Frame, Memory, Surfaces};
+use crate::support::nvds::{Frame, Memory, Surfaces};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -20,13 +20,13 @@ macro_rules! twins {
         mod $name {
             #[test]
             fn cpu() {
-                super::$name($crate::backend::Backend::Cpu);
+                super::$name($crate::support::backend::Backend::Cpu);
             }
 
             #[test]
             #[ignore = "needs a GPU, TensorRT and libnvbufsurface"]
             fn gpu_twin() {
-                super::$name($crate::backend::Backend::Gpu);
+                super::$name($crate::support::backend::Backend::Gpu);
             }
         }
     )+};

@@ -7,8 +7,8 @@ use gst::prelude::*;
 use gst::{FlowError, FlowSuccess, MessageType, MessageView};
 use gst_check::Harness;
 
-use crate::backend::Backend;
-use crate::folder::Folder;
+use crate::support::backend::Backend;
+use crate::support::folder::Folder;
 
 /// Long enough for an engine build, or for valgrind. Only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);

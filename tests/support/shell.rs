@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::folder::Folder;
+use crate::support::folder::Folder;
 
 /// Cargo builds it with the library that the tests link, and leaves it beside them. The copy in
 /// the folder above is only refreshed by `cargo build`.

@@ -1,0 +1,52 @@
+//! Label files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::file;
+use crate::values::error::{ErrorKind, Result, bail, error};
+
+const MAX_MIB: u64 = 16;
+const MAX_LABELS: usize = 1_000_000;
+
+/// The lines of a label file that are not empty, each split at `;`. A detector has a line for each
+/// class; a classifier has a line for each output, and a field for each class.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels {
+    pub lines: Vec<Vec<Arc<str>>>,
+}
+
+impl Labels {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = file::read(path, "label file", MAX_MIB, ErrorKind::Model)?;
+        Self::parse(&bytes)
+            .map_err(|error| error.during(format_args!("the label file '{}'", path.display())))
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let not_text = |at: usize| {
+            let line = bytes[..at].split(|&byte| byte == b'\n').count();
+            error!(Model, "line {line} is not UTF-8 text; save it as UTF-8")
+        };
+        let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
+        if let Some(at) = text.find('\0') {
+            return Err(not_text(at));
+        }
+        let lines = text
+            .trim_start_matches('\u{feff}')
+            .trim_end()
+            .split(['\r', '\n'])
+            .filter(|line| !line.is_empty())
+            // As in nvinfer, a line of spaces still counts, so that later classes keep their ids.
+            .map(|line| line.trim_end().split(';'));
+        match lines.clone().flatten().take(MAX_LABELS + 1).count() {
+            0 => bail!(Model, "it has no labels"),
+            1..=MAX_LABELS => {}
+            _ => bail!(Model, "it has over {MAX_LABELS} labels"),
+        }
+        let lines = lines.map(|fields| fields.map(Arc::from).collect());
+        Ok(Self {
+            lines: lines.collect(),
+        })
+    }
+}

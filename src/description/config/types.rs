@@ -1,0 +1,361 @@
+//! The settings of one element, whichever file format or property they came from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::values::tensor::DataType;
+
+/// Everything that a config file can say. `Default` is a file without keys.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub element: ElementConfig,
+    pub select: SelectConfig,
+    pub input: InputConfig,
+    pub engine: EngineConfig,
+    pub decode: DecodeConfig,
+    pub output: OutputConfig,
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct ElementConfig {
+    #[default = 15]
+    pub unique_id: u32,
+    pub input_tensor_from_meta: bool,
+    #[default = true]
+    pub clip_object_outside_roi: bool,
+    pub stabilize_buffer_count: u32,
+    pub dynamic_properties: String,
+    /// Elements with the same id share one engine.
+    pub model_instance_id: Option<String>,
+    #[default(Duration::from_millis(5))]
+    pub batch_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ProcessMode {
+    #[default]
+    Primary,
+    Secondary,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SelectConfig {
+    pub mode: ProcessMode,
+    pub interval: u32,
+    /// `None` is every component.
+    pub operate_on_gie_id: Option<i32>,
+    /// Empty is every class.
+    pub operate_on_class_ids: BTreeSet<u32>,
+    /// Width and height.
+    pub min_size: [u32; 2],
+    /// Width and height; 0 is unlimited.
+    pub max_size: [u32; 2],
+    /// `None` is nvinfer's default, INT_MAX.
+    pub reinfer_interval: Option<u32>,
+    pub classifier_async: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ColourFormat {
+    #[default]
+    Rgb,
+    Bgr,
+    Grey,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TensorOrder {
+    #[default]
+    Nchw,
+    Nhwc,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Filter {
+    #[default]
+    Nearest,
+    Bilinear,
+    Cubic,
+    Super,
+    Lanczos,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sampling {
+    /// As NvBufSurfTransform samples, with crops rounded to even pixels.
+    #[default]
+    Nvinfer,
+    /// Bilinear, as OpenCV and PyTorch sample. It overrides the filter.
+    HalfPixel,
+}
+
+/// What fills an input other than the picture.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ExtraInput {
+    /// One value for all elements, or a value for each of an item's elements.
+    Constant(Vec<f64>),
+    /// The width and height of the frame or object.
+    FrameSize,
+    /// The network's width and height.
+    NetworkSize,
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct InputConfig {
+    /// Channels, height, width.
+    pub infer_dims: Option<[u32; 3]>,
+    /// `None` lets the input's shape decide.
+    pub order: Option<TensorOrder>,
+    pub colour: ColourFormat,
+    #[default = 1.0]
+    pub scale: f32,
+    pub offsets: Vec<f32>,
+    pub mean_file: Option<PathBuf>,
+    /// Per network channel: `(scale * (pixel - offset) - mean) / deviation`. Empty is 0.
+    pub mean: Vec<f32>,
+    /// Empty is 1.
+    pub deviation: Vec<f32>,
+    pub maintain_aspect_ratio: bool,
+    pub symmetric_padding: bool,
+    pub pad_value: u8,
+    pub filter: Filter,
+    pub sampling: Sampling,
+    pub extra_inputs: BTreeMap<String, ExtraInput>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Auto,
+    TensorRt,
+    Cpu,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Precision {
+    #[default]
+    Fp32,
+    Int8,
+    Fp16,
+    Best,
+}
+
+/// An entry of `output-io-formats`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IoFormat {
+    pub tensor: String,
+    pub data_type: DataType,
+    /// The value of `nvinfer1::TensorFormat`.
+    pub format: u32,
+}
+
+/// An entry of `layer-device-precision`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LayerPrecision {
+    pub layer: String,
+    pub data_type: DataType,
+    pub on_dla: bool,
+}
+
+/// Model sources that only a custom engine builder can read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LegacyModel {
+    pub model_file: Option<PathBuf>,
+    pub proto_file: Option<PathBuf>,
+    pub uff_file: Option<PathBuf>,
+    pub tlt_encoded_model: Option<PathBuf>,
+    pub tlt_model_key: String,
+    pub uff_input_blob_name: String,
+    pub uff_input_order: u32,
+    pub custom_network_config: String,
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct EngineConfig {
+    pub backend: Backend,
+    pub gpu_id: u32,
+    #[default = 1]
+    pub batch_size: u32,
+    pub precision: Precision,
+    pub engine_file: Option<PathBuf>,
+    pub onnx_file: Option<PathBuf>,
+    pub int8_calib_file: Option<PathBuf>,
+    pub legacy: LegacyModel,
+    pub custom_lib: Option<PathBuf>,
+    pub create_func: Option<String>,
+    pub output_blob_names: Vec<String>,
+    pub output_io_formats: Vec<IoFormat>,
+    pub layer_precisions: Vec<LayerPrecision>,
+    pub workspace_mib: u32,
+    pub strongly_typed: bool,
+    pub force_implicit_batch: bool,
+    pub enable_dla: bool,
+    pub dla_core: u32,
+    pub warmup: bool,
+    /// 0 picks the number from the model's size and free memory.
+    pub lanes: u32,
+    /// `None` is on, unless the engine has plugins that may not bear it.
+    pub cuda_graphs: Option<bool>,
+    #[default = true]
+    pub cache: bool,
+    /// `None` is `rsinfer` in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NetworkType {
+    #[default]
+    Detector,
+    Classifier,
+    Segmentation,
+    InstanceSegmentation,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ClusterMode {
+    /// NMS with `topk` 20 and IoU 0.5, whatever the classes say.
+    #[default]
+    GroupRectangles,
+    Dbscan,
+    Nms,
+    Hybrid,
+    None,
+}
+
+/// The `decoder` key: a built-in way to read the outputs.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Layout {
+    /// From the model's metadata and shapes.
+    Auto,
+    Detectnet,
+    Rows,
+    Yolov5,
+    Yolov8,
+    Yolov8Seg,
+    Yolov8Pose,
+    Yolov8Obb,
+    EndToEnd,
+    EndToEndSeg,
+    EndToEndPose,
+    EndToEndObb,
+    EfficientNms,
+    Detr,
+    RtDetr,
+    RtDetrUltralytics,
+    RfDetr,
+    Classifier,
+    Segmentation,
+    ClassIndices,
+}
+
+/// `[class-attrs-*]`.
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct ClassAttrs {
+    #[default = 0.2]
+    pub pre_threshold: f32,
+    pub post_threshold: f32,
+    /// `None` leaves it to the cluster mode.
+    pub nms_iou: Option<f32>,
+    /// `None` is unlimited.
+    pub topk: Option<u32>,
+    pub eps: f32,
+    pub dbscan_min_score: f32,
+    pub min_boxes: u32,
+    pub group_threshold: u32,
+    pub roi_top_offset: u32,
+    pub roi_bottom_offset: u32,
+    /// Width and height.
+    pub min_size: [u32; 2],
+    /// Width and height; 0 is unlimited.
+    pub max_size: [u32; 2],
+    #[default([1.0, 0.0, 0.0, 1.0])]
+    pub border_colour: [f64; 4],
+    pub bg_colour: Option<[f64; 4]>,
+}
+
+impl ClassAttrs {
+    /// The IoU threshold beside a `cluster-mode`, with nvinfer's default.
+    pub fn max_iou(&self) -> f32 {
+        self.nms_iou.unwrap_or(0.3)
+    }
+}
+
+/// The attributes of every class: numbered groups are complete, with `all` already applied.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Classes {
+    pub all: ClassAttrs,
+    pub numbered: BTreeMap<u32, ClassAttrs>,
+}
+
+impl Classes {
+    pub fn get(&self, class_id: u32) -> &ClassAttrs {
+        self.numbered.get(&class_id).unwrap_or(&self.all)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct DecodeConfig {
+    /// With a `layout`, the layout decides the type.
+    pub network_type: NetworkType,
+    /// `None` is nvinfer's choice: the custom parser, else the default for the network type.
+    pub layout: Option<Layout>,
+    /// With a `layout`, 0 takes the number from the model.
+    pub num_classes: u32,
+    pub label_file: Option<PathBuf>,
+    /// Class names from the model's own metadata, used without a label file.
+    pub model_labels: Vec<String>,
+    /// `None` is NMS, unless a `layout` needs no clustering.
+    pub cluster_mode: Option<ClusterMode>,
+    pub classes: Classes,
+    pub class_agnostic_nms: bool,
+    pub filter_out_class_ids: BTreeSet<u32>,
+    pub crop_to_roi_boundary: bool,
+    /// Cuts boxes at the edge of the frame, where nvinfer shifts or drops them.
+    #[default = true]
+    pub clip_boxes: bool,
+    /// Ignores the angle that a custom parser reports. `None` checks it against the outputs.
+    pub zero_parser_angle: Option<bool>,
+    /// Keypoints per object, and values per keypoint.
+    pub keypoint_shape: Option<[u32; 2]>,
+    pub classifier_threshold: f32,
+    pub classifier_softmax: bool,
+    pub segmentation_threshold: f32,
+    pub segmentation_order: TensorOrder,
+    #[default = true]
+    pub segmentation_probabilities: bool,
+    pub bbox_func: Option<String>,
+    pub mask_func: Option<String>,
+    pub classifier_func: Option<String>,
+    pub segmentation_func: Option<String>,
+    #[default = true]
+    pub gpu_decode: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct OutputConfig {
+    pub tensor_meta: bool,
+    pub instance_mask: bool,
+    pub classifier_type: Option<String>,
+    pub disable_host_copy: bool,
+    #[default = 2]
+    pub pool_size: u32,
+    #[default = true]
+    pub auto_inc_mem: bool,
+    #[default = 99.0]
+    pub max_gpu_mem_percent: f64,
+    /// The most memory that outputs held downstream may take.
+    #[default = 2048]
+    pub held_limit_mib: u32,
+    pub raw_file_write: bool,
+    pub dump_input: bool,
+    pub dump_output: bool,
+    pub overwrite_input: bool,
+    pub overwrite_output: bool,
+    pub input_tensor_file: Option<PathBuf>,
+    pub output_tensor_files: Vec<PathBuf>,
+}

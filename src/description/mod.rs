@@ -1,0 +1,4 @@
+//! What to load and how to use it, from config files, properties and model files.
+
+pub mod config;
+pub mod model_file;

@@ -1,0 +1,188 @@
+//! A GPU, and the contexts that hold its memory.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUpointer_attribute};
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::ContextKind;
+use super::current::{Current, Handle};
+use super::driver;
+use super::status::{FAULT, call};
+use crate::values::error::{Result, bail};
+
+/// Contexts are kept until the process ends: making one takes up to a second.
+static DEVICES: Mutex<BTreeMap<u32, Device>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device {
+    pub ordinal: u32,
+    pub(super) handle: sys::CUdevice,
+    /// The application's context.
+    pub(super) primary: Handle,
+    /// The context of our memory, events and kernels.
+    pub(super) home: Handle,
+    context_kind: ContextKind,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub name: String,
+    /// The compute capability, such as 87 for 8.7.
+    pub capability: u32,
+    pub multiprocessors: u32,
+    /// Whether the GPU shares the host's memory, as on Jetson.
+    pub integrated: bool,
+    /// The newest CUDA version that the driver supports, such as 13000.
+    pub driver: u32,
+}
+
+/// Whose memory an address is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// This device's kernels can read it.
+    Reachable,
+    /// It belongs to another context of this device, and needs a copy.
+    OtherContext(usize),
+    OtherDevice(u32),
+}
+
+impl Device {
+    pub fn count() -> Result<u32> {
+        driver::library()?;
+        let mut count = 0;
+        // SAFETY: plain driver calls with valid output pointers.
+        unsafe {
+            call!(cuInit(0))?;
+            call!(cuDeviceGetCount(&mut count))?;
+        }
+        Ok(count as u32)
+    }
+
+    pub fn is_present() -> bool {
+        static PRESENT: OnceCell<bool> = OnceCell::new();
+        *PRESENT.get_or_init(|| Self::count().is_ok_and(|count| count > 0))
+    }
+
+    pub fn open(ordinal: u32) -> Result<Self> {
+        if let Some(fault) = FAULT.get() {
+            return Err(fault.clone().during("CUDA failed earlier"));
+        }
+        let count = Self::count()?;
+        if ordinal >= count {
+            bail!(
+                Config,
+                "gpu-id is {ordinal}, but this machine has {count} GPUs, numbered from 0"
+            );
+        }
+        let mut devices = DEVICES.lock();
+        if let Some(device) = devices.get(&ordinal) {
+            return Ok(*device);
+        }
+        let (mut handle, mut primary) = (0, null_mut());
+        // SAFETY: plain driver calls with valid output pointers.
+        unsafe {
+            call!(cuDeviceGet(&mut handle, ordinal as i32))?;
+            call!(cuDevicePrimaryCtxRetain(&mut primary, handle))?;
+        }
+        let primary = Handle(primary as usize);
+        let (context_kind, home) = ContextKind::choose(handle, primary)?;
+        Ok(*devices.entry(ordinal).or_insert(Self {
+            ordinal,
+            handle,
+            primary,
+            home,
+            context_kind,
+        }))
+    }
+
+    pub fn context_kind(&self) -> ContextKind {
+        self.context_kind
+    }
+
+    /// Makes the primary context current for the users' code on a thread of our own.
+    pub fn bind_primary(&self) -> Result<()> {
+        // SAFETY: the context is retained for good.
+        unsafe { call!(cuCtxSetCurrent(self.primary.raw())) }
+    }
+
+    /// Makes the primary context current for a while, on a thread that may be the application's.
+    pub fn enter_primary(&self) -> Result<Current> {
+        self.primary.enter()
+    }
+
+    pub fn info(&self) -> Result<DeviceInfo> {
+        let attribute = |which| {
+            let mut value = 0;
+            // SAFETY: a plain driver call with a valid output pointer.
+            unsafe { call!(cuDeviceGetAttribute(&mut value, which, self.handle)) }
+                .map(|()| value as u32)
+        };
+        let (mut name, mut driver) = ([0u8; 256], 0);
+        // SAFETY: the name's length is passed, less one byte for the terminator.
+        unsafe {
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.handle))?;
+            call!(cuDriverGetVersion(&mut driver))?;
+        }
+        Ok(DeviceInfo {
+            name: CStr::from_bytes_until_nul(&name)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            capability: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            integrated: attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+            driver: driver as u32,
+        })
+    }
+
+    /// Free and total bytes.
+    pub fn memory(&self) -> Result<(usize, usize)> {
+        let _current = self.home.enter()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: a plain driver call with valid output pointers.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok((free, total))
+    }
+
+    /// Whose memory `address` is, or `None` where CUDA does not know it.
+    pub fn owner(&self, address: u64) -> Result<Option<Owner>> {
+        let _current = self.home.enter()?;
+        let (mut kind, mut context, mut ordinal, mut managed) = (0u32, 0usize, 0i32, 0u32);
+        let mut attributes = [
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        ];
+        let mut values: [*mut c_void; 4] = [
+            (&raw mut kind).cast(),
+            (&raw mut context).cast(),
+            (&raw mut ordinal).cast(),
+            (&raw mut managed).cast(),
+        ];
+        // SAFETY: each value has its attribute's type. Unknown addresses give zeros, not an error.
+        unsafe {
+            call!(cuPointerGetAttributes(
+                4,
+                attributes.as_mut_ptr(),
+                values.as_mut_ptr(),
+                address
+            ))
+        }?;
+        Ok(match kind {
+            0 => None,
+            _ if managed != 0 || kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 => {
+                Some(Owner::Reachable)
+            }
+            _ if ordinal as u32 != self.ordinal => Some(Owner::OtherDevice(ordinal as u32)),
+            // Memory from a pool or a virtual mapping belongs to the device, not to a context.
+            _ if context == 0 || context == self.home.0 => Some(Owner::Reachable),
+            _ => Some(Owner::OtherContext(context)),
+        })
+    }
+}

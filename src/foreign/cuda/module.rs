@@ -1,0 +1,120 @@
+//! Loads our kernels, and launches them.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+
+use super::status::call;
+use super::{Device, Stream, compiler, driver};
+use crate::values::error::Result;
+
+/// Compiled kernels, loaded on a device.
+#[derive(Debug)]
+pub struct Module {
+    device: Device,
+    handle: usize,
+}
+
+impl Module {
+    /// Compiles `source` once per process, and loads it.
+    pub fn load(device: Device, source: &'static str, defines: &[String]) -> Result<Arc<Self>> {
+        type Key = (&'static str, Vec<String>, u32);
+        static IMAGES: Lazy<Mutex<HashMap<Key, Vec<u8>>>> = Lazy::new(Mutex::default);
+
+        let capability = device.info()?.capability;
+        let key = (source, defines.to_vec(), capability);
+        let mut images = IMAGES.lock();
+        if let Some(image) = images.get(&key) {
+            return Self::from_image(device, image);
+        }
+        compiler::compile_until(source, defines, capability, |image| {
+            let module = Self::from_image(device, &image)?;
+            images.insert(key.clone(), image);
+            Ok(module)
+        })
+    }
+
+    fn from_image(device: Device, image: &[u8]) -> Result<Arc<Self>> {
+        let _current = device.home.enter()?;
+        let mut handle = null_mut();
+        // SAFETY: the image is a cubin, or PTX with its terminator, from NVRTC.
+        unsafe { call!(cuModuleLoadData(&mut handle, image.as_ptr().cast())) }?;
+        Ok(Arc::new(Self {
+            device,
+            handle: handle as usize,
+        }))
+    }
+
+    /// The `extern "C" __global__` function `name`.
+    pub fn kernel(self: &Arc<Self>, name: &std::ffi::CStr) -> Result<Kernel> {
+        let _current = self.device.home.enter()?;
+        let mut handle = null_mut();
+        // SAFETY: we own the module.
+        unsafe {
+            call!(cuModuleGetFunction(
+                &mut handle,
+                self.handle as sys::CUmodule,
+                name.as_ptr()
+            ))
+        }?;
+        Ok(Kernel {
+            _module: self.clone(),
+            handle: handle as usize,
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _current = self.device.home.enter();
+        // SAFETY: we own the module, and every kernel of it is gone.
+        unsafe { driver::cuModuleUnload(self.handle as sys::CUmodule) };
+    }
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    _module: Arc<Module>,
+    handle: usize,
+}
+
+impl Kernel {
+    /// Queues the kernel, which takes one struct by value.
+    ///
+    /// # Safety
+    /// `A` must have that struct's layout, and the memory it points to must stay valid until the
+    /// kernel has run.
+    pub unsafe fn launch<A: Copy>(
+        &self,
+        stream: &Stream,
+        grid: [u32; 3],
+        block: [u32; 3],
+        mut arguments: A,
+    ) -> Result<()> {
+        let _entered = stream.context().enter()?;
+        let mut parameters = [(&raw mut arguments).cast::<c_void>()];
+        let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+        let function = self.handle as sys::CUfunction;
+        // SAFETY: by the caller; the driver copies the arguments before it returns.
+        unsafe {
+            call!(cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                0,
+                stream.raw(),
+                parameters.as_mut_ptr(),
+                null_mut()
+            ))
+        }
+    }
+}

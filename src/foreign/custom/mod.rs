@@ -1,0 +1,74 @@
+//! Users' compiled libraries (`custom-lib-path`): output parsers and input initialisers.
+
+mod image;
+mod loader;
+mod objects;
+mod parser;
+mod shim;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use objects::Object;
+pub use parser::Parser;
+
+use crate::foreign::library::Library;
+pub use crate::inference::decode::has_built_in;
+use crate::values::error::Result;
+use crate::values::tensor::{NetworkSize, TensorInfo};
+use shim::Function;
+
+const INITIALISER: &str = "NvDsInferInitializeInputLayers";
+
+#[derive(Debug)]
+pub struct CustomLibrary {
+    library: Arc<Library>,
+    has_angle: bool,
+}
+
+impl CustomLibrary {
+    /// `has_angle` says that the library was built for DeepStream 9, whose objects have one.
+    pub fn open(path: &Path, has_angle: bool) -> Result<Arc<Self>> {
+        let library =
+            loader::load(path).map_err(|cause| cause.during("loading custom-lib-path"))?;
+        Ok(Arc::new(Self { library, has_angle }))
+    }
+
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
+    /// Lets the library fill the inputs other than the picture; each buffer is first grown to
+    /// `max_batch` items. Returns false where the library has no initialiser.
+    pub fn initialise_inputs(
+        &self,
+        inputs: &mut [(Arc<TensorInfo>, Vec<u8>)],
+        network: NetworkSize,
+        max_batch: u32,
+    ) -> Result<bool> {
+        let Ok(address) = self.address(INITIALISER) else {
+            return Ok(false);
+        };
+        let function = Function {
+            name: INITIALISER.into(),
+            address,
+            network,
+            layers: Function::name_layers(inputs.iter().map(|(info, _)| info))?,
+            takes_inputs: true,
+        };
+        let buffers = inputs.iter_mut().map(|(info, data)| {
+            data.resize(data.len().max(info.bytes() * max_batch as usize), 0);
+            data.as_mut_ptr().cast()
+        });
+        // SAFETY: the symbol's name fixes its signature, and each buffer holds a whole batch.
+        function.call(buffers, |call| unsafe {
+            shim::rsinfer_initialise_inputs(call, max_batch)
+        })?;
+        Ok(true)
+    }
+
+    fn address(&self, name: &str) -> Result<usize> {
+        // SAFETY: any symbol can be read as an address.
+        unsafe { self.library.symbol::<*const ()>(name) }.map(|address| address as usize)
+    }
+}

@@ -1,0 +1,171 @@
+//! Keeps our exit handler ahead of the libraries' destructors.
+//!
+//! Handlers run last to first, and a library registers one for each static that it makes, which may
+//! be in the middle of a long call. So ours is registered again and again: by a thread of its own
+//! while anything is loaded, and by the exiting thread's thread-local destructors, which run before
+//! all handlers. An exit from a thread that never met us can still fall into the pause after a new
+//! static, so the pauses are short while statics are being made.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use crate::foreign::threads;
+
+/// Statics are made when code first runs, so a pause is this part of the time since then.
+const PAUSE_SHARE: u32 = 256;
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// After this many registrations, of 32 bytes each, the earlier ones are withdrawn.
+const MOST_REGISTRATIONS: u32 = 4096;
+
+unsafe extern "C" {
+    fn __cxa_atexit(
+        handler: extern "C" fn(*mut c_void),
+        argument: *mut c_void,
+        owner: *const c_void,
+    ) -> c_int;
+    /// Runs the handlers of this owner, and removes them.
+    fn __cxa_finalize(owner: *const c_void);
+}
+
+/// Its address is also the owner of these registrations.
+static REGISTRATIONS: AtomicU32 = AtomicU32::new(0);
+
+thread_local! {
+    static IS_WITHDRAWING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The child of a `fork` has our state, but none of our threads.
+fn is_forked() -> bool {
+    static PROCESS: OnceLock<u32> = OnceLock::new();
+    *PROCESS.get_or_init(std::process::id) != std::process::id()
+}
+
+extern "C" fn at_exit(_: *mut c_void) {
+    if !IS_WITHDRAWING.get() && !is_forked() {
+        super::close_and_drain();
+    }
+}
+
+fn register() {
+    static LASTING: Once = Once::new();
+    if is_forked() {
+        return;
+    }
+    let owner = (&raw const REGISTRATIONS).cast();
+    let count = REGISTRATIONS.fetch_add(1, Ordering::Relaxed);
+    // SAFETY: GStreamer never unloads a plugin, so the handler stays valid. No library has this
+    // owner, so only our own registrations are withdrawn.
+    unsafe {
+        LASTING.call_once(|| _ = __cxa_atexit(at_exit, std::ptr::null_mut(), std::ptr::null()));
+        if count % MOST_REGISTRATIONS == MOST_REGISTRATIONS - 1 && !super::has_begun() {
+            IS_WITHDRAWING.set(true);
+            __cxa_finalize(owner);
+            IS_WITHDRAWING.set(false);
+        }
+        __cxa_atexit(at_exit, std::ptr::null_mut(), owner);
+    }
+}
+
+/// Puts our handler first if this thread calls `exit`. If the thread merely ends, nothing waits.
+pub fn watch_this_thread() {
+    struct Registrar;
+    impl Drop for Registrar {
+        fn drop(&mut self) {
+            register();
+        }
+    }
+    thread_local!(static REGISTRAR: Registrar = const { Registrar });
+    // It fails only on a thread that is ending already.
+    _ = REGISTRAR.try_with(|_| ());
+}
+
+struct Watcher {
+    watches: usize,
+    is_running: bool,
+    /// When code last began to run for the first time.
+    since: Option<Instant>,
+}
+
+/// A first wait with `parking_lot` would block for as long as another thread is in `dlopen`.
+static WATCHER: Mutex<Watcher> = Mutex::new(Watcher {
+    watches: 0,
+    is_running: false,
+    since: None,
+});
+static CHANGED: Condvar = Condvar::new();
+
+fn watcher() -> MutexGuard<'static, Watcher> {
+    WATCHER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Says that a library is about to run code for the first time.
+pub fn expect_new_statics() {
+    watcher().since = Some(Instant::now());
+    CHANGED.notify_one();
+}
+
+fn keep_registering() {
+    while !super::has_begun() {
+        register();
+        let mut watcher = watcher();
+        if watcher.watches == 0 {
+            watcher.is_running = false;
+            return;
+        }
+        let age = watcher.since.map(|since| since.elapsed());
+        let pause = age.unwrap_or_default() / PAUSE_SHARE;
+        drop(CHANGED.wait_timeout(watcher, pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)));
+    }
+}
+
+/// Waits for the thread, which could not start during a `dlopen` that the caller goes on to make.
+fn start_watcher() -> bool {
+    let (started, has_started) = mpsc::channel::<()>();
+    let thread = threads::spawn("rsinfer-exit", move || {
+        drop(started);
+        keep_registering();
+    });
+    _ = has_started.recv_timeout(LONGEST_PAUSE);
+    thread.is_ok()
+}
+
+/// The handler is kept ahead while one of these lives.
+pub struct Watch(());
+
+impl Watch {
+    pub fn begin() -> Self {
+        watch_this_thread();
+        register();
+        expect_new_statics();
+        let mut watcher = watcher();
+        watcher.watches += 1;
+        if !watcher.is_running {
+            watcher.is_running = start_watcher();
+        }
+        Self(())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        watcher().watches -= 1;
+        CHANGED.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn registrations_neither_pile_up_nor_begin_the_exit() {
+        // SAFETY: it has no preconditions.
+        let heap = || unsafe { libc::mallinfo2() }.uordblks;
+        let before = heap();
+        (0..2_000_000).for_each(|_| super::register());
+        assert!(heap() < before + (32 << 20));
+        assert!(!crate::foreign::exit::has_begun());
+    }
+}

@@ -1,0 +1,10 @@
+//! Other people's libraries, and the process that we are a guest in: declarations, then owners.
+
+pub mod cuda;
+pub mod custom;
+pub mod deepstream;
+pub mod exit;
+pub mod fault;
+pub mod library;
+pub mod rlimit;
+pub mod threads;

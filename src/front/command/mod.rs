@@ -1,0 +1,88 @@
+//! The `rsinfer` command. docs/command.md describes it.
+
+mod build;
+mod check;
+mod doctor;
+mod logs;
+mod options;
+mod run;
+mod secrets;
+mod terminal;
+mod trial;
+
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+
+const RESTARTED: &str = "RSINFER_RESTARTED";
+
+/// Runs, checks and builds models as the rsinfer element does
+#[derive(Parser)]
+#[command(name = "rsinfer", version)]
+enum Command {
+    /// Lists the libraries and GPUs that were found, and how to get what is missing
+    Doctor,
+    /// Checks a config or a model: its files, symbols and tensors, then a trial inference
+    Check(check::Arguments),
+    /// Builds a TensorRT engine ahead of time
+    Build(build::Arguments),
+    /// Runs a model on a picture, a video or a stream
+    Run(run::Arguments),
+}
+
+/// Starts GStreamer with this build's elements, which take the place of installed ones.
+fn start_gstreamer() -> Result<()> {
+    gst::init().context("GStreamer does not start")?;
+    logs::take_over();
+    if glib::Type::from_name("GstRsInfer").is_none() {
+        return Ok(crate::plugin_register_static()?);
+    }
+    // A scan without the helper process has loaded the installed plugin into this one, and a type
+    // can be registered only once. That scan is cached now.
+    if std::env::var_os(RESTARTED).is_some() {
+        bail!(
+            "GStreamer loads the installed rsinfer plugin at every start, as it has neither its \
+             scanner nor a cache. Name a writable file in GST_REGISTRY"
+        );
+    }
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    let cause = again
+        .args(std::env::args_os().skip(1))
+        .env(RESTARTED, "1")
+        .exec();
+    Err(cause).context("starting again")
+}
+
+/// The status for a command line that is not understood.
+const MISUSE: u8 = 2;
+
+fn execute(command: Command) -> Result<()> {
+    match command {
+        Command::Doctor => doctor::main(),
+        Command::Check(arguments) => check::main(&arguments),
+        Command::Build(arguments) => build::main(&arguments),
+        Command::Run(arguments) => run::main(&arguments),
+    }?;
+    terminal::finish_output()
+}
+
+/// Runs the `rsinfer` command with the process's arguments.
+pub fn run_command() -> ExitCode {
+    let outcome = match Command::try_parse() {
+        Ok(command) => execute(command),
+        Err(misuse) if misuse.use_stderr() => {
+            terminal::tell(misuse.to_string().trim_end());
+            return ExitCode::from(MISUSE);
+        }
+        Err(help) => help.print().context(terminal::CANNOT_PRINT),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            terminal::tell(format_args!("error: {cause:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Each frame's results: into the JSON file, onto the terminal and into the summary.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::stream::report::{Existing, LineWriter};
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::files::is_standard_output;
+use crate::front::command::terminal::{self, CANNOT_PRINT, printable, tell, tell_results};
+
+/// The most results that a frame's line names.
+const MOST_SHOWN: usize = 12;
+
+/// What is shown of a JSON line.
+#[derive(Deserialize)]
+struct Line {
+    frame: i64,
+    objects: Vec<Class>,
+    #[serde(default)]
+    attributes: Vec<Class>,
+    class_map: Option<Grid>,
+    #[serde(default)]
+    tensors: Vec<Shape>,
+}
+
+#[derive(Deserialize)]
+struct Class {
+    class_id: u32,
+    label: Option<String>,
+    /// A custom parser's NaN is written as null.
+    confidence: Option<f32>,
+}
+
+#[derive(Deserialize)]
+struct Grid {
+    runs: Vec<(i32, usize)>,
+}
+
+#[derive(Deserialize)]
+struct Shape {
+    name: String,
+    dims: Vec<usize>,
+}
+
+impl Line {
+    /// The name of each result, and a figure to go with it.
+    fn results(mut self) -> Vec<(String, String)> {
+        let score = |class: &Class| class.confidence.unwrap_or(f32::NAN);
+        self.objects.sort_by(|a, b| score(b).total_cmp(&score(a)));
+        let classes = self.objects.iter().chain(&self.attributes).map(|class| {
+            let label = class.label.clone().filter(|label| !label.is_empty());
+            let name = label.unwrap_or_else(|| format!("class {}", class.class_id));
+            (name, format!("{:.2}", score(class)))
+        });
+
+        let mut areas = BTreeMap::<i32, usize>::new();
+        for (class, cells) in self.class_map.iter().flat_map(|map| &map.runs) {
+            *areas.entry(*class).or_default() += cells;
+        }
+        let whole = areas.values().sum::<usize>() as f64;
+        let areas = areas.range(0..).map(|(class, &cells)| {
+            let percent = 100.0 * cells as f64 / whole;
+            (format!("class {class}"), format!("{percent:.0}%"))
+        });
+
+        let tensors = self.tensors.iter();
+        let tensors = tensors.map(|t| (format!("tensor {}", t.name), format!("{:?}", t.dims)));
+        classes.chain(areas).chain(tensors).collect()
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    frames: u64,
+    most_at_once: usize,
+}
+
+pub struct Findings {
+    json_path: Option<PathBuf>,
+    /// Opened for the first line, so that a failed start leaves an earlier file alone.
+    json: Option<LineWriter>,
+    prints_json: bool,
+    shows_frames: bool,
+    frames: u64,
+    tallies: BTreeMap<String, Tally>,
+    has_failed: bool,
+    fault: Option<anyhow::Error>,
+}
+
+/// A slow reader slows the run, until Ctrl-C.
+fn write(writer: &LineWriter, line: String) -> std::io::Result<()> {
+    writer.push(line)?;
+    writer.wait_for_room(terminal::is_interrupted)
+}
+
+impl Findings {
+    pub fn new(json_path: Option<PathBuf>, quiet: bool) -> Self {
+        let prints_json = json_path.as_deref().is_some_and(is_standard_output);
+        Self {
+            shows_frames: !quiet && !prints_json,
+            prints_json,
+            json_path: json_path.filter(|_| !prints_json),
+            json: None,
+            frames: 0,
+            tallies: BTreeMap::new(),
+            has_failed: false,
+            fault: None,
+        }
+    }
+
+    pub fn frames(&self) -> u64 {
+        self.frames
+    }
+
+    /// Why results are no longer being written, once.
+    pub fn take_fault(&mut self) -> Option<anyhow::Error> {
+        self.fault.take()
+    }
+
+    pub fn add(&mut self, json: &str) {
+        self.frames += 1;
+        if !self.has_failed {
+            self.fault = self.record(json).and_then(|()| self.show(json)).err();
+            self.has_failed = self.fault.is_some();
+        }
+    }
+
+    /// Waits for the readers of the last lines.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.has_failed {
+            return self.take_fault().map_or(Ok(()), Err);
+        }
+        if let Some((writer, path)) = self.json.as_ref().zip(self.json_path.as_ref()) {
+            terminal::finish(writer).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        terminal::finish_output()
+    }
+
+    fn record(&mut self, json: &str) -> Result<()> {
+        if self.prints_json {
+            return write(terminal::output()?, json.into()).context(CANNOT_PRINT);
+        }
+        let Some(path) = &self.json_path else {
+            return Ok(());
+        };
+        let failure = || format!("cannot write {}", path.display());
+        let writer = match &mut self.json {
+            Some(writer) => writer,
+            none => {
+                let writer = LineWriter::open(path, Existing::Replace).with_context(failure)?;
+                if writer.lacked_reader() {
+                    tell(format_args!("Waiting for a reader of {}", path.display()));
+                }
+                none.insert(writer)
+            }
+        };
+        write(writer, json.into()).with_context(failure)
+    }
+
+    fn show(&mut self, json: &str) -> Result<()> {
+        let line: Line = serde_json::from_str(json)?;
+        let (frame, results) = (line.frame, line.results());
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for (name, _) in &results {
+            *counts.entry(name).or_default() += 1;
+        }
+        for (name, count) in counts {
+            let tally = self.tallies.entry(name.into()).or_default();
+            tally.frames += 1;
+            tally.most_at_once = tally.most_at_once.max(count);
+        }
+        if !self.shows_frames {
+            return Ok(());
+        }
+        let shown = results.iter().take(MOST_SHOWN);
+        let mut shown: Vec<_> = shown
+            .map(|(name, figure)| format!("{name} {figure}"))
+            .collect();
+        match results.len() {
+            0 => shown.push("nothing".into()),
+            1..=MOST_SHOWN => {}
+            count => shown.push(format!("and {} more", count - MOST_SHOWN)),
+        }
+        // A line break in a label would pass for another frame's line.
+        let results = printable(shown.join(", ")).replace('\n', " ");
+        write(terminal::output()?, format!("frame {frame}: {results}")).context(CANNOT_PRINT)
+    }
+
+    /// `stats` is the element's property.
+    pub fn summarise(&self, stats: &gst::StructureRef) {
+        let backend = stats.get::<&str>("backend").unwrap_or_default();
+        let rate = stats
+            .get::<f64>("mean-frames-per-second")
+            .unwrap_or_default();
+        match self.frames {
+            1 => tell(format_args!("1 frame, with {backend}")),
+            frames => tell(format_args!(
+                "{frames} frames, {rate:.1} a second, with {backend}"
+            )),
+        }
+        if self.frames > 1 || !self.shows_frames {
+            let mut tallies: Vec<_> = self.tallies.iter().collect();
+            tallies.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.frames));
+            for (name, tally) in tallies {
+                let (frames, most) = (tally.frames, tally.most_at_once);
+                tell_results(format_args!(
+                    "  {name}: in {frames} of them, up to {most} at once"
+                ));
+            }
+        }
+        if self.tallies.is_empty() && !self.has_failed {
+            explain_nothing(stats);
+        }
+    }
+}
+
+fn explain_nothing(stats: &gst::StructureRef) {
+    if stats.get("items") == Ok(0u64) {
+        tell("Nothing was inferred. A config with process-mode=2 needs a detector before it.");
+    } else {
+        tell(
+            "Nothing was found. Try a lower --threshold, look at the --network-input, and compare \
+             the preprocessing that `rsinfer check` prints with the model's training.",
+        );
+    }
+    for (name, count) in stats.iter() {
+        let is_loss = name.starts_with("skipped-") || name.starts_with("dropped-");
+        if let Some(count) = count
+            .get::<u64>()
+            .ok()
+            .filter(|&count| is_loss && count > 0)
+        {
+            tell(format_args!("  {name}: {count}"));
+        }
+    }
+}

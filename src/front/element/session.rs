@@ -1,0 +1,135 @@
+//! One model as one element uses it. A swap replaces the session; work in flight keeps the old one.
+
+use std::sync::Arc;
+
+use super::settings::Settings;
+use crate::description::config::{Config, NetworkType, ProcessMode};
+use crate::inference::engine::Loading;
+use crate::inference::model::{self, Model, Request};
+use crate::inference::runner::{Member, Runner};
+use crate::stream::attach::Writer;
+use crate::values::error::{Result, bail};
+
+/// nvinfer's least number of output slots when they leave with the buffer.
+const LEAST_HELD: usize = 6;
+/// However small outputs are, each slot costs an event and a few allocations.
+const MOST_HELD: usize = 4096;
+/// What the outputs that leave with one buffer may take, whatever `held-output-limit` says.
+const LEAST_BUFFER_MIB: usize = 4096;
+
+pub struct Session {
+    /// The model's runner, or this element's way into a shared one. Dropped before the model.
+    pub runner: Arc<dyn Runner>,
+    member: Option<Arc<Member>>,
+    pub model: Arc<Model>,
+    /// This element's own settings, with what the model completed.
+    pub config: Config,
+    pub writer: Writer,
+    /// Whether buffers leave before their classifications are ready.
+    pub is_async: bool,
+    /// How many batches may be between submission and decoding.
+    pub depth: usize,
+    /// How many batches' outputs may be alive, where they leave with the buffers.
+    pub held_limit: Option<usize>,
+}
+
+impl Session {
+    pub fn load(mut request: Request, settings: &Settings, loading: &Loading) -> Result<Self> {
+        let mut config = request.config.clone();
+        // The element applies this filter itself: it can change while playing, on a shared model too.
+        request.config.decode.filter_out_class_ids.clear();
+        let model = model::load_shared(&request, settings.thresholds, loading)?;
+        (config.input, config.decode) = (model.config.input.clone(), model.config.decode.clone());
+
+        let kind = config.decode.network_type;
+        let is_secondary =
+            config.select.mode == ProcessMode::Secondary && !config.element.input_tensor_from_meta;
+        let is_async =
+            config.select.classifier_async && is_secondary && kind == NetworkType::Classifier;
+        if config.select.classifier_async && !is_async {
+            loading.warn(
+                "classifier-async-mode is off: it applies only to secondary classifiers".into(),
+            );
+        }
+        let batcher = model.batcher.as_ref();
+        let member = batcher.map(|batcher| Arc::new(batcher.join(config.element.batch_timeout)));
+        let runner = match &member {
+            Some(member) => member.clone(),
+            None => model.runner.clone(),
+        };
+        let (traits, output) = (runner.traits(), &config.output);
+        let held_limit = ((output.tensor_meta && !is_async) || kind == NetworkType::Segmentation)
+            .then(|| {
+                let affordable =
+                    ((output.held_limit_mib as usize) << 20) / traits.output_bytes.max(1);
+                let grown = if output.auto_inc_mem {
+                    affordable.min(traits.outputs_that_fit).min(MOST_HELD)
+                } else {
+                    0
+                };
+                grown.max(output.pool_size as usize).max(LEAST_HELD)
+            });
+        Ok(Self {
+            writer: Writer::new(&config, model.network, &model.signature.outputs),
+            depth: 2 * traits.lanes + 2,
+            runner,
+            member,
+            model,
+            config,
+            is_async,
+            held_limit,
+        })
+    }
+
+    /// Makes the elements that share the model wait for this one's frames.
+    pub fn expect_buffers(&self) {
+        if let Some(member) = &self.member {
+            member.expect();
+        }
+    }
+
+    /// Lets them go on without it, until it has a frame again.
+    pub fn step_back(&self) {
+        if let Some(member) = &self.member {
+            member.step_back();
+        }
+    }
+
+    /// As [`Self::step_back`], and ends its own wait for their frames.
+    pub fn hurry(&self) {
+        if let Some(member) = &self.member {
+            member.step_back();
+            member.hurry();
+        }
+    }
+
+    /// A buffer's outputs cannot be released before it leaves, so they must all fit at once.
+    pub fn check_held(&self, batches: usize) -> Result<()> {
+        let mib = batches.saturating_mul(self.runner.traits().output_bytes) >> 20;
+        let most_mib = LEAST_BUFFER_MIB.max(self.config.output.held_limit_mib as usize);
+        if self.held_limit.is_some_and(|limit| batches > limit) && mib > most_mib {
+            bail!(
+                Input,
+                "the outputs for one buffer would take {mib} MiB, and the limit is {most_mib} MiB. \
+                 Infer on fewer objects, or raise held-output-limit"
+            );
+        }
+        Ok(())
+    }
+
+    /// Cuts the work in flight short, unless other elements use the model too.
+    pub fn stop(&self) {
+        self.hurry();
+        if let (None, Some(interrupter)) = (&self.member, &self.model.interrupter) {
+            interrupter.interrupt();
+        }
+    }
+
+    pub fn batch_size(&self) -> usize {
+        self.model
+            .signature
+            .batches
+            .most
+            .min(self.config.engine.batch_size as usize)
+    }
+}

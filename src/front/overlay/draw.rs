@@ -1,0 +1,275 @@
+//! Draws results with cairo.
+
+use std::f64::consts::TAU;
+
+use cairo::{Context, Error, Format, ImageSurface, SurfacePattern};
+
+use super::text::Line;
+use crate::stream::attach::{ClassMap, Classified, FrameResults, MaskData, Object};
+use crate::values::results::{Keypoint, Rect};
+
+/// How much masks and class maps hide of the picture.
+const TINT: f64 = 0.45;
+const KEYPOINT_THRESHOLD: f32 = 0.5;
+const MAX_CAPTION_CHARS: usize = 120;
+/// cairo's coordinates are 24.8 fixed point.
+const MAX_COORDINATE: f32 = 1e6;
+
+/// The limbs between COCO's 17 keypoints.
+#[rustfmt::skip]
+const SKELETON: [(usize, usize); 16] = [
+    (0, 1), (0, 2), (1, 3), (2, 4), (5, 6), (5, 7), (7, 9), (6, 8),
+    (8, 10), (5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16),
+];
+
+type Rgb = [f64; 3];
+
+/// Draws all that it can, areas under lines under text, and returns the first failure.
+pub fn results(surface: &ImageSurface, results: &FrameResults) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    // A failure ends a cairo context, so each part has its own.
+    let mut part = |draw: &dyn Fn(&Pen) -> Result<(), Error>| {
+        outcome = outcome.and(Pen::new(surface).and_then(|pen| draw(&pen)));
+    };
+    let objects = || results.objects.iter().filter(|object| is_drawable(object));
+    for map in &results.outputs.class_maps {
+        part(&|pen| pen.class_map(map, results.frame()));
+    }
+    for object in objects() {
+        for map in &object.outputs.class_maps {
+            part(&|pen| pen.class_map(map, object.rect));
+        }
+        if let Some(mask) = &object.mask {
+            part(&|pen| pen.mask(mask, object));
+        }
+    }
+    for object in objects() {
+        part(&|pen| pen.outline(object).and_then(|()| pen.keypoints(object)));
+    }
+    for object in objects() {
+        part(&|pen| {
+            pen.caption(
+                &caption(object),
+                top_corner(object),
+                colour(object.class_id),
+            )
+        });
+    }
+    let classes: Vec<_> = results.outputs.attributes.iter().map(class_text).collect();
+    part(&|pen| pen.caption(&classes.join(", "), [0.0; 2], [1.0; 3]));
+    outcome
+}
+
+fn is_near(value: f32) -> bool {
+    value.abs() < MAX_COORDINATE
+}
+
+fn has_area(rect: Rect) -> bool {
+    let values = [rect.left, rect.top, rect.width, rect.height];
+    values.into_iter().all(is_near) && rect.width > 0.0 && rect.height > 0.0
+}
+
+fn is_drawable(object: &Object) -> bool {
+    has_area(object.rect) && object.angle.is_finite()
+}
+
+/// Light colours, so that black text reads on them, with neighbouring classes far apart in hue.
+fn colour(class_id: i32) -> Rgb {
+    let hue = 0.33 + f64::from(class_id) * 0.618_034;
+    [0.0, 1.0, 2.0].map(|third| {
+        let wave = 0.5 + ((hue - third / 3.0) * TAU).cos();
+        0.25 + 0.75 * wave.clamp(0.0, 1.0)
+    })
+}
+
+fn named(label: Option<&str>, class_id: i64, confidence: f32) -> String {
+    let percent = confidence * 100.0;
+    match label {
+        Some(label) => format!("{label} {percent:.0}%"),
+        None => format!("class {class_id} {percent:.0}%"),
+    }
+}
+
+fn class_text(classified: &Classified) -> String {
+    let class = &classified.attribute;
+    named(
+        class.label.as_deref(),
+        class.class_id.into(),
+        class.confidence,
+    )
+}
+
+fn caption(object: &Object) -> String {
+    let mut text = named(
+        object.label.as_deref(),
+        object.class_id.into(),
+        object.confidence,
+    );
+    text.extend(object.track.map(|track| format!(" #{track}")));
+    let classes = object.outputs.attributes.iter().map(class_text);
+    text.extend(classes.map(|class| format!(", {class}")));
+    text
+}
+
+/// Clockwise from the top left, turned about the centre.
+fn corners(object: &Object) -> [[f64; 2]; 4] {
+    let rect = object.rect;
+    let [half_width, half_height] = [rect.width, rect.height].map(|side| f64::from(side) / 2.0);
+    let (sin, cos) = f64::from(object.angle).sin_cos();
+    [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)].map(|(right, down)| {
+        let (x, y) = (right * half_width, down * half_height);
+        [
+            f64::from(rect.left) + half_width + x * cos - y * sin,
+            f64::from(rect.top) + half_height + x * sin + y * cos,
+        ]
+    })
+}
+
+fn top_corner(object: &Object) -> [f64; 2] {
+    let [first, others @ ..] = corners(object);
+    let higher = |best: [f64; 2], other: [f64; 2]| if other[1] < best[1] { other } else { best };
+    others.into_iter().fold(first, higher)
+}
+
+/// A context with sizes that suit its frame.
+struct Pen {
+    context: Context,
+    frame: [f64; 2],
+    line: f64,
+}
+
+impl Pen {
+    fn new(surface: &ImageSurface) -> Result<Self, Error> {
+        let frame = [surface.width(), surface.height()].map(f64::from);
+        let line = (frame[0].min(frame[1]) / 360.0).round().max(2.0);
+        let context = Context::new(surface)?;
+        context.set_line_width(line);
+        Ok(Self {
+            context,
+            frame,
+            line,
+        })
+    }
+
+    fn use_colour(&self, [red, green, blue]: Rgb) {
+        self.context.set_source_rgb(red, green, blue);
+    }
+
+    fn outline(&self, object: &Object) -> Result<(), Error> {
+        self.use_colour(colour(object.class_id));
+        for [x, y] in corners(object) {
+            self.context.line_to(x, y);
+        }
+        self.context.close_path();
+        self.context.stroke()
+    }
+
+    fn keypoints(&self, object: &Object) -> Result<(), Error> {
+        let visible = |point: &Keypoint| {
+            let seen = point.confidence >= KEYPOINT_THRESHOLD;
+            (seen && is_near(point.x) && is_near(point.y)).then(|| (point.x.into(), point.y.into()))
+        };
+        let points: Vec<Option<(f64, f64)>> = object.keypoints.iter().map(visible).collect();
+        if points.len() == 17 {
+            for (from, to) in SKELETON
+                .iter()
+                .filter_map(|&(a, b)| points[a].zip(points[b]))
+            {
+                self.context.move_to(from.0, from.1);
+                self.context.line_to(to.0, to.1);
+            }
+            self.context.stroke()?;
+        }
+        self.use_colour([1.0; 3]);
+        for (x, y) in points.into_iter().flatten() {
+            self.context.new_sub_path();
+            self.context.arc(x, y, self.line * 1.5, 0.0, TAU);
+        }
+        self.context.fill()
+    }
+
+    /// One line of plain text on a coloured strip above `anchor`, moved to stay in the frame.
+    fn caption(&self, text: &str, anchor: [f64; 2], strip: Rgb) -> Result<(), Error> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
+        let text: String = text
+            .chars()
+            .take(MAX_CAPTION_CHARS)
+            .map(printable)
+            .collect();
+        let context = &self.context;
+        let line = Line::new(context, &text, self.line * 6.5);
+        let [text_width, height] = line.size();
+        let width = text_width + 2.0 * self.line;
+        let left = (anchor[0] - self.line / 2.0).min(self.frame[0] - width);
+        let top = (anchor[1] - height).min(self.frame[1] - height);
+        let [left, top] = [left, top].map(|edge| edge.max(0.0).round());
+        self.use_colour(strip);
+        context.rectangle(left, top, width, height);
+        context.fill()?;
+        self.use_colour([0.0; 3]);
+        context.move_to(left + self.line, top);
+        line.show(context)
+    }
+
+    fn mask(&self, mask: &MaskData, object: &Object) -> Result<(), Error> {
+        let tint = pixel(colour(object.class_id));
+        let paint = |&value: &f32| if value > mask.threshold { tint } else { 0 };
+        let cells = mask.values().iter().map(paint).collect();
+        self.grid(cells, [mask.width, mask.height], object.rect, object.rect)
+    }
+
+    /// Class 0 is the background, unless it is the only class.
+    fn class_map(&self, map: &ClassMap, within: Rect) -> Result<(), Error> {
+        let first = i32::from(map.classes > 1);
+        let mut cells = Vec::with_capacity(map.values().len());
+        for run in map.values().chunk_by(|a, b| a == b) {
+            let tint = if run[0] >= first {
+                pixel(colour(run[0]))
+            } else {
+                0
+            };
+            cells.resize(cells.len() + run.len(), tint);
+        }
+        self.grid(cells, [map.width, map.height], map.area, within)
+    }
+
+    /// Stretches cells over `area`, and tints the part of it that lies `within`.
+    fn grid(&self, cells: Vec<u32>, size: [u32; 2], area: Rect, within: Rect) -> Result<(), Error> {
+        if cells.is_empty() || !has_area(area) {
+            return Ok(());
+        }
+        let [Ok(columns), Ok(rows)] = size.map(i32::try_from) else {
+            return Err(Error::InvalidSize);
+        };
+        if cells.len() != size[0] as usize * size[1] as usize {
+            return Err(Error::InvalidSize);
+        }
+        let mut image = ImageSurface::create(Format::ARgb32, columns, rows)?;
+        (image.data().map_err(|_| Error::SurfaceFinished)?)
+            .copy_from_slice(bytemuck::cast_slice(&cells));
+        let pattern = SurfacePattern::create(&image);
+        pattern.set_extend(cairo::Extend::Pad);
+        pattern.set_filter(cairo::Filter::Bilinear);
+
+        let context = &self.context;
+        let [left, top, width, height] =
+            [within.left, within.top, within.width, within.height].map(f64::from);
+        context.rectangle(left, top, width, height);
+        context.clip();
+        context.translate(area.left.into(), area.top.into());
+        context.scale(
+            f64::from(area.width) / f64::from(columns),
+            f64::from(area.height) / f64::from(rows),
+        );
+        context.set_source(&pattern)?;
+        context.paint()
+    }
+}
+
+/// A tint as one of cairo's premultiplied pixels.
+fn pixel([red, green, blue]: Rgb) -> u32 {
+    u32::from_be_bytes([1.0, red, green, blue].map(|level| (level * TINT * 255.0) as u8))
+}

@@ -1,0 +1,244 @@
+//! The part of decoding that runs on the GPU, so that only its result crosses to the host.
+
+mod detect;
+mod segment;
+
+use std::sync::Arc;
+
+use bytemuck::Zeroable;
+pub use detect::Survivors;
+pub use segment::class_map;
+
+use super::Task;
+use super::values::Field;
+use crate::foreign::cuda::{self, Module, Stream};
+use crate::values::error::{Result, bail};
+use crate::values::tensor::{DataType, TensorInfo};
+
+/// The kernels index an item's output with 32 bits.
+const MAX_ELEMENTS: usize = 1 << 30;
+
+/// A device stage before its kernels are compiled.
+pub enum Plan {
+    Detect(Box<detect::Plan>),
+    Segment(segment::Plan),
+}
+
+impl Plan {
+    pub(super) fn new(task: &Task, outputs: &[Arc<TensorInfo>]) -> Option<Self> {
+        if outputs.iter().any(|info| info.elements() > MAX_ELEMENTS) {
+            return None;
+        }
+        let outputs = Outputs(outputs.to_vec());
+        match task {
+            Task::Detect(detector) => {
+                Some(Self::Detect(detect::Plan::new(detector, outputs)?.into()))
+            }
+            Task::Segment(segmenter) => segment::Plan::new(segmenter, outputs).map(Self::Segment),
+            Task::Unparsed | Task::Classify(_) => None,
+        }
+    }
+
+    pub fn compile(&self, capability: u32) -> Result<Vec<u8>> {
+        let (source, defines) = self.program();
+        cuda::compile(source, &defines, capability)
+    }
+
+    fn program(&self) -> (&'static str, Vec<String>) {
+        match self {
+            Self::Detect(plan) => (detect::SOURCE, plan.defines()),
+            Self::Segment(plan) => (segment::SOURCE, plan.defines()),
+        }
+    }
+}
+
+/// Reduces a batch's outputs on the GPU. It has no state of its own, so lanes can share it.
+pub struct DeviceStage(Stage);
+
+enum Stage {
+    Detect(Box<detect::Plan>, detect::Kernels),
+    Segment(segment::Plan, cuda::Kernel),
+}
+
+impl DeviceStage {
+    pub(super) fn load(plan: Plan, stream: &Stream) -> Result<Self> {
+        let (source, defines) = plan.program();
+        let module = Module::load(stream.device(), source, &defines)?;
+        Ok(Self(match plan {
+            Plan::Detect(plan) => Stage::Detect(plan, detect::Kernels::new(&module)?),
+            Plan::Segment(plan) => Stage::Segment(plan, module.kernel(segment::KERNEL)?),
+        }))
+    }
+
+    /// Whether decoding still reads this output on the host.
+    pub fn needs_host(&self, output: usize) -> bool {
+        match &self.0 {
+            Stage::Detect(plan, _) => plan.table.extra.mask_output() == Some(output),
+            Stage::Segment(plan, _) => output == 0 && plan.segmenter.probabilities,
+        }
+    }
+
+    pub fn parameter_bytes(&self) -> usize {
+        match &self.0 {
+            Stage::Detect(plan, _) => plan.parameter_bytes(),
+            Stage::Segment(..) => size_of::<f32>(),
+        }
+    }
+
+    /// Writes the thresholds as they are now into [`Self::parameter_bytes`] bytes.
+    pub fn write_parameters(&self, out: &mut [u8]) {
+        let mut slots = out.chunks_exact_mut(size_of::<f32>());
+        let mut write = |values: &[f32]| {
+            for (value, slot) in values.iter().zip(&mut slots) {
+                slot.copy_from_slice(&value.to_ne_bytes());
+            }
+        };
+        match &self.0 {
+            Stage::Detect(plan, _) => {
+                let thresholds = plan.detector.thresholds();
+                write(&[thresholds.lowest]);
+                write(&thresholds.score);
+                write(&thresholds.iou);
+            }
+            Stage::Segment(plan, _) => write(&[plan.segmenter.floor()]),
+        }
+    }
+
+    /// The device memory that a run works in. It need not be initialised.
+    pub fn scratch_bytes(&self, max_batch: usize) -> usize {
+        match &self.0 {
+            Stage::Detect(plan, _) => plan.scratch_bytes() * max_batch,
+            Stage::Segment(plan, _) => plan.result_bytes() * max_batch,
+        }
+    }
+
+    /// The room for one item's result, a multiple of 8.
+    pub fn result_bytes(&self) -> usize {
+        match &self.0 {
+            Stage::Detect(plan, _) => plan.result_bytes(),
+            Stage::Segment(plan, _) => plan.result_bytes(),
+        }
+    }
+
+    /// Queues the work for `batch` items. It can be captured in a graph.
+    ///
+    /// # Safety
+    /// `outputs` must hold each output's device address, with `batch` items there. `parameters`
+    /// and `scratch` must be device memory of the sizes above, aligned to 4 and 8 bytes. All must
+    /// stay valid until the work has run.
+    pub unsafe fn record(
+        &self,
+        stream: &Stream,
+        outputs: &[u64],
+        batch: usize,
+        parameters: u64,
+        scratch: u64,
+    ) -> Result<()> {
+        let run = Run {
+            stream,
+            outputs,
+            batch: batch as u32,
+            parameters,
+            scratch,
+        };
+        // SAFETY: by the caller.
+        unsafe {
+            match &self.0 {
+                _ if batch == 0 => Ok(()),
+                Stage::Detect(plan, kernels) => plan.record(kernels, &run),
+                Stage::Segment(plan, kernel) => plan.record(kernel, &run),
+            }
+        }
+    }
+
+    /// Queues the copy of the first `count` items' results, [`Self::result_bytes`] apart.
+    ///
+    /// # Safety
+    /// It must follow the work of [`Self::record`] on `scratch`. `result` must be pinned memory for
+    /// `count` results, aligned to 8 bytes. Both must stay valid until the copy has run.
+    pub unsafe fn deliver(
+        &self,
+        stream: &Stream,
+        batch: usize,
+        count: usize,
+        scratch: u64,
+        result: u64,
+    ) -> Result<()> {
+        let count = count.min(batch);
+        // SAFETY: by the caller.
+        unsafe {
+            match &self.0 {
+                _ if count == 0 => Ok(()),
+                Stage::Detect(plan, kernels) => {
+                    plan.deliver(kernels, stream, count, scratch, result)
+                }
+                Stage::Segment(plan, _) => {
+                    stream.copy(result, scratch, count * plan.result_bytes())
+                }
+            }
+        }
+    }
+}
+
+/// The arguments of [`DeviceStage::record`].
+struct Run<'a> {
+    stream: &'a Stream,
+    outputs: &'a [u64],
+    batch: u32,
+    parameters: u64,
+    scratch: u64,
+}
+
+/// `Field` of `common.cu`.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C)]
+struct DeviceField {
+    address: u64,
+    item_bytes: u64,
+    row_step: u32,
+    step: u32,
+    columns: u32,
+    data_type: u32,
+}
+
+struct Outputs(Vec<Arc<TensorInfo>>);
+
+impl Outputs {
+    /// The number and the name of the field's type in `common.cu`.
+    fn data_type(&self, field: Field) -> (u32, &'static str) {
+        match self.0[field.output].data_type {
+            DataType::F32 => (0, "float"),
+            DataType::F16 => (1, "f16"),
+            DataType::I8 => (2, "i8"),
+            DataType::I32 => (3, "int"),
+            DataType::I64 => (4, "i64"),
+            DataType::U8 | DataType::Bool => (5, "u8"),
+        }
+    }
+
+    fn score_type(&self, scores: Field) -> String {
+        format!("SCORE_TYPE={}", self.data_type(scores).1)
+    }
+
+    fn bind(&self, field: impl Into<Option<Field>>, run: &Run) -> Result<DeviceField> {
+        let Some(field) = field.into() else {
+            return Ok(DeviceField::zeroed());
+        };
+        let info = &self.0[field.output];
+        let Some(address) = run
+            .outputs
+            .get(field.output)
+            .filter(|&&address| address != 0)
+        else {
+            bail!(Runtime, "output {info} is not on the GPU");
+        };
+        Ok(DeviceField {
+            address: address + (field.offset * info.data_type.size()) as u64,
+            item_bytes: info.bytes() as u64,
+            row_step: field.row_step as u32,
+            step: field.step as u32,
+            columns: field.columns as u32,
+            data_type: self.data_type(field).0,
+        })
+    }
+}

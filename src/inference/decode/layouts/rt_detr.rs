@@ -1,0 +1,16 @@
+//! RT-DETR and D-FINE as their authors export them: final labels, boxes and scores. The model
+//! scales the boxes by its second input, which is filled with the network's size.
+
+use super::Model;
+use crate::inference::decode::table::{Boxes, Form, Table};
+
+pub fn table(model: &Model) -> Option<Table> {
+    let (boxes, scores) = model
+        .separate_columns()
+        .filter(|_| model.outputs.len() == 3)?;
+    Some(Table::new(
+        boxes.rows,
+        Boxes::new(boxes.field, Form::Corners),
+        scores,
+    ))
+}

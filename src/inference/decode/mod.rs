@@ -1,0 +1,218 @@
+//! Output tensors into results in frame coordinates.
+
+mod angles;
+mod choose;
+mod classifier;
+mod cluster;
+mod dbscan;
+mod detector;
+mod device;
+mod extras;
+mod frame;
+mod layouts;
+mod names;
+mod neighbours;
+mod overlap;
+mod resolve;
+mod scan;
+mod scores;
+mod segmenter;
+mod table;
+#[cfg(test)]
+mod tests;
+mod thresholds;
+mod values;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use angles::DOUBTFUL_ANGLES;
+pub use choose::parser_name;
+pub use device::DeviceStage;
+pub use layouts::has_built_in;
+pub use resolve::resolve;
+pub use values::Values;
+
+use crate::description::config::DecodeConfig;
+use crate::foreign::cuda::Stream;
+use crate::foreign::custom::{CustomLibrary, Parser};
+use crate::values::error::{Result, bail};
+use crate::values::results::{Decoded, Mapping};
+use crate::values::tensor::{NetworkSize, Shared, Tensor, TensorInfo};
+use classifier::Classifier;
+use detector::Detector;
+use segmenter::Segmenter;
+
+/// Why candidates were dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Candidates, classifier outputs or pixels with a NaN or an infinity.
+    pub non_finite: u64,
+    pub unknown_class: u64,
+    pub filtered_class: u64,
+    pub size: u64,
+    pub outside_roi: u64,
+    /// Objects that were kept, but without an angle that their parser may have meant.
+    pub doubtful_angles: u64,
+}
+
+#[derive(Clone)]
+enum Task {
+    Unparsed,
+    Detect(Arc<Detector>),
+    Classify(Arc<Classifier>),
+    Segment(Arc<Segmenter>),
+}
+
+pub struct Decoder {
+    task: Task,
+    /// The layout or parser, in words.
+    name: String,
+    outputs: Vec<Arc<TensorInfo>>,
+    gpu_decode: bool,
+}
+
+impl Decoder {
+    /// `library` is `None` where the config names none or its file is absent; `library_absent` is
+    /// then the file. Reads the label file.
+    pub fn new(
+        config: &DecodeConfig,
+        outputs: &[Arc<TensorInfo>],
+        network: NetworkSize,
+        library: Option<Arc<CustomLibrary>>,
+        library_absent: Option<&Path>,
+        parser_gets_device_pointers: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut config = config.clone();
+        resolve(&mut config, outputs, network)?;
+        let choice = choose::Choice {
+            config: &config,
+            model: layouts::Model::new(&config, outputs, network),
+            library: library.as_deref(),
+            library_absent,
+            parser_gets_device_pointers,
+        };
+        let (task, name) = choice.make(warnings)?;
+        Ok(Self {
+            task,
+            name,
+            outputs: outputs.to_vec(),
+            gpu_decode: config.gpu_decode,
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        let details = match &self.task {
+            Task::Unparsed => return self.name.clone(),
+            Task::Detect(detector) => detector.describe(),
+            Task::Classify(classifier) => classifier.describe(),
+            Task::Segment(segmenter) => segmenter.describe(),
+        };
+        format!("{}: {details}", self.name)
+    }
+
+    /// Whether [`Self::decode`] reads the outputs on the host when no device stage ran. Built-in
+    /// decoders do, whatever `disable-output-host-copy` says.
+    pub fn needs_host(&self) -> bool {
+        !matches!(self.task, Task::Unparsed)
+            && !self.parser().is_some_and(Parser::takes_device_pointers)
+    }
+
+    fn parser(&self) -> Option<&Parser> {
+        match &self.task {
+            Task::Unparsed => None,
+            Task::Classify(classifier) => classifier.parser.as_ref(),
+            Task::Detect(detector) => match &detector.reader {
+                detector::Reader::Custom(parser, _) => Some(parser),
+                detector::Reader::Table(_) => None,
+            },
+            Task::Segment(segmenter) => match &segmenter.reader {
+                segmenter::Reader::Custom(parser) => Some(parser),
+                _ => None,
+            },
+        }
+    }
+
+    /// Sets the confidence threshold of all classes, or that of the classifier or segmentation.
+    pub fn set_threshold(&self, value: f32) {
+        match &self.task {
+            Task::Unparsed => {}
+            Task::Detect(detector) => detector.change_thresholds(|all| all.set_score(value)),
+            Task::Classify(classifier) => classifier.threshold.set(value),
+            Task::Segment(segmenter) => segmenter.threshold.set(value),
+        }
+    }
+
+    pub fn set_iou_threshold(&self, value: f32) {
+        if let Task::Detect(detector) = &self.task {
+            detector.change_thresholds(|all| all.iou.fill(value));
+        }
+    }
+
+    /// Goes back to the config's confidence thresholds.
+    pub fn restore_threshold(&self) {
+        match &self.task {
+            Task::Unparsed => {}
+            Task::Detect(detector) => {
+                detector.change_thresholds(|all| all.restore_score(&detector.configured));
+            }
+            Task::Classify(classifier) => classifier.threshold.restore(),
+            Task::Segment(segmenter) => segmenter.threshold.restore(),
+        }
+    }
+
+    pub fn restore_iou_threshold(&self) {
+        if let Task::Detect(detector) = &self.task {
+            detector.change_thresholds(|all| all.iou.clone_from(&detector.configured.iou));
+        }
+    }
+
+    /// Decodes one item. `reduced` is its part of the device stage's result, if that ran.
+    pub fn decode(
+        &self,
+        outputs: &[Tensor],
+        reduced: Option<&Shared<u8>>,
+        mapping: &Mapping,
+        counts: &mut Counts,
+    ) -> Result<Decoded> {
+        let given = outputs.iter().map(|tensor| &tensor.info);
+        if !matches!(self.task, Task::Unparsed) && !given.eq(&self.outputs) {
+            bail!(
+                Runtime,
+                "the outputs are no longer those that the decoder was set up for: {}",
+                layouts::list(&self.outputs)
+            );
+        }
+        match &self.task {
+            Task::Unparsed => Ok(Decoded::Unparsed),
+            Task::Detect(detector) => detector
+                .decode(outputs, reduced.map(|bytes| &**bytes), mapping, counts)
+                .map(Decoded::Detections),
+            Task::Classify(classifier) => {
+                (classifier.decode(outputs, counts)).map(Decoded::Classification)
+            }
+            Task::Segment(segmenter) => {
+                (segmenter.decode(outputs, reduced, counts)).map(Decoded::Segmentation)
+            }
+        }
+    }
+
+    /// The part of the work that can run on the stream's device, unless `gpu-decode` is off.
+    pub fn on_device(&self, stream: &Stream) -> Result<Option<DeviceStage>> {
+        (self
+            .device_plan()
+            .map(|plan| DeviceStage::load(plan, stream)))
+        .transpose()
+    }
+
+    /// Compiles the device stage's kernels, which needs no GPU. False where there are none.
+    pub fn compile_kernels(&self, capability: u32) -> Result<bool> {
+        let compiled = self.device_plan().map(|plan| plan.compile(capability));
+        Ok(compiled.transpose()?.is_some())
+    }
+
+    fn device_plan(&self) -> Option<device::Plan> {
+        (self.gpu_decode).then(|| device::Plan::new(&self.task, &self.outputs))?
+    }
+}

@@ -1,0 +1,150 @@
+//! Reads the candidates that reach their thresholds from a table, on the host.
+
+use super::Counts;
+use super::cluster::{Candidate, by_confidence};
+use super::scores::{Peak, for_each_peak, sigmoid, softmax};
+use super::table::{Form, Scores, Table};
+use super::thresholds::Thresholds;
+use super::values::Columns;
+use crate::values::error::Result;
+use crate::values::tensor::{NetworkSize, Tensor};
+
+/// The candidates in row order, or most confident first where the table has a limit.
+pub fn scan(
+    table: &Table,
+    outputs: &[Tensor],
+    network: NetworkSize,
+    thresholds: &Thresholds,
+    counts: &mut Counts,
+) -> Result<Vec<Candidate>> {
+    let rows = match table.row_count {
+        Some(count) => table.rows.min(count.read(outputs)?.get(0, 0) as usize),
+        None => table.rows,
+    };
+    let mut scan = Scan {
+        table,
+        boxes: table.boxes.field.read(outputs)?,
+        angle: table.angle.map(|field| field.read(outputs)).transpose()?,
+        network,
+        thresholds,
+        counts,
+        found: Vec::new(),
+    };
+    match table.scores {
+        Scores::Given { score, class } => {
+            let (score, class) = (score.read(outputs)?, class.read(outputs)?);
+            for row in 0..rows {
+                scan.offer(row, score.get(row, 0), || class.get(row, 0));
+            }
+        }
+        Scores::Best {
+            scores,
+            sigmoid,
+            objectness,
+        } => {
+            let objectness = objectness.map(|field| field.read(outputs)).transpose()?;
+            scan.best(&scores.read(outputs)?, sigmoid, objectness, rows);
+        }
+        Scores::Softmax { logits } => scan.softmax(&logits.read(outputs)?, rows),
+        Scores::Each { scores, sigmoid } => scan.each(&scores.read(outputs)?, sigmoid, rows),
+    }
+    let mut found = scan.found;
+    if let Some(limit) = table.limit {
+        found.sort_by(by_confidence);
+        found.truncate(limit);
+    }
+    Ok(found)
+}
+
+struct Scan<'a> {
+    table: &'a Table,
+    boxes: Columns<'a>,
+    angle: Option<Columns<'a>>,
+    network: NetworkSize,
+    thresholds: &'a Thresholds,
+    counts: &'a mut Counts,
+    found: Vec<Candidate>,
+}
+
+impl Scan<'_> {
+    fn best(&mut self, scores: &Columns, logits: bool, objectness: Option<Columns>, rows: usize) {
+        let score = |peak: Peak| match (peak.finite, logits) {
+            (false, _) => f32::NAN,
+            (true, true) => sigmoid(peak.value),
+            (true, false) => peak.value,
+        };
+        let Some(objectness) = objectness else {
+            return for_each_peak(scores, rows, f32::NEG_INFINITY, |row, peak| {
+                self.offer(row, score(peak), || peak.column as f32);
+            });
+        };
+        for row in 0..rows {
+            let objectness = objectness.get(row, 0);
+            if self.thresholds.may_pass(objectness, self.counts) {
+                let peak = Peak::of(scores.row(row), f32::NEG_INFINITY);
+                self.offer(row, score(peak) * objectness, || peak.column as f32);
+            }
+        }
+    }
+
+    fn softmax(&mut self, logits: &Columns, rows: usize) {
+        let classes = logits.field.columns - 1;
+        for row in 0..rows {
+            let peak = Peak::of(logits.row(row).take(classes), f32::NEG_INFINITY);
+            let score = match peak.finite && logits.get(row, classes).is_finite() {
+                true => softmax(peak.value, logits.row(row)),
+                false => f32::NAN,
+            };
+            self.offer(row, score, || peak.column as f32);
+        }
+    }
+
+    fn each(&mut self, scores: &Columns, logits: bool, rows: usize) {
+        // Safely under any logit that could pass, which spares nearly all of the sigmoids.
+        let hopeless = match self.thresholds.lowest.min(0.99) {
+            lowest if logits && lowest > 1e-6 => (lowest / (1.0 - lowest)).ln() - 0.01,
+            _ => f32::NEG_INFINITY,
+        };
+        for row in 0..rows {
+            for (class, value) in scores.row(row).enumerate() {
+                if !value.is_finite() {
+                    self.counts.non_finite += 1;
+                } else if value >= hopeless {
+                    let score = if logits { sigmoid(value) } else { value };
+                    self.offer(row, score, || class as f32);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn offer(&mut self, row: usize, score: f32, class: impl FnOnce() -> f32) {
+        if self.thresholds.may_pass(score, self.counts) {
+            self.examine(row, score, class());
+        }
+    }
+
+    fn examine(&mut self, row: usize, score: f32, class: f32) {
+        let class_id = if class > -1.0 { class as u32 } else { u32::MAX };
+        if !self.thresholds.passes(class_id, score, self.counts) {
+            return;
+        }
+        let first = match self.table.boxes.form {
+            Form::Cell { .. } => 4 * class_id as usize,
+            _ => 0,
+        };
+        let values = std::array::from_fn(|column| self.boxes.get(row, first + column));
+        let angle = self.angle.map_or(0.0, |angle| angle.get(row, 0));
+        if !(values.iter().all(|value: &f32| value.is_finite()) && angle.is_finite()) {
+            self.counts.non_finite += 1;
+        } else if let Some(rect) = self.table.boxes.rect(values, row, self.network) {
+            self.found.push(Candidate {
+                source: row as u32,
+                class_id,
+                confidence: score,
+                rect,
+                angle,
+            });
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Semantic segmentation: a class for each pixel.
+
+use std::sync::Arc;
+
+use super::Counts;
+use super::scores::for_each_peak;
+use super::thresholds::Threshold;
+use super::values::{Field, Values};
+use crate::description::config::{DecodeConfig, TensorOrder};
+use crate::foreign::custom::Parser;
+use crate::values::error::Result;
+use crate::values::results::Segmentation;
+use crate::values::tensor::{Shared, Tensor, TensorInfo};
+
+/// The first output as a picture, with a table row for each pixel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grid {
+    pub width: usize,
+    pub height: usize,
+    pub field: Field,
+}
+
+impl Grid {
+    /// An output with a score for each class and pixel.
+    pub fn of_scores(outputs: &[Arc<TensorInfo>], order: TensorOrder) -> Option<Self> {
+        let (height, width, field) = match (order, outputs.first()?.dims.as_slice()) {
+            (_, &[height, width]) => (height, width, Field::by_row(0, 1)),
+            (TensorOrder::Nchw, &[classes, height, width]) => {
+                (height, width, Field::by_column(0, classes, height * width))
+            }
+            (TensorOrder::Nhwc, &[height, width, classes]) => {
+                (height, width, Field::by_row(0, classes))
+            }
+            _ => return None,
+        };
+        Some(Self {
+            width,
+            height,
+            field,
+        })
+    }
+
+    /// An output with a class for each pixel.
+    pub fn of_indices(outputs: &[Arc<TensorInfo>]) -> Option<Self> {
+        [TensorOrder::Nchw, TensorOrder::Nhwc]
+            .into_iter()
+            .filter_map(|order| Self::of_scores(outputs, order))
+            .find(|grid| grid.field.columns == 1)
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.width * self.height
+    }
+}
+
+pub enum Reader {
+    Scores(Grid),
+    Indices(Grid),
+    Custom(Parser),
+}
+
+pub struct Segmenter {
+    pub reader: Reader,
+    pub threshold: Threshold,
+    pub probabilities: bool,
+    classes: u32,
+    /// Without a threshold the best class wins even if its score is negative, as logits can be.
+    takes_logits: bool,
+}
+
+impl Segmenter {
+    pub fn new(config: &DecodeConfig, reader: Reader) -> Self {
+        Self {
+            reader,
+            threshold: Threshold::new(config.segmentation_threshold),
+            probabilities: config.segmentation_probabilities,
+            classes: config.num_classes,
+            takes_logits: config.layout.is_some() && config.num_classes > 1,
+        }
+    }
+
+    /// What a pixel's best score must exceed.
+    pub fn floor(&self) -> f32 {
+        match self.threshold.get() {
+            0.0 if self.takes_logits => f32::NEG_INFINITY,
+            threshold => threshold,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let classes = self.classes;
+        match &self.reader {
+            Reader::Scores(Grid { width, height, .. }) => {
+                let floor = self.floor();
+                format!("{classes} classes on {width}x{height} pixels, scores above {floor}")
+            }
+            Reader::Indices(Grid { width, height, .. }) => {
+                format!("{classes} classes on {width}x{height} pixels")
+            }
+            Reader::Custom(_) => format!("{classes} classes"),
+        }
+    }
+
+    pub fn decode(
+        &self,
+        outputs: &[Tensor],
+        reduced: Option<&Shared<u8>>,
+        counts: &mut Counts,
+    ) -> Result<Segmentation> {
+        let (grid, class_map, probabilities) = match &self.reader {
+            Reader::Custom(parser) => {
+                let threshold = self.threshold.get();
+                return parser.class_map(outputs, threshold, self.classes, self.probabilities);
+            }
+            Reader::Indices(grid) => (grid, self.indices(grid, outputs, counts)?, None),
+            Reader::Scores(grid) => {
+                let class_map = match reduced {
+                    Some(reduced) => super::device::class_map(grid, reduced, counts)?,
+                    None => self.best_classes(grid, outputs, counts)?,
+                };
+                let probabilities = self.probabilities.then(|| as_f32(&outputs[0]));
+                (grid, class_map, probabilities.transpose()?)
+            }
+        };
+        Ok(Segmentation {
+            classes: self.classes,
+            width: grid.width as u32,
+            height: grid.height as u32,
+            class_map,
+            probabilities,
+        })
+    }
+
+    fn best_classes(
+        &self,
+        grid: &Grid,
+        outputs: &[Tensor],
+        counts: &mut Counts,
+    ) -> Result<Shared<i32>> {
+        let (mut map, mut non_finite) = (vec![0; grid.pixels()], 0);
+        for_each_peak(
+            &grid.field.read(outputs)?,
+            map.len(),
+            self.floor(),
+            |pixel, peak| {
+                map[pixel] = peak.column;
+                non_finite += u64::from(!peak.finite);
+            },
+        );
+        counts.non_finite += non_finite;
+        Ok(map.into())
+    }
+
+    /// Consumers index colour tables with the map, so a class that does not exist becomes -1.
+    fn indices(&self, grid: &Grid, outputs: &[Tensor], counts: &mut Counts) -> Result<Shared<i32>> {
+        let values = Values::new(&outputs[0])?;
+        let map = (0..grid.pixels()).map(|pixel| match values.get(pixel) {
+            class if class >= -1.0 && class < self.classes as f32 => class as i32,
+            class => {
+                counts.non_finite += u64::from(!class.is_finite());
+                counts.unknown_class += u64::from(class.is_finite());
+                -1
+            }
+        });
+        Ok(map.collect::<Vec<_>>().into())
+    }
+}
+
+fn as_f32(tensor: &Tensor) -> Result<Shared<f32>> {
+    match Values::new(tensor)? {
+        Values::F32(_) => Ok(tensor.host.slice(0..tensor.info.bytes()).cast()),
+        values => {
+            let mut converted = vec![0.0; tensor.info.elements()];
+            values.run(0, &mut converted);
+            Ok(converted.into())
+        }
+    }
+}

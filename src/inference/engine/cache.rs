@@ -1,0 +1,368 @@
+//! The engine cache. `docs/engines.md` describes its format.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::Loading;
+use crate::values::error::{Error, Result, bail, error};
+
+/// Each format has a folder of its own, so releases never read or replace each other's files.
+const FORMAT: &str = "v1";
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// Everything that a stored file depends on, by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Key(BTreeMap<String, String>);
+
+impl<const N: usize> From<[(&str, String); N]> for Key {
+    fn from(parts: [(&str, String); N]) -> Self {
+        Self(
+            parts
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        )
+    }
+}
+
+impl Key {
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    pub fn with(&self, name: &str, value: String) -> Self {
+        Self::from([(name, value)]).and(self)
+    }
+
+    pub fn and(mut self, other: &Self) -> Self {
+        self.0.extend(other.0.clone());
+        self
+    }
+
+    pub fn digest(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for (name, value) in &self.0 {
+            hasher.update(format!("{name}\0{value}\0").as_bytes());
+        }
+        hasher.finalize().to_hex()[..32].to_owned()
+    }
+}
+
+/// What an engine was built from. It is kept beside the engine, to explain later builds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub model: String,
+    pub key: Key,
+}
+
+impl Record {
+    pub fn new(model: &Path, key: Key) -> Self {
+        Self {
+            model: absolute_name(model),
+            key,
+        }
+    }
+
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+}
+
+/// How a [`Record`] names a model.
+pub fn absolute_name(model: &Path) -> String {
+    let resolved = model.canonicalize();
+    resolved.as_deref().unwrap_or(model).display().to_string()
+}
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// The folder in use, whether it exists or not.
+    pub fn folder(configured: Option<&Path>) -> Option<PathBuf> {
+        configured
+            .map(Path::to_owned)
+            .or_else(|| Some(dirs::cache_dir()?.join("rsinfer")))
+    }
+
+    pub fn open(configured: Option<&Path>) -> Result<Self> {
+        let root = Self::folder(configured).ok_or_else(|| {
+            error!(
+                Runtime,
+                "this user has no cache folder; set engine-cache-dir"
+            )
+        })?;
+        let folder = root.join(FORMAT);
+        fs::create_dir_all(&folder).map_err(|cause| {
+            error!(
+                Runtime,
+                "cannot make the cache folder {}: {cause}",
+                folder.display()
+            )
+        })?;
+        Ok(Self { folder })
+    }
+
+    /// A file's content, if it is as it was written.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.folder.join(name);
+        let mut bytes =
+            fs::read(&path).map_err(|cause| error!(Runtime, "{}: {cause}", path.display()))?;
+        let checksum = bytes.split_off(bytes.len().saturating_sub(blake3::OUT_LEN));
+        if blake3::hash(&bytes) != checksum[..] {
+            bail!(Runtime, "{} is damaged", path.display());
+        }
+        Ok(bytes)
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        write_atomically(
+            &self.folder.join(name),
+            &[bytes, blake3::hash(bytes).as_bytes()],
+        )
+    }
+
+    pub fn entry(&self, record: Record) -> Entry<'_> {
+        Entry {
+            cache: self,
+            stem: record.key.digest(),
+            record,
+        }
+    }
+
+    /// The record of the plan with this length and hash.
+    pub fn record_of(&self, length: usize, hash: blake3::Hash) -> Option<Record> {
+        let ends_with_hash = |path: &PathBuf| {
+            let mut stored = [0; blake3::OUT_LEN];
+            let read = File::open(path).and_then(|it| it.read_exact_at(&mut stored, length as u64));
+            read.is_ok() && hash == stored
+        };
+        let plan = self.files("plan").find(ends_with_hash)?;
+        Record::read(&plan.with_extension("json"))
+    }
+
+    fn files(&self, extension: &str) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
+        paths.filter(move |path| path.extension().is_some_and(|it| it == extension))
+    }
+}
+
+/// The place of one engine.
+pub struct Entry<'a> {
+    cache: &'a Cache,
+    stem: String,
+    record: Record,
+}
+
+impl Entry<'_> {
+    fn path(&self, extension: &str) -> PathBuf {
+        self.cache.folder.join(&self.stem).with_extension(extension)
+    }
+
+    /// Waits for any other builder of this engine. The lock ends with the file or its process.
+    /// A folder that cannot be written gives no lock, and can still be read.
+    pub fn lock(&self, loading: &Loading) -> Result<Option<File>> {
+        let Ok(file) = File::create(self.path("lock")) else {
+            return Ok(None);
+        };
+        let mut announced = false;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(file)),
+                Err(TryLockError::Error(_)) => return Ok(None),
+                Err(TryLockError::WouldBlock) if loading.is_cancelled() => {
+                    return Err(Error::cancelled());
+                }
+                Err(TryLockError::WouldBlock) => {
+                    if !std::mem::replace(&mut announced, true) {
+                        loading.info(format!(
+                            "Waiting for another build of {}",
+                            self.record.model
+                        ));
+                    }
+                    std::thread::sleep(LOCK_POLL);
+                }
+            }
+        }
+    }
+
+    /// The plan, or why there is none.
+    pub fn read(&self) -> Result<Vec<u8>> {
+        if self.path("plan").exists() {
+            return self.cache.read(&format!("{}.plan", self.stem));
+        }
+        let records = self.cache.files("json").filter_map(|it| Record::read(&it));
+        let ours = &self.record.key.0;
+        let changes = records
+            .filter(|record| record.model == self.record.model)
+            .map(|record| {
+                ours.iter()
+                    .filter(|(name, value)| record.key.get(name) != *value)
+                    .map(|(name, _)| name.as_str())
+                    .collect::<Vec<_>>()
+            });
+        match changes.min_by_key(Vec::len) {
+            Some(changed) if !changed.is_empty() => {
+                bail!(Runtime, "the {} changed", changed.join(" and "))
+            }
+            _ => bail!(Runtime, "none is cached"),
+        }
+    }
+
+    pub fn write(&self, plan: &[u8]) -> Result<()> {
+        self.cache.write(&format!("{}.plan", self.stem), plan)?;
+        let record =
+            serde_json::to_vec_pretty(&self.record).map_err(|cause| error!(Runtime, "{cause}"))?;
+        write_atomically(&self.path("json"), &[&record])
+    }
+}
+
+/// A whole file that is not yet under its name.
+pub struct Draft<'a> {
+    file: NamedTempFile,
+    path: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &'a Path, parts: &[&[u8]]) -> Result<Self> {
+        let write = || {
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(path.with_file_name("."))?;
+            parts.iter().try_for_each(|part| file.write_all(part))?;
+            file.as_file().sync_all()?;
+            Ok(Self { file, path })
+        };
+        write().map_err(|cause| cannot_write(path, &cause))
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let published = self.file.persist(self.path).map(drop);
+        published.map_err(|failure| cannot_write(self.path, &failure.error))
+    }
+}
+
+fn cannot_write(path: &Path, cause: &std::io::Error) -> Error {
+    error!(Runtime, "cannot write {}: {cause}", path.display())
+}
+
+/// Readers see the old file or the whole new one, whenever the writer dies.
+pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    Draft::new(path, parts)?.publish()
+}
+
+pub fn hash_file(path: &Path) -> Result<String> {
+    let hash =
+        File::open(path).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+    hash.map(|hash| hash.to_string())
+        .map_err(|cause| error!(Model, "cannot read {}: {cause}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+
+    fn key(batch: u32, version: &str) -> Key {
+        Key::from([
+            ("shapes", batch.to_string()),
+            ("TensorRT version", version.into()),
+        ])
+    }
+
+    fn cache() -> (tempfile::TempDir, Cache) {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::open(Some(folder.path())).unwrap();
+        (folder, cache)
+    }
+
+    #[test]
+    fn a_miss_says_what_changed() {
+        let (_folder, cache) = cache();
+        let read = |model, key| {
+            cache
+                .entry(Record::new(Path::new(model), key))
+                .read()
+                .map_err(|cause| cause.message)
+        };
+        assert_eq!(read("a.onnx", key(1, "10.3")), Err("none is cached".into()));
+        cache
+            .entry(Record::new(Path::new("a.onnx"), key(1, "10.3")))
+            .write(b"plan")
+            .unwrap();
+        assert_eq!(read("a.onnx", key(1, "10.3")), Ok(b"plan".to_vec()));
+        assert_eq!(read("moved/a.onnx", key(1, "10.3")), Ok(b"plan".to_vec()));
+        assert_eq!(
+            read("a.onnx", key(1, "10.16")),
+            Err("the TensorRT version changed".into())
+        );
+        assert_eq!(read("b.onnx", key(2, "10.3")), Err("none is cached".into()));
+    }
+
+    #[test]
+    fn damaged_files_are_not_used() {
+        let (_folder, cache) = cache();
+        let entry = cache.entry(Record::new(Path::new("a.onnx"), key(1, "10.3")));
+        entry.write(&[7; 1000]).unwrap();
+        let whole = fs::read(entry.path("plan")).unwrap();
+        for damaged in [&whole[..500], &[], &[&[8], &whole[1..]].concat()] {
+            fs::write(entry.path("plan"), damaged).unwrap();
+            assert!(entry.read().unwrap_err().message.ends_with("is damaged"));
+        }
+    }
+
+    #[test]
+    fn format_v1_is_the_plan_and_its_blake3() {
+        let (folder, cache) = cache();
+        let name = &blake3::hash(b"TensorRT version\x0010.3\0shapes\x001\0").to_hex()[..32];
+        let stored = [b"plan", &blake3::hash(b"plan").as_bytes()[..]].concat();
+        fs::write(folder.path().join(format!("v1/{name}.plan")), stored).unwrap();
+        assert_eq!(
+            cache
+                .entry(Record::new(Path::new("a.onnx"), key(1, "10.3")))
+                .read()
+                .unwrap(),
+            b"plan"
+        );
+    }
+
+    #[test]
+    fn a_second_builder_waits_and_can_be_cancelled() {
+        let (_folder, cache) = cache();
+        let entry = cache.entry(Record::new(Path::new("a.onnx"), key(1, "10.3")));
+        let cancelled = AtomicBool::new(true);
+        let loading = Loading {
+            cancelled: &cancelled,
+            listener: &|_| {},
+        };
+        let first = entry.lock(&loading).unwrap().unwrap();
+        assert_eq!(entry.lock(&loading).unwrap_err(), Error::cancelled());
+        drop(first);
+        assert!(entry.lock(&loading).unwrap().is_some());
+    }
+
+    #[test]
+    fn a_failed_write_names_the_file_and_leaves_nothing() {
+        let (_folder, cache) = cache();
+        fs::create_dir(cache.folder.join("taken")).unwrap();
+        assert!(
+            cache
+                .write("taken", b"plan")
+                .unwrap_err()
+                .message
+                .contains("taken")
+        );
+        assert_eq!(fs::read_dir(&cache.folder).unwrap().count(), 1);
+    }
+}

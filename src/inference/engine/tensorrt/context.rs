@@ -1,0 +1,166 @@
+//! An engine's device memory, and the execution contexts that run in it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+
+use parking_lot::Mutex;
+
+use super::engine::{Engine, Unbound};
+use super::log::checked;
+use super::setup::Setup;
+use crate::foreign::cuda::{self, DeviceBuffer, Stream};
+use crate::values::error::{Result, bail};
+
+/// A context for one more batch size may take this part of the free memory.
+const CONTEXT_SHARE: usize = 32;
+
+impl Engine {
+    /// Memory for every tensor at the largest batch, and for the activations.
+    pub fn allocate(self: &Arc<Self>) -> Result<Arc<Bindings>> {
+        let (device, batch) = (self.device(), self.signature().batches.most);
+        let mut infos: Vec<_> = self.signature().tensors().collect();
+        infos.sort_by_key(|info| info.binding);
+        let tensors = (infos.iter()).map(|info| DeviceBuffer::new(device, info.bytes() * batch));
+        Ok(Arc::new(Bindings {
+            tensors: tensors.collect::<Result<_>>()?,
+            activations: DeviceBuffer::new(device, self.activation_bytes())?,
+            engine: self.clone(),
+        }))
+    }
+}
+
+/// Device memory for all of an engine's tensors. Only [`Engine::allocate`] makes one, and a
+/// [`Context`] is made only from one, so no context can run with a tensor that has no address:
+///
+/// ```compile_fail,E0451
+/// # use gstrsinfer::inference::engine::tensorrt::{Bindings, Engine};
+/// fn without_tensors(engine: std::sync::Arc<Engine>, activations: gstrsinfer::foreign::cuda::DeviceBuffer) {
+///     Bindings { engine, tensors: Vec::new(), activations };
+/// }
+/// ```
+pub struct Bindings {
+    engine: Arc<Engine>,
+    tensors: Vec<DeviceBuffer>,
+    activations: DeviceBuffer,
+}
+
+impl Bindings {
+    pub fn address(&self, binding: usize) -> u64 {
+        self.tensor(binding).address()
+    }
+
+    pub(super) fn tensor(&self, binding: usize) -> &DeviceBuffer {
+        &self.tensors[binding]
+    }
+
+    /// Queues zeroing every tensor.
+    ///
+    /// # Safety
+    /// The bindings must live until the stream has passed this point.
+    pub(super) unsafe fn zero(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: by the caller.
+        let zero = |tensor: &DeviceBuffer| unsafe { stream.zero(tensor.address(), tensor.bytes()) };
+        self.tensors.iter().try_for_each(zero)
+    }
+
+    /// Contexts of one `Bindings` share its memory, so they must run on one stream.
+    pub fn context(self: &Arc<Self>, batch: usize) -> Result<Context> {
+        self.bind(self.engine.new_context()?, batch)
+    }
+
+    /// As [`Self::context`], on another thread. A shape's first run can take seconds, so it
+    /// happens there too, in memory of its own.
+    pub fn context_later(self: &Arc<Self>, batch: usize) -> Receiver<Result<Context>> {
+        /// One at a time, which bounds that memory.
+        static TURN: Mutex<()> = Mutex::new(());
+        let ((sender, receiver), wanted) = (mpsc::channel(), Arc::downgrade(self));
+        let work = move || {
+            let (_setup, _turn) = (Setup::begin(), TURN.lock());
+            if let Some(bindings) = wanted.upgrade() {
+                _ = sender.send(bindings.rehearsed_context(batch));
+            }
+        };
+        // Without a thread there is no answer, and batches stay padded.
+        _ = crate::foreign::threads::spawn("rsinfer-shape", work);
+        receiver
+    }
+
+    fn rehearsed_context(self: &Arc<Self>, batch: usize) -> Result<Context> {
+        let device = self.engine.device();
+        let workshop = Arc::new(cuda::Context::new(device)?);
+        let stream = Stream::in_context(&workshop)?;
+        let stage = self.engine.allocate()?;
+        let (before, _) = device.memory()?;
+        let mut context = stage.bind(self.engine.new_context_in(&workshop)?, batch)?;
+        // SAFETY: the context and its memory outlive the wait, which happens on every path.
+        let queued = unsafe { stage.zero(&stream).and_then(|()| context.enqueue(&stream)) };
+        stream.synchronize().and(queued)?;
+        let taken = before.saturating_sub(device.memory()?.0);
+        if taken > before / CONTEXT_SHARE {
+            bail!(Runtime, "a context for {batch} takes {} MiB", taken >> 20);
+        }
+        context.inner.cuda = self.engine.cuda().clone();
+        self.bind(context.inner, batch)
+    }
+
+    fn bind(self: &Arc<Self>, inner: Unbound, batch: usize) -> Result<Context> {
+        let mut context = Context {
+            inner,
+            bindings: self.clone(),
+            batch,
+            has_run: false,
+        };
+        context.set_batch(batch)?;
+        let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
+        let (bind, handle) = (context.inner.api().bind, context.inner.handle);
+        let (activations, bytes) = (self.activations.address(), self.activations.bytes());
+        let entered = context.inner.cuda.enter()?;
+        checked("setTensorAddress", || {
+            // SAFETY: there is an address for every tensor, and the context keeps them all alive.
+            unsafe { bind(handle, addresses.as_ptr(), activations, bytes) }.then_some(())
+        })?;
+        drop(entered);
+        Ok(context)
+    }
+}
+
+/// An execution context with a shape and an address for every tensor.
+pub struct Context {
+    inner: Unbound,
+    bindings: Arc<Bindings>,
+    batch: usize,
+    /// Whether the present shape has run.
+    has_run: bool,
+}
+
+impl Context {
+    pub fn batch(&self) -> usize {
+        self.batch
+    }
+
+    pub fn set_batch(&mut self, batch: usize) -> Result<()> {
+        let signature = self.bindings.engine.signature();
+        assert!((signature.batches.least..=signature.batches.most).contains(&batch));
+        self.inner.set_batch(&signature.inputs, batch)?;
+        (self.batch, self.has_run) = (batch, false);
+        Ok(())
+    }
+
+    /// # Safety
+    /// The context must live until the stream has passed this point.
+    pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
+        let enqueue = self.inner.api().enqueue;
+        let first_run = (!self.has_run).then(Setup::begin);
+        let _entered = stream.context().enter()?;
+        // SAFETY: by the caller, and by construction every tensor is bound.
+        checked("enqueueV3", || {
+            unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }
+                .then_some(())
+        })?;
+        if first_run.is_some() {
+            self.has_run = true;
+            self.bindings.engine.tidy_after_first_run();
+        }
+        Ok(())
+    }
+}

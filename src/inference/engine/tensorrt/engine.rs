@@ -1,0 +1,402 @@
+//! A loaded engine, and the types and shapes of its tensors.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use super::library::TensorRt;
+use super::log::checked;
+use super::plugins;
+use super::setup::Setup;
+use super::sys::{self, Bytes, Handle, Shape};
+use crate::foreign::cuda::{self, Device, Stream};
+use crate::inference::engine::signature::{self, Batches, Signature};
+use crate::values::error::{Result, bail, error};
+use crate::values::tensor::DataType;
+
+/// An engine's input or output, as TensorRT declares it.
+struct Port {
+    declared: signature::Port,
+    /// Least, best and most.
+    profile: [Vec<i64>; 3],
+    is_input: bool,
+}
+
+/// What the config asks of an engine's shapes.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub batch_size: usize,
+    pub picture: signature::Picture,
+    /// Whether outputs reach only code that knows their format: a custom parser or tensor meta.
+    pub packed_outputs: bool,
+    pub dla_core: Option<u32>,
+}
+
+/// A deserialised plan.
+struct Plan {
+    tensorrt: &'static TensorRt,
+    cuda: Arc<cuda::Context>,
+    handle: Handle,
+}
+
+// SAFETY: TensorRT allows an engine to be queried, and contexts to be made, from any thread.
+unsafe impl Send for Plan {}
+// SAFETY: as above.
+unsafe impl Sync for Plan {}
+
+impl Plan {
+    fn load(
+        cuda: Arc<cuda::Context>,
+        bytes: &[u8],
+        dla_core: Option<u32>,
+        kernels: &[u8],
+    ) -> Result<Arc<Self>> {
+        let tensorrt = TensorRt::get()?;
+        let factory = tensorrt.factory("createInferRuntime_INTERNAL")?;
+        let core = dla_core.map_or(-1, |core| core as i32);
+        let _setup = Setup::begin();
+        let entered = cuda.enter()?;
+        let handle = checked("deserializeCudaEngine", || {
+            // SAFETY: both slices outlive the call.
+            let handle = unsafe {
+                (tensorrt.api.load)(factory, Bytes::new(bytes), core, Bytes::new(kernels))
+            };
+            (!handle.is_null()).then_some(handle)
+        })?;
+        drop(entered);
+        Ok(Arc::new(Self {
+            tensorrt,
+            cuda,
+            handle,
+        }))
+    }
+
+    fn ports(&self, packed_outputs: bool) -> Result<Vec<Port>> {
+        // SAFETY: the engine is alive.
+        let count = unsafe { (self.tensorrt.api.port_count)(self.handle) };
+        (0..count)
+            .map(|index| self.port(index, packed_outputs))
+            .collect()
+    }
+
+    fn port(&self, index: i32, packed_outputs: bool) -> Result<Port> {
+        let mut port = sys::Port::default();
+        // SAFETY: the index is in range, and the engine owns the strings that it returns.
+        let (name, format) = unsafe {
+            (self.tensorrt.api.describe_port)(self.handle, index, &mut port);
+            let text = |text: *const std::ffi::c_char| {
+                if text.is_null() {
+                    String::new()
+                } else {
+                    CStr::from_ptr(text).to_string_lossy().into_owned()
+                }
+            };
+            (text(port.name), text(port.format_name))
+        };
+        let data_type = data_type(port.data_type).map_err(|kind| {
+            error!(Model, "tensor '{name}' is {kind}; inputs and outputs must be fp32, fp16, int8, int32, int64, uint8 or bool")
+        })?;
+        if port.on_host {
+            bail!(
+                Model,
+                "tensor '{name}' is a shape tensor in host memory; export the model with constant shapes"
+            );
+        }
+        let shape = port.shape.dims();
+        let packed_dim = usize::try_from(port.vector_dim)
+            .ok()
+            .and_then(|dim| shape.get(dim));
+        let unpadded = packed_dim
+            .is_some_and(|&size| size > 0 && size % i64::from(port.vector_size.max(1)) == 0);
+        if !(port.is_linear || (packed_outputs && unpadded && !port.is_input)) {
+            bail!(
+                Model,
+                "tensor '{name}' has the format \"{format}\"; build the engine with the linear format (chw) for it"
+            );
+        }
+        Ok(Port {
+            declared: signature::Port {
+                name,
+                data_type,
+                shape,
+                binding: index as usize,
+            },
+            profile: port.profile.map(|shape| shape.dims()),
+            is_input: port.is_input,
+        })
+    }
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        // TensorRT's destructors can abort once the CUDA context is lost, so then they are skipped.
+        if !cuda::is_lost() {
+            let _setup = Setup::begin();
+            let _entered = self.cuda.enter();
+            // SAFETY: we own the engine, and its contexts, which hold it, are gone.
+            unsafe { (self.tensorrt.api.free_engine)(self.handle) };
+        }
+    }
+}
+
+fn data_type(code: i32) -> Result<DataType, &'static str> {
+    match code {
+        0 => Ok(DataType::F32),
+        1 => Ok(DataType::F16),
+        2 => Ok(DataType::I8),
+        3 => Ok(DataType::I32),
+        4 => Ok(DataType::Bool),
+        5 => Ok(DataType::U8),
+        8 => Ok(DataType::I64),
+        6 => Err("fp8"),
+        7 => Err("bf16"),
+        _ => Err("of a type under 8 bits"),
+    }
+}
+
+pub(super) fn type_code(wanted: DataType) -> i32 {
+    (0..=8)
+        .find(|&code| data_type(code) == Ok(wanted))
+        .unwrap_or(-1)
+}
+
+/// An execution context without memory, which can only be asked for shapes.
+pub(super) struct Unbound {
+    plan: Arc<Plan>,
+    /// Where its calls happen.
+    pub cuda: Arc<cuda::Context>,
+    pub handle: Handle,
+}
+
+// SAFETY: a context may move between threads; every use takes `&mut self`.
+unsafe impl Send for Unbound {}
+
+impl Unbound {
+    fn new(plan: Arc<Plan>, cuda: &Arc<cuda::Context>) -> Result<Self> {
+        let _setup = Setup::begin();
+        let _entered = cuda.enter()?;
+        let handle = checked("createExecutionContext", || {
+            // SAFETY: the engine is alive.
+            let handle = unsafe { (plan.tensorrt.api.new_context)(plan.handle) };
+            (!handle.is_null()).then_some(handle)
+        })?;
+        Ok(Self {
+            plan,
+            cuda: cuda.clone(),
+            handle,
+        })
+    }
+
+    pub fn api(&self) -> &'static sys::Api {
+        self.plan.tensorrt.api
+    }
+
+    pub fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
+        let _entered = self.cuda.enter()?;
+        for input in inputs.iter().filter(|input| input.is_dynamic) {
+            let (shape, index) = (input.shape(batch), input.info.binding as i32);
+            // SAFETY: the context is alive, and the index is that of an input.
+            let set = || unsafe {
+                (self.plan.tensorrt.api.set_shape)(self.handle, index, &Shape::new(&shape))
+            };
+            checked("setInputShape", || set().then_some(())).map_err(|cause| {
+                cause.during(format_args!(
+                    "giving input '{}' the shape {shape:?}",
+                    input.info.name
+                ))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
+        let _entered = self.cuda.enter()?;
+        let mut shape = Shape::default();
+        // SAFETY: the context is alive, and the index is that of a tensor.
+        unsafe {
+            (self.plan.tensorrt.api.get_shape)(
+                self.handle,
+                binding as i32,
+                batch as i32,
+                &mut shape,
+            )
+        };
+        Ok(shape.dims())
+    }
+}
+
+impl Drop for Unbound {
+    fn drop(&mut self) {
+        if !cuda::is_lost() {
+            let _setup = Setup::begin();
+            let _entered = self.cuda.enter();
+            // SAFETY: we own the context.
+            unsafe { (self.plan.tensorrt.api.free_context)(self.handle) };
+        }
+    }
+}
+
+/// An engine whose every tensor has a known type and size.
+pub struct Engine {
+    plan: Arc<Plan>,
+    signature: Signature,
+    /// Before TensorRT 10, contexts cannot share a shape profile, so each needs an engine of its
+    /// own, made from these bytes.
+    source: Option<(Vec<u8>, Option<u32>)>,
+    /// The context that worked out the shapes, kept because making one is slow.
+    spare: parking_lot::Mutex<Option<Unbound>>,
+    /// The most that the profile allows, whatever the config asks.
+    pub largest_batch: usize,
+    /// Plugins that may not bear a graph capture, or several lanes.
+    pub unknown_plugins: BTreeSet<String>,
+}
+
+impl Engine {
+    /// `kernels` is what [`Self::kernels`] gave for this plan, or empty.
+    pub fn load(device: Device, bytes: &[u8], kernels: &[u8], needs: Needs) -> Result<Self> {
+        let cuda = Arc::new(cuda::Context::new(device)?);
+        let plan = Plan::load(cuda.clone(), bytes, needs.dla_core, kernels)?;
+        let (inputs, outputs): (Vec<_>, Vec<_>) = plan
+            .ports(needs.packed_outputs)?
+            .into_iter()
+            .partition(|port| port.is_input);
+        let declared: Vec<_> = inputs.iter().map(|port| port.declared.clone()).collect();
+        let picture = signature::picture_index(&declared)?;
+
+        let bound = |port: &Port, which: usize| {
+            port.profile[which]
+                .first()
+                .map_or(1, |&size| size.max(1) as usize)
+        };
+        let batched = || {
+            inputs.iter().enumerate().filter(|(index, port)| {
+                *index == picture || port.declared.shape.first() == Some(&-1)
+            })
+        };
+        let least = batched().map(|(_, port)| bound(port, 0)).max().unwrap_or(1);
+        let largest_batch = batched().map(|(_, port)| bound(port, 2)).min().unwrap_or(1);
+        let batches = Batches::new(least, largest_batch, needs.batch_size);
+
+        let best: Vec<_> = inputs.iter().map(|port| port.profile[1].clone()).collect();
+        let settled = signature::settle_inputs(&declared, Some(&best), needs.picture, batches)?;
+        for (input, port) in settled.iter().zip(&inputs) {
+            let (shape, [least, _, most]) = (input.shape(batches.most), &port.profile);
+            if (0..shape.len()).any(|dim| !(least[dim]..=most[dim]).contains(&shape[dim])) {
+                bail!(
+                    Model,
+                    "input '{}' would be {shape:?}, but the engine's profile allows {least:?} to {most:?}",
+                    input.info.name
+                );
+            }
+        }
+
+        let mut context = Unbound::new(plan.clone(), &cuda)?;
+        let mut outputs_at = |batch| -> Result<Vec<_>> {
+            context.set_batch(&settled, batch)?;
+            let settle = |port: &Port| {
+                let shaped = signature::Port {
+                    shape: context.shape(port.declared.binding, batch)?,
+                    ..port.declared.clone()
+                };
+                signature::settle_output(&shaped, batch)
+            };
+            outputs.iter().map(settle).collect()
+        };
+        let (smallest, outputs) = (outputs_at(batches.least)?, outputs_at(batches.most)?);
+        if let Some((output, _)) = outputs
+            .iter()
+            .zip(&smallest)
+            .find(|(a, b)| a.elements() != b.elements())
+        {
+            bail!(
+                Model,
+                "output '{}' does not grow in step with the batch; use batch-size=1",
+                output.name
+            );
+        }
+
+        let exclusive =
+            plan.tensorrt.release.is_before_10() && settled.iter().any(|input| input.is_dynamic);
+        Ok(Self {
+            signature: Signature::new(settled, picture, outputs, batches)?,
+            source: exclusive.then(|| (bytes.to_vec(), needs.dla_core)),
+            spare: Some(context).into(),
+            unknown_plugins: plugins::unknown_in(bytes, &plan.tensorrt.plugin_creators()?)?,
+            plan,
+            largest_batch,
+        })
+    }
+
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    pub fn device(&self) -> Device {
+        self.plan.cuda.device()
+    }
+
+    pub(super) fn cuda(&self) -> &Arc<cuda::Context> {
+        &self.plan.cuda
+    }
+
+    /// A stream for this engine's contexts to run on.
+    pub fn new_stream(&self) -> Result<Stream> {
+        Stream::in_context(self.cuda())
+    }
+
+    /// Whether a further context costs no further copy of the weights.
+    pub fn shares_weights(&self) -> bool {
+        self.source.is_none()
+    }
+
+    /// TensorRT-RTX's compiler leaves hundreds of megabytes in the heap for each context.
+    pub(super) fn tidy_after_first_run(&self) {
+        if self.plan.tensorrt.release.rtx {
+            // SAFETY: a plain call, which gives free pages back.
+            unsafe { libc::malloc_trim(0) };
+        }
+    }
+
+    pub(super) fn activation_bytes(&self) -> usize {
+        // SAFETY: the engine is alive.
+        unsafe { (self.plan.tensorrt.api.activation_bytes)(self.plan.handle) }
+    }
+
+    /// Roughly the device memory that one more lane takes.
+    pub fn lane_bytes(&self) -> usize {
+        let tensors: usize = self
+            .signature
+            .tensors()
+            .map(|info| info.bytes() * self.signature.batches.most)
+            .sum();
+        tensors + self.activation_bytes() + self.source.as_ref().map_or(0, |(bytes, _)| bytes.len())
+    }
+
+    /// The kernels that TensorRT-RTX has compiled so far.
+    pub fn kernels(&self) -> Option<Vec<u8>> {
+        let _entered = self.cuda().enter().ok()?;
+        // SAFETY: the engine is alive.
+        sys::collect(|sink| unsafe {
+            (self.plan.tensorrt.api.save_kernels)(self.plan.handle, sink)
+        })
+    }
+
+    /// A context without memory: the spare one, or a new one.
+    pub(super) fn new_context(&self) -> Result<Unbound> {
+        let spare = self.spare.lock().take();
+        match (spare, &self.source) {
+            (Some(context), _) => Ok(context),
+            (None, Some((bytes, dla_core))) => {
+                let copy = Plan::load(self.cuda().clone(), bytes, *dla_core, &[])?;
+                Unbound::new(copy, self.cuda())
+            }
+            (None, None) => self.new_context_in(self.cuda()),
+        }
+    }
+
+    /// A new context, made in another CUDA context so that the lanes go on meanwhile.
+    /// Only for an engine that [shares its weights](Self::shares_weights).
+    pub(super) fn new_context_in(&self, cuda: &Arc<cuda::Context>) -> Result<Unbound> {
+        Unbound::new(self.plan.clone(), cuda)
+    }
+}

@@ -1,0 +1,49 @@
+//! Whether a model's outputs can be in device memory, where nvinfer's always are.
+
+use crate::foreign::cuda::Device;
+use crate::inference::engine::Engine;
+use crate::inference::runner::Wants;
+use crate::values::error::{Error, Result, bail};
+
+pub enum DeviceTensors {
+    /// The engine runs there, or its outputs are uploaded.
+    On(Device),
+    /// Nobody wants any, or `backend=cpu` has settled for the host's.
+    Unneeded,
+    /// The model fell to the CPU for this reason, and no GPU can take its outputs.
+    Impossible(Error),
+}
+
+impl DeviceTensors {
+    pub(super) fn of(engine: &Engine, wants: Wants, gpu_id: u32) -> Self {
+        let obstacle = match engine {
+            Engine::TensorRt(opened) => return Self::On(opened.engine.device()),
+            Engine::Cpu { .. } if !wants.device_outputs => return Self::Unneeded,
+            Engine::Cpu { obstacle, .. } => obstacle,
+        };
+        match (Device::open(gpu_id), obstacle) {
+            (Ok(device), _) => Self::On(device),
+            (Err(_), None) => Self::Unneeded,
+            (Err(_), Some(obstacle)) => Self::Impossible(obstacle.clone()),
+        }
+    }
+
+    pub fn device(&self) -> Option<Device> {
+        match self {
+            Self::On(device) => Some(*device),
+            Self::Unneeded | Self::Impossible(_) => None,
+        }
+    }
+
+    /// Fails where `what` would hand out NULL device pointers that nobody has agreed to.
+    pub fn require(&self, what: &str) -> Result<()> {
+        if let Self::Impossible(obstacle) = self {
+            bail!(
+                Library,
+                "{what} needs tensors on a GPU, and there is none to use: {obstacle}. If your \
+                 code reads only the host's tensors, set backend=cpu"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! Preprocessing, against recordings, a float reference, and the kernel.
+
+mod geometry;
+mod gpu;
+mod half_pixel;
+mod picture;
+mod real_library;
+mod recorded;
+mod setup;
+mod tensors;

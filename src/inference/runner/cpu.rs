@@ -1,0 +1,174 @@
+//! The CPU backend: each batch runs to its end on the thread that submits it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::transfer::{Downloader, Uploader};
+use super::{Column, ExtraInputs, Item, Outputs, Pending, Runner, Traits, Wants};
+use crate::foreign::cuda::Device;
+use crate::inference::engine::{Signature, onnxruntime};
+use crate::inference::preprocess::Preprocessor;
+use crate::values::error::{Result, error};
+use crate::values::tensor::Shared;
+
+pub struct CpuRunner {
+    state: Mutex<(onnxruntime::Session, Downloader)>,
+    uploader: Option<Uploader>,
+    signature: Signature,
+    preprocessor: Option<Arc<Preprocessor>>,
+    extra: ExtraInputs,
+    wants: Wants,
+    traits: Traits,
+}
+
+impl CpuRunner {
+    pub fn new(
+        session: onnxruntime::Session,
+        preprocessor: Option<Arc<Preprocessor>>,
+        extra: ExtraInputs,
+        wants: Wants,
+        gpu_id: u32,
+        upload_to: Option<Device>,
+    ) -> Result<Self> {
+        let signature = session.signature().clone();
+        let batches = signature.batches;
+        let traits = Traits {
+            description: "ONNX Runtime on the CPU".into(),
+            lanes: 1,
+            latency: session.trial_time * (batches.most / batches.least) as u32,
+            output_bytes: signature
+                .outputs
+                .iter()
+                .map(|info| info.bytes() * batches.most)
+                .sum(),
+            outputs_that_fit: usize::MAX,
+        };
+        let uploader = upload_to.map(|device| Uploader::new(device, batches.most));
+        Ok(Self {
+            state: Mutex::new((session, Downloader::new(gpu_id))),
+            uploader: uploader.transpose()?,
+            signature,
+            preprocessor,
+            extra,
+            wants,
+            traits,
+        })
+    }
+
+    /// # Safety
+    /// The items' memory must be valid.
+    unsafe fn fill(
+        &self,
+        items: &[Item],
+        inputs: &mut [&mut [u8]],
+        downloader: &mut Downloader,
+    ) -> Result<()> {
+        for (index, bytes) in &self.extra.constants {
+            let wanted = inputs[*index].len();
+            inputs[*index].copy_from_slice(&bytes[..wanted]);
+        }
+        for &index in &self.extra.item_sizes {
+            ExtraInputs::write_sizes(items, &self.signature.inputs[index].info, inputs[index]);
+        }
+        downloader.begin_batch();
+        for (position, item) in items.iter().enumerate() {
+            let part = |input: usize| {
+                let bytes = self.signature.inputs[input].info.bytes();
+                position * bytes..(position + 1) * bytes
+            };
+            match item {
+                Item::Picture(frame, placement) => {
+                    let preprocessor = self
+                        .preprocessor
+                        .as_ref()
+                        .ok_or_else(|| error!(Input, "this model takes tensors, not pictures"))?;
+                    let picture = self.signature.picture;
+                    // SAFETY: by the caller; the downloader gives a picture in host memory.
+                    unsafe {
+                        let job = preprocessor.job(&downloader.on_host(frame)?, placement);
+                        preprocessor.run_on_cpu(&job, &mut inputs[picture][part(picture)]);
+                    }
+                }
+                Item::Rows(rows) => {
+                    for &(input, address) in rows {
+                        if let Some(out) = inputs[input].get_mut(part(input)) {
+                            // SAFETY: by the caller.
+                            unsafe { downloader.read(address, out) }?;
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Runner for CpuRunner {
+    unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
+        let (session, downloader) = &mut *self.state.lock();
+        let mut inputs = Vec::new();
+        let outputs = session.run(items.len().max(self.signature.batches.least), |data| {
+            // SAFETY: by the caller.
+            unsafe { self.fill(items, data, downloader) }?;
+            if self.wants.inputs {
+                let copies = self.signature.inputs.iter().zip(data).map(|(input, data)| {
+                    Ok(Column {
+                        info: input.info.clone(),
+                        host: copy_of(data, input.info.bytes() * items.len())?,
+                        device: 0,
+                    })
+                });
+                inputs = copies.collect::<Result<_>>()?;
+            }
+            Ok(())
+        })?;
+        let outputs = self
+            .signature
+            .outputs
+            .iter()
+            .zip(outputs)
+            .map(|(info, host)| Column {
+                host: host.slice(0..info.bytes() * items.len()),
+                info: info.clone(),
+                device: 0,
+            });
+        let mut outputs: Vec<_> = outputs.collect();
+        if let Some(uploader) = &self.uploader {
+            uploader.upload(&mut outputs)?;
+        }
+        Ok(Box::new(Outputs {
+            count: items.len(),
+            outputs,
+            inputs,
+            reduced: None,
+        }))
+    }
+
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+}
+
+/// `data`, cut or padded with zeros to `bytes`, and aligned for any element type.
+fn copy_of(data: &[u8], bytes: usize) -> Result<Shared<u8>> {
+    let mut words = bytemuck::try_zeroed_vec::<u64>(bytes.div_ceil(size_of::<u64>()))
+        .map_err(|()| error!(Runtime, "no memory is left for {bytes} bytes of input"))?;
+    let kept = bytes.min(data.len());
+    bytemuck::cast_slice_mut(&mut words)[..kept].copy_from_slice(&data[..kept]);
+    Ok(Shared::from(words).cast().slice(0..bytes))
+}
+
+impl Pending for Outputs {
+    fn wait_for_inputs(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_done(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn wait(&self) -> Result<Outputs> {
+        Ok(self.clone())
+    }
+}

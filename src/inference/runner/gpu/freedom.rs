@@ -1,0 +1,101 @@
+//! How much a runner may ask of an engine, given its plugins and the user's settings.
+//!
+//! A plugin may allocate or synchronise in `enqueue`, which a capture forbids, and may end the
+//! process when that fails. And its clones may share scratch memory, so that two runs at once give
+//! wrong results.
+
+use std::collections::BTreeSet;
+
+use crate::description::config::EngineConfig;
+
+#[derive(Debug, PartialEq)]
+pub struct Freedom {
+    pub graphs: bool,
+    /// `None` leaves the number to the runner.
+    pub lanes: Option<usize>,
+    /// Whether two of its contexts may run at once.
+    pub overlap: bool,
+    /// Whether a run may wait for the whole CUDA context.
+    pub may_synchronise: bool,
+    /// What the user should know of this.
+    pub note: Option<String>,
+}
+
+impl Freedom {
+    pub fn of(unknown_plugins: &BTreeSet<String>, config: &EngineConfig) -> Self {
+        let is_safe = unknown_plugins.is_empty();
+        let asked_lanes = (config.lanes > 0).then_some(config.lanes as usize);
+        let graphs = config.cuda_graphs.unwrap_or(is_safe);
+        let lanes = asked_lanes.or((!is_safe).then_some(1));
+        Self {
+            graphs,
+            lanes,
+            overlap: is_safe || lanes > Some(1),
+            may_synchronise: !is_safe && !graphs,
+            note: note(unknown_plugins, config),
+        }
+    }
+}
+
+fn note(unknown_plugins: &BTreeSet<String>, config: &EngineConfig) -> Option<String> {
+    let mut limits = Vec::new();
+    if config.cuda_graphs.is_none() {
+        limits.push(
+            "It runs without CUDA graphs; set cuda-graphs=1 if their enqueue neither allocates \
+             nor synchronises.",
+        );
+    }
+    if config.lanes == 0 {
+        limits.push("It runs on one lane; set lanes=3 if their clones share no memory.");
+    }
+    if unknown_plugins.is_empty() || limits.is_empty() {
+        return None;
+    }
+    let names = Vec::from_iter(unknown_plugins.iter().map(String::as_str));
+    Some(format!(
+        "The engine has plugins that are not known to be safe: {}. {}",
+        names.join(", "),
+        limits.join(" ")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn freedom(plugins: &[&str], cuda_graphs: Option<bool>, lanes: u32) -> Freedom {
+        let config = EngineConfig {
+            cuda_graphs,
+            lanes,
+            ..EngineConfig::default()
+        };
+        Freedom::of(&plugins.iter().map(|&name| name.into()).collect(), &config)
+    }
+
+    #[test]
+    fn an_engine_without_unknown_plugins_is_free() {
+        let free = freedom(&[], None, 0);
+        assert!(free.graphs && free.overlap);
+        assert_eq!((free.lanes, free.note), (None, None));
+    }
+
+    #[test]
+    fn an_unknown_plugin_gets_one_lane_and_no_capture() {
+        let careful = freedom(&["YoloLayer_TRT"], None, 0);
+        assert!(!careful.graphs && !careful.overlap);
+        assert_eq!(careful.lanes, Some(1));
+        assert!(careful.note.unwrap().contains("YoloLayer_TRT"));
+    }
+
+    #[test]
+    fn each_setting_overrules_only_its_own_limit() {
+        let captured = freedom(&["Mine"], Some(true), 0);
+        assert!(captured.graphs && !captured.overlap);
+        assert!(!captured.note.unwrap().contains("cuda-graphs"));
+
+        let parallel = freedom(&["Mine"], None, 2);
+        assert!(!parallel.graphs && parallel.overlap);
+        assert_eq!(parallel.lanes, Some(2));
+        assert_eq!(freedom(&["Mine"], Some(false), 1).note, None);
+    }
+}

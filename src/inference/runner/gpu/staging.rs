@@ -1,0 +1,121 @@
+//! Brings the pictures that our kernels cannot read where they are into a lane's own memory.
+
+use crate::foreign::cuda::{DeviceBuffer, Owner, PinnedBuffer, Stream};
+use crate::inference::runner::Item;
+use crate::values::error::{Result, bail};
+use crate::values::image::{Frame, Image, Memory};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    InPlace,
+    /// Pageable memory goes through pinned memory, so that the copy is asynchronous.
+    Upload,
+    /// GStreamer's CUDA elements have a context of their own, and so may we. The copy stays on
+    /// the device.
+    FromContext(usize),
+}
+
+fn route(frame: &Frame, stream: &Stream) -> Result<Route> {
+    if frame.memory == Memory::Host {
+        return Ok(Route::Upload);
+    }
+    let device = stream.device();
+    match device.owner(frame.image.channels[0].address)? {
+        Some(Owner::Reachable) => Ok(Route::InPlace),
+        Some(Owner::OtherContext(context)) => Ok(Route::FromContext(context)),
+        Some(Owner::OtherDevice(other)) => bail!(
+            Input,
+            "the picture is in the memory of GPU {other}, but gpu-id is {}",
+            device.ordinal
+        ),
+        None => bail!(
+            Input,
+            "the buffer claims to be CUDA memory, but CUDA does not know its address"
+        ),
+    }
+}
+
+#[derive(Default)]
+pub struct Staging {
+    memory: Option<DeviceBuffer>,
+    /// Each frame of the batch once: crops of a frame are neighbours.
+    frames: Vec<(Frame, Route, Image)>,
+}
+
+impl Staging {
+    /// Queues the copies. `pinned` grows as needed, and its first `reserved` bytes are left alone.
+    ///
+    /// # Safety
+    /// The items' memory and `pinned` must stay valid until the stream has passed this point.
+    pub unsafe fn stage(
+        &mut self,
+        items: &[Item],
+        stream: &Stream,
+        pinned: &mut Option<PinnedBuffer>,
+        reserved: usize,
+    ) -> Result<()> {
+        self.frames.clear();
+        let (mut device_bytes, mut pinned_bytes) = (0, reserved);
+        for item in items {
+            if let Item::Picture(frame, _) = item
+                && self.frames.last().is_none_or(|(last, ..)| last != frame)
+            {
+                let route = route(frame, stream)?;
+                let bytes = if route == Route::InPlace {
+                    0
+                } else {
+                    frame.image.bytes()
+                };
+                device_bytes += bytes;
+                pinned_bytes += if route == Route::Upload { bytes } else { 0 };
+                self.frames.push((*frame, route, frame.image));
+            }
+        }
+        if pinned_bytes > pinned.as_ref().map_or(0, |pinned| pinned.len()) {
+            *pinned = Some(PinnedBuffer::new(stream.device(), pinned_bytes)?);
+        }
+        if device_bytes > self.memory.as_ref().map_or(0, DeviceBuffer::bytes) {
+            stream.synchronize()?;
+            self.memory = Some(DeviceBuffer::new(stream.device(), device_bytes)?);
+        }
+
+        let mut to = self.memory.as_ref().map_or(0, DeviceBuffer::address);
+        let mut through = pinned.as_ref().map_or(0, PinnedBuffer::address) + reserved as u64;
+        for (frame, route, staged) in self
+            .frames
+            .iter_mut()
+            .filter(|(_, route, _)| *route != Route::InPlace)
+        {
+            *staged = frame.image.moved_to(to);
+
+            for span in frame.image.spans() {
+                let bytes = (span.end - span.start) as usize;
+                // SAFETY: by the caller; both of our buffers were sized for all spans above.
+                unsafe {
+                    if let Route::FromContext(context) = *route {
+                        stream.copy_from_context(to, span.start, context, bytes)?;
+                    } else {
+                        std::ptr::copy_nonoverlapping(
+                            span.start as *const u8,
+                            through as *mut u8,
+                            bytes,
+                        );
+                        stream.copy(to, through, bytes)?;
+                        through += bytes as u64;
+                    }
+                }
+                to += bytes as u64;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds where the kernel reads each frame. Ask in the order of the staged items.
+    pub fn locator(&self) -> impl FnMut(&Frame) -> Image {
+        let mut index = 0;
+        move |frame| {
+            index += usize::from(self.frames[index].0 != *frame);
+            self.frames[index].2
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs batches of items through preprocessing and an engine, on the GPU or on the CPU.
+
+mod batcher;
+mod cpu;
+mod extra_inputs;
+mod gpu;
+mod transfer;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+pub use batcher::{Batcher, Member};
+pub use cpu::CpuRunner;
+pub use extra_inputs::ExtraInputs;
+pub use gpu::GpuRunner;
+
+use crate::inference::preprocess::Placement;
+use crate::values::error::Result;
+use crate::values::image::Frame;
+use crate::values::tensor::{Shared, Tensor, TensorInfo};
+
+/// One entry of a batch. All items of a batch are of one kind.
+#[derive(Clone, Debug)]
+pub enum Item {
+    Picture(Frame, Placement),
+    /// Ready tensors: an input's index, and the host or device address of this item's data.
+    Rows(SmallVec<[(usize, u64); 1]>),
+}
+
+/// What must come back from a batch, besides what the decoder needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Wants {
+    /// Every output, on the host.
+    pub host_outputs: bool,
+    /// Every output, in device memory that outlives the lane's next batch.
+    pub device_outputs: bool,
+    /// Every input, on the host.
+    pub inputs: bool,
+    /// [`Pending::wait_for_inputs`] should return before inference ends.
+    pub early_release: bool,
+}
+
+/// What the element needs to know to keep a runner busy.
+#[derive(Clone, Debug)]
+pub struct Traits {
+    pub description: String,
+    pub lanes: usize,
+    /// The time of one full batch on an idle runner.
+    pub latency: Duration,
+    /// The host and device memory that one batch's outputs hold.
+    pub output_bytes: usize,
+    /// How many batches' outputs fit under `max-gpu-mem-per`.
+    pub outputs_that_fit: usize,
+}
+
+pub trait Runner: Send + Sync {
+    /// Starts a batch of at least one item, and at most the signature's largest batch.
+    ///
+    /// # Safety
+    /// The items' memory must stay valid until the result is dropped or has been waited for.
+    unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>>;
+
+    fn traits(&self) -> &Traits;
+}
+
+/// A batch under way. Dropping it waits until the items' memory has been read.
+pub trait Pending: Send + Sync {
+    fn wait_for_inputs(&self) -> Result<()>;
+    fn is_done(&self) -> Result<bool>;
+    fn wait(&self) -> Result<Outputs>;
+}
+
+/// One tensor's data for a run of items.
+#[derive(Clone)]
+pub struct Column {
+    pub info: Arc<TensorInfo>,
+    /// Empty where nothing needs the data on the host. It also keeps `device` alive.
+    pub host: Shared<u8>,
+    /// 0 where there is no device copy.
+    pub device: u64,
+}
+
+impl Column {
+    fn items(&self, range: &Range<usize>) -> Self {
+        let bytes = self.info.bytes();
+        let host = if self.host.is_empty() {
+            0..0
+        } else {
+            range.start * bytes..range.end * bytes
+        };
+        let device = if self.device == 0 {
+            0
+        } else {
+            self.device + (range.start * bytes) as u64
+        };
+        Self {
+            info: self.info.clone(),
+            host: self.host.slice(host),
+            device,
+        }
+    }
+}
+
+/// The results of a run of items. The memory is reused once every view of it is gone.
+#[derive(Clone)]
+pub struct Outputs {
+    pub count: usize,
+    pub outputs: Vec<Column>,
+    /// Empty unless [`Wants::inputs`].
+    pub inputs: Vec<Column>,
+    /// What the decoder's device stage made, in equal parts for each item.
+    reduced: Option<Shared<u8>>,
+}
+
+impl Outputs {
+    fn items(&self, range: Range<usize>) -> Self {
+        let cut = |columns: &[Column]| columns.iter().map(|column| column.items(&range)).collect();
+        Self {
+            count: range.len(),
+            outputs: cut(&self.outputs),
+            inputs: cut(&self.inputs),
+            reduced: self.reduced_part(&range),
+        }
+    }
+
+    fn reduced_part(&self, range: &Range<usize>) -> Option<Shared<u8>> {
+        let all = self.reduced.as_ref()?;
+        let bytes = all.len() / self.count;
+        Some(all.slice(range.start * bytes..range.end * bytes))
+    }
+
+    pub fn reduced(&self, item: usize) -> Option<Shared<u8>> {
+        self.reduced_part(&(item..item + 1))
+    }
+
+    pub fn tensors(&self, item: usize) -> impl Iterator<Item = Tensor> {
+        let columns = self
+            .outputs
+            .iter()
+            .map(move |column| column.items(&(item..item + 1)));
+        columns.map(|Column { info, host, device }| Tensor { info, host, device })
+    }
+
+    /// Keeps `guard` alive for as long as any view of these outputs.
+    pub fn hold(&mut self, guard: impl Send + Sync + 'static) {
+        let guard = Arc::new(guard);
+        for data in self
+            .outputs
+            .iter_mut()
+            .map(|column| &mut column.host)
+            .chain(&mut self.reduced)
+        {
+            *data = data.clone().holding(guard.clone());
+        }
+    }
+}

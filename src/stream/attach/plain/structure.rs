@@ -1,0 +1,265 @@
+//! Converts between [`FrameResults`] and the `GstStructure` that C and Python read.
+
+use glib::prelude::*;
+use gst::{Structure, StructureRef};
+
+use super::fields::{self, set, structure};
+use super::model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+use crate::stream::attach::c_text;
+use crate::values::results::{Attribute, Keypoint, Rect};
+use crate::values::tensor::DataType;
+
+/// Rises when a field changes its meaning or goes away.
+const VERSION: u32 = 1;
+
+pub fn encode(results: &FrameResults, into: &mut StructureRef) {
+    set!(into,
+        "version": VERSION,
+        "width": results.size[0],
+        "height": results.size[1],
+        "objects": array(&results.objects, encode_object)
+    );
+    encode_outputs(&results.outputs, into);
+}
+
+/// Applications can edit the structure, so a missing or mistyped field reads as its default.
+pub fn decode(from: &StructureRef) -> FrameResults {
+    FrameResults {
+        size: [field(from, "width"), field(from, "height")],
+        objects: list(from, "objects", |object| Some(decode_object(object))),
+        outputs: decode_outputs(from),
+    }
+}
+
+/// Objects that have left the picture, with only what finds them in the standard metas.
+pub fn encode_departed(objects: &[Object], into: &mut StructureRef) {
+    let trace = |object: &Object| {
+        structure!("object",
+            "component": object.component,
+            "class-id": object.class_id;
+            "label": object.label.as_deref().map(c_text),
+            "analytics-id": object.analytics_id,
+            "region-id": object.region_id
+        )
+    };
+    set!(into, ; "departed": unless_empty(objects, trace));
+}
+
+pub fn decode_departed(from: &StructureRef) -> Vec<Object> {
+    list(from, "departed", |object| Some(decode_object(object)))
+}
+
+fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
+    // `from_owned` moves each structure, where `to_send_value` would copy it.
+    gst::Array::from_values(
+        items
+            .iter()
+            .map(|item| glib::SendValue::from_owned(encode(item))),
+    )
+}
+
+fn list<T>(from: &StructureRef, name: &str, decode: impl Fn(&StructureRef) -> Option<T>) -> Vec<T> {
+    let Ok(items) = from.get::<gst::ArrayRef>(name) else {
+        return Vec::new();
+    };
+    let items = items.as_slice().iter();
+    items
+        .filter_map(|item| decode(item.get::<&StructureRef>().ok()?))
+        .collect()
+}
+
+fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
+    from.get(name).unwrap_or_default()
+}
+
+/// Fractions are doubles: GStreamer has no getter for floats.
+fn real(from: &StructureRef, name: &str) -> f32 {
+    field::<f64>(from, name) as f32
+}
+
+fn encode_rect(rect: Rect, mut into: Structure) -> Structure {
+    set!(&mut into,
+        "left": f64::from(rect.left),
+        "top": f64::from(rect.top),
+        "width": f64::from(rect.width),
+        "height": f64::from(rect.height)
+    );
+    into
+}
+
+fn decode_rect(from: &StructureRef) -> Rect {
+    Rect {
+        left: real(from, "left"),
+        top: real(from, "top"),
+        width: real(from, "width"),
+        height: real(from, "height"),
+    }
+}
+
+fn encode_object(object: &Object) -> Structure {
+    let mut into = encode_rect(
+        object.rect,
+        structure!("object",
+            "angle": f64::from(object.angle),
+            "confidence": f64::from(object.confidence),
+            "component": object.component,
+            "class-id": object.class_id;
+            "label": object.label.as_deref().map(c_text),
+            "parent": object.parent.map(|index| index as u32),
+            "track": object.track,
+            "analytics-id": object.analytics_id,
+            "region-id": object.region_id,
+            "mask": object.mask.as_ref().map(encode_mask),
+            "keypoints": unless_empty(&object.keypoints, encode_keypoint)
+        ),
+    );
+    encode_outputs(&object.outputs, &mut into);
+    into
+}
+
+fn decode_object(from: &StructureRef) -> Object {
+    Object {
+        component: field(from, "component"),
+        class_id: field(from, "class-id"),
+        label: from.get::<&str>("label").ok().map(Into::into),
+        confidence: real(from, "confidence"),
+        rect: decode_rect(from),
+        angle: real(from, "angle"),
+        parent: from.get::<u32>("parent").ok().map(|index| index as usize),
+        track: from.get("track").ok(),
+        analytics_id: from.get("analytics-id").ok(),
+        region_id: from.get("region-id").ok(),
+        mask: from.get("mask").ok().and_then(decode_mask),
+        keypoints: list(from, "keypoints", |point| {
+            Some(Keypoint {
+                x: real(point, "x"),
+                y: real(point, "y"),
+                confidence: real(point, "confidence"),
+            })
+        }),
+        outputs: decode_outputs(from),
+    }
+}
+
+fn unless_empty<T>(items: &[T], encode: fn(&T) -> Structure) -> Option<gst::Array> {
+    (!items.is_empty()).then(|| array(items, encode))
+}
+
+fn encode_keypoint(point: &Keypoint) -> Structure {
+    structure!("keypoint",
+        "x": f64::from(point.x),
+        "y": f64::from(point.y),
+        "confidence": f64::from(point.confidence)
+    )
+}
+
+fn encode_mask(mask: &MaskData) -> Structure {
+    structure!("mask",
+        "width": mask.width,
+        "height": mask.height,
+        "threshold": f64::from(mask.threshold),
+        "data": &mask.data
+    )
+}
+
+fn decode_mask(from: &StructureRef) -> Option<MaskData> {
+    Some(MaskData {
+        width: field(from, "width"),
+        height: field(from, "height"),
+        threshold: real(from, "threshold"),
+        data: from.get("data").ok()?,
+    })
+}
+
+fn encode_outputs(outputs: &Outputs, into: &mut StructureRef) {
+    set!(into, ;
+        "attributes": unless_empty(&outputs.attributes, encode_attribute),
+        "class-maps": unless_empty(&outputs.class_maps, encode_class_map),
+        "tensors": unless_empty(&outputs.tensors, encode_tensor)
+    );
+}
+
+fn decode_outputs(from: &StructureRef) -> Outputs {
+    Outputs {
+        attributes: list(from, "attributes", |from| Some(decode_attribute(from))),
+        class_maps: list(from, "class-maps", decode_class_map),
+        tensors: list(from, "tensors", decode_tensor),
+    }
+}
+
+pub fn encode_attribute(classified: &Classified) -> Structure {
+    let attribute = &classified.attribute;
+    structure!("attribute",
+        "component": classified.component,
+        "index": attribute.index,
+        "class-id": attribute.class_id as i32,
+        "confidence": f64::from(attribute.confidence);
+        "label": attribute.label.as_deref().map(c_text),
+        "type": classified.classifier_type.as_deref().map(c_text)
+    )
+}
+
+fn decode_attribute(from: &StructureRef) -> Classified {
+    Classified {
+        component: field(from, "component"),
+        classifier_type: from.get("type").ok(),
+        attribute: Attribute {
+            index: field(from, "index"),
+            class_id: field::<i32>(from, "class-id") as u32,
+            confidence: real(from, "confidence"),
+            label: from.get::<&str>("label").ok().map(Into::into),
+        },
+    }
+}
+
+fn encode_class_map(map: &ClassMap) -> Structure {
+    structure!("class-map",
+        "component": map.component,
+        "classes": map.classes,
+        "width": map.width,
+        "height": map.height,
+        "area": encode_rect(map.area, fields::empty(fields::quark!("area"))),
+        "data": &map.data;
+        "probabilities": map.probabilities.as_ref()
+    )
+}
+
+fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
+    Some(ClassMap {
+        component: field(from, "component"),
+        classes: field(from, "classes"),
+        width: field(from, "width"),
+        height: field(from, "height"),
+        area: decode_rect(from.get("area").ok()?),
+        data: from.get("data").ok()?,
+        probabilities: from.get("probabilities").ok(),
+    })
+}
+
+fn encode_tensor(tensor: &TensorData) -> Structure {
+    let dims = tensor.dims.iter().map(|&dim| (dim as u64).to_send_value());
+    structure!("tensor",
+        "component": tensor.component,
+        "name": c_text(&tensor.name),
+        "type": tensor.data_type.name(),
+        "dims": gst::Array::from_values(dims),
+        "data": &tensor.data,
+        "device": tensor.device
+    )
+}
+
+fn decode_tensor(from: &StructureRef) -> Option<TensorData> {
+    use DataType::{Bool, F16, F32, I8, I32, I64, U8};
+    let type_name: &str = from.get("type").ok()?;
+    let mut types = [F32, F16, I8, I32, I64, U8, Bool].into_iter();
+    let dims = from.get::<gst::ArrayRef>("dims").ok()?;
+    let dims = dims.as_slice().iter().map(|dim| dim.get::<u64>().ok());
+    Some(TensorData {
+        component: field(from, "component"),
+        name: field(from, "name"),
+        data_type: types.find(|known| known.name() == type_name)?,
+        dims: dims.map(|dim| Some(dim? as usize)).collect::<Option<_>>()?,
+        data: from.get("data").ok()?,
+        device: field(from, "device"),
+    })
+}

@@ -1,0 +1,114 @@
+//! GStreamer's own raw video: the formats we take, and where their samples lie.
+
+use gst_video::{VideoColorMatrix, VideoColorRange, VideoFormat, VideoInfo, VideoMeta};
+
+use crate::values::error::{Result, bail, error};
+use crate::values::image::{Channel, Colour, Image, Matrix};
+
+pub(super) const NVMM: &str = "memory:NVMM";
+pub(super) const CUDA: &str = "memory:CUDAMemory";
+
+const MAX_SIDE: u32 = 1 << 16;
+
+const NVMM_FORMATS: [VideoFormat; 2] = [VideoFormat::Nv12, VideoFormat::Rgba];
+const FORMATS: [VideoFormat; 14] = {
+    use VideoFormat::*;
+    [
+        Nv12, I420, Rgb, Bgr, Rgba, Bgra, Rgbx, Bgrx, Yv12, Nv21, Y42b, Y444, Yuy2, Gray8,
+    ]
+};
+
+/// What both pads accept.
+pub fn caps() -> gst::Caps {
+    let of = |formats: &[VideoFormat]| {
+        gst_video::VideoCapsBuilder::new().format_list(formats.iter().copied())
+    };
+    let mut caps = of(&NVMM_FORMATS).features([NVMM]).build();
+    caps.merge(of(&FORMATS).features([CUDA]).build());
+    caps.merge(of(&FORMATS).build());
+    caps
+}
+
+/// The picture in `buffer`, with offsets into that for addresses.
+pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image> {
+    let bytes = buffer.size();
+    let meta = buffer.meta::<VideoMeta>();
+    let (offsets, strides) = meta
+        .as_ref()
+        .map_or((info.offset(), info.stride()), |meta| {
+            (meta.offset(), meta.stride())
+        });
+    let shape = format_args!("{}x{} {}", info.width(), info.height(), info.format());
+    if info.width() == 0 || info.height() == 0 {
+        bail!(Input, "the caps describe an empty picture: {shape}");
+    }
+    if info.width().max(info.height()) > MAX_SIDE {
+        bail!(Input, "a side may have {MAX_SIDE} pixels at most: {shape}");
+    }
+    // With a crop meta, the caps may describe only that part of the buffer.
+    let (left, top) = match buffer
+        .meta::<gst_video::VideoCropMeta>()
+        .map(|crop| crop.rect())
+    {
+        Some((x, y, width, height)) if (width, height) == (info.width(), info.height()) => (x, y),
+        _ => (0, 0),
+    };
+    let channel = |component: u8| -> Result<Channel> {
+        let component = if info.is_gray() { 0 } else { component };
+        let plane = info.comp_plane(component) as usize;
+        let layout = offsets.get(plane).zip(
+            strides
+                .get(plane)
+                .and_then(|&stride| u32::try_from(stride).ok()),
+        );
+        let (&offset, pitch) = layout.ok_or_else(|| {
+            error!(
+                Input,
+                "plane {plane} of a {shape} picture is missing or has a negative stride"
+            )
+        })?;
+        let skipped = u64::from(info.format_info().scale_height(component, top)) * u64::from(pitch)
+            + u64::from(info.format_info().scale_width(component, left))
+                * info.comp_pstride(component) as u64;
+        let channel = Channel {
+            address: offset.min(bytes) as u64 + skipped + u64::from(info.comp_poffset(component)),
+            pitch,
+            step: info.comp_pstride(component) as u32,
+            width: info.comp_width(component),
+            height: info.comp_height(component),
+        };
+        if channel.span().end > bytes as u64 {
+            bail!(
+                Input,
+                "the buffer has {bytes} bytes, too few for a {shape} picture with strides {strides:?} and offsets {offsets:?}"
+            );
+        }
+        let row = u64::from(channel.width - 1) * u64::from(channel.step);
+        if channel.height > 1 && u64::from(pitch) <= row {
+            bail!(
+                Input,
+                "the rows of a {shape} picture overlap with strides {strides:?}"
+            );
+        }
+        Ok(channel)
+    };
+    Ok(Image {
+        colour: colour(info),
+        channels: [channel(0)?, channel(1)?, channel(2)?],
+    })
+}
+
+fn colour(info: &VideoInfo) -> Colour {
+    if !info.is_yuv() {
+        return Colour::Rgb;
+    }
+    let matrix = match info.colorimetry().matrix() {
+        VideoColorMatrix::Bt709 | VideoColorMatrix::Smpte240m => Matrix::Bt709,
+        VideoColorMatrix::Bt2020 => Matrix::Bt2020,
+        _ => Matrix::Bt601,
+    };
+    Colour::Yuv {
+        matrix,
+        full_range: info.colorimetry().range() == VideoColorRange::Range0_255,
+    }
+}

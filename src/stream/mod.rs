@@ -1,0 +1,6 @@
+//! Buffers: their frames, the choice of objects, and results as metadata and reports.
+
+pub mod attach;
+pub mod frames;
+pub mod report;
+pub mod select;

@@ -1,0 +1,106 @@
+//! An 8-bit picture as three channels, whatever its packing.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// One colour component: sample (x, y) is the byte at `address + y * pitch + x * step`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Channel {
+    pub address: u64,
+    pub pitch: u32,
+    pub step: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Channel {
+    /// The addresses from the first sample to just past the last.
+    pub fn span(&self) -> Range<u64> {
+        let last = u64::from(self.height - 1) * u64::from(self.pitch)
+            + u64::from(self.width - 1) * u64::from(self.step);
+        self.address..self.address + last + 1
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matrix {
+    Bt601,
+    Bt709,
+    Bt2020,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colour {
+    /// The channels are R, G and B. A grey picture has the same channel three times.
+    Rgb,
+    /// The channels are Y, U and V; chroma may have half the width or height, rounded up.
+    Yuv { matrix: Matrix, full_range: bool },
+}
+
+/// Where a picture's samples are. It owns nothing, and no channel is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub colour: Colour,
+    pub channels: [Channel; 3],
+}
+
+impl Image {
+    /// Width and height.
+    pub fn size(&self) -> [u32; 2] {
+        [self.channels[0].width, self.channels[0].height]
+    }
+
+    /// The address ranges that hold the samples, in order and without overlap.
+    pub fn spans(&self) -> SmallVec<[Range<u64>; 3]> {
+        let mut spans = self.channels.map(|channel| channel.span());
+        spans.sort_by_key(|span| span.start);
+        let mut merged = SmallVec::<[Range<u64>; 3]>::new();
+        for span in spans {
+            match merged.last_mut() {
+                Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+                _ => merged.push(span),
+            }
+        }
+        merged
+    }
+
+    /// The same picture after its spans were copied, back to back, to `address`.
+    #[must_use]
+    pub fn moved_to(&self, mut address: u64) -> Self {
+        let mut moved = *self;
+        for span in self.spans() {
+            for (to, from) in moved.channels.iter_mut().zip(&self.channels) {
+                if span.contains(&from.address) {
+                    to.address = address + (from.address - span.start);
+                }
+            }
+            address += span.end - span.start;
+        }
+        moved
+    }
+
+    /// The total length of the spans.
+    pub fn bytes(&self) -> usize {
+        self.spans()
+            .iter()
+            .map(|span| (span.end - span.start) as usize)
+            .sum()
+    }
+}
+
+/// Who can read a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    Host,
+    Device,
+    /// Pinned or unified memory.
+    Both,
+}
+
+/// A picture of a mapped buffer. It is valid while that mapping lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub image: Image,
+    pub memory: Memory,
+}

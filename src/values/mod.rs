@@ -1,0 +1,8 @@
+//! Plain values that every other layer shares.
+
+pub mod address;
+pub mod error;
+pub mod image;
+pub mod log;
+pub mod results;
+pub mod tensor;

@@ -1,0 +1,18 @@
+//! Helpers for the tests of inner parts, in `src/`, and for those in `tests/users`.
+
+#![allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "each of the two uses a part"
+)]
+
+pub mod backend;
+pub mod child;
+pub mod colours;
+pub mod folder;
+pub mod memory;
+pub mod nvds;
+pub mod rig;
+pub mod shell;
+pub mod stand_in;

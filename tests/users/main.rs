@@ -1,0 +1,11 @@
+//! rsinfer as its users meet it: the elements, the command, the examples and the public API.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod command;
+mod element;
+mod examples;
+mod libraries;
+mod python;
+mod replace;
