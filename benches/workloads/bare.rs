@@ -46,7 +46,10 @@ impl Bare {
             .map(|index| (index * 7919 % 256) as f32 / 255.0)
             .collect();
         let lane = |_| {
-            let (stream, bindings) = (engine.new_stream().unwrap(), engine.allocate().unwrap());
+            let (stream, bindings) = (
+                Stream::new(engine.device()).unwrap(),
+                engine.allocate().unwrap(),
+            );
             let mut context = bindings.context(batch).unwrap();
             // SAFETY: the values fit the input, and all of it outlives the wait.
             unsafe {

@@ -2,15 +2,14 @@
 //!
 //! CUDA refuses to synchronise a context while one of its streams is being captured, and the
 //! capture fails too. We and TensorRT capture, and applications synchronise, so we cannot share
-//! the primary context with them.
+//! the primary context with them. All models work in the same one, because TensorRT and its
+//! plugins keep kernels and handles that are valid only in the context where they were made.
 
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::CUdevice;
-use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
-use super::Device;
-use super::current::{Current, Handle};
+use super::current::Handle;
 use super::driver::{self, DeviceResource};
 use super::status::call;
 use crate::values::error::{Result, error};
@@ -18,24 +17,20 @@ use crate::values::error::{Result, error};
 /// Names the [`ContextKind`] to use instead of the best one.
 const OVERRIDE: &str = "RSINFER_CUDA_CONTEXT";
 
-/// Green contexts that no model uses now. They are kept, since TensorRT may have left streams
-/// in them.
-static SPARE: Mutex<Vec<(CUdevice, Handle)>> = Mutex::new(Vec::new());
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum ContextKind {
-    /// Each model has a green context with all multiprocessors. It shares the primary context's
+    /// A green context with all multiprocessors. It shares the primary context's
     /// memory and its time on the GPU.
     Green,
-    /// All models share an ordinary context, which takes turns on the GPU with the primary one.
+    /// An ordinary context, which takes turns on the GPU with the primary one.
     Private,
     /// The application's context, which is safe only where nothing else uses CUDA.
     Primary,
 }
 
 impl ContextKind {
-    /// The kind for this device, and the context that holds its memory and kernels.
+    /// The kind for this device, and a context of that kind.
     pub(super) fn choose(device: CUdevice, primary: Handle) -> Result<(Self, Handle)> {
         let _current = primary.enter()?;
         let asked = Self::asked()?;
@@ -44,10 +39,7 @@ impl ContextKind {
         }
         if asked != Some(Self::Private) {
             match new_green(device) {
-                Ok(green) => {
-                    SPARE.lock().push((device, green));
-                    return Ok((Self::Green, primary));
-                }
+                Ok(green) => return Ok((Self::Green, green)),
                 Err(cause) if asked.is_some() => {
                     return Err(error!(
                         Config,
@@ -118,62 +110,4 @@ fn new_private(device: CUdevice) -> Result<Handle> {
         driver::cuCtxPopCurrent_v2(&mut null_mut());
     }
     Ok(Handle(context as usize))
-}
-
-/// Where one model's streams, captures and TensorRT calls happen.
-#[derive(Debug)]
-pub struct Context {
-    device: Device,
-    handle: Handle,
-    /// CUDA allows a green context to be current on one thread at a time.
-    turn: ReentrantMutex<()>,
-}
-
-/// A [`Context`] is current on this thread while this lives.
-pub struct Entered<'a> {
-    _current: Current,
-    _turn: ReentrantMutexGuard<'a, ()>,
-}
-
-impl Context {
-    pub fn new(device: Device) -> Result<Self> {
-        let handle = match device.context_kind() {
-            ContextKind::Green => Self::take_green(device)?,
-            ContextKind::Private | ContextKind::Primary => device.home,
-        };
-        Ok(Self {
-            device,
-            handle,
-            turn: ReentrantMutex::default(),
-        })
-    }
-
-    fn take_green(device: Device) -> Result<Handle> {
-        let mut spare = SPARE.lock();
-        if let Some(index) = spare.iter().rposition(|(of, _)| *of == device.handle) {
-            return Ok(spare.remove(index).1);
-        }
-        let _current = device.enter_primary()?;
-        new_green(device.handle)
-    }
-
-    pub fn device(&self) -> Device {
-        self.device
-    }
-
-    pub fn enter(&self) -> Result<Entered<'_>> {
-        let turn = self.turn.lock();
-        Ok(Entered {
-            _current: self.handle.enter()?,
-            _turn: turn,
-        })
-    }
-}
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        if self.device.context_kind() == ContextKind::Green {
-            SPARE.lock().push((self.device.handle, self.handle));
-        }
-    }
 }

@@ -25,6 +25,8 @@ pub struct Device {
     pub(super) primary: Handle,
     /// The context of our memory, events and kernels.
     pub(super) home: Handle,
+    /// The context of our streams and of TensorRT.
+    work: Handle,
     context_kind: ContextKind,
 }
 
@@ -89,18 +91,29 @@ impl Device {
             call!(cuDevicePrimaryCtxRetain(&mut primary, handle))?;
         }
         let primary = Handle(primary as usize);
-        let (context_kind, home) = ContextKind::choose(handle, primary)?;
+        let (context_kind, work) = ContextKind::choose(handle, primary)?;
+        let home = if context_kind == ContextKind::Green {
+            primary
+        } else {
+            work
+        };
         Ok(*devices.entry(ordinal).or_insert(Self {
             ordinal,
             handle,
             primary,
             home,
+            work,
             context_kind,
         }))
     }
 
     pub fn context_kind(&self) -> ContextKind {
         self.context_kind
+    }
+
+    /// Makes our own context current for a while.
+    pub fn enter(&self) -> Result<Current> {
+        self.work.enter()
     }
 
     /// Makes the primary context current for the users' code on a thread of our own.

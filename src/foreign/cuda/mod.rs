@@ -1,7 +1,7 @@
 //! The boundary to the CUDA driver: owners with `Drop` over its functions.
 //!
 //! Each method makes the context that it needs current, and puts the thread's own back, so any
-//! thread may call it. Streams and TensorRT work in a [`Context`] apart from the application's.
+//! thread may call it. Streams and TensorRT work in a context apart from the application's.
 //! A destructor ignores failure: after a fault every call fails, and the fault has been reported.
 
 mod compiler;
@@ -15,7 +15,7 @@ mod status;
 mod stream;
 
 pub use compiler::{compile, compiler_version};
-pub use context::{Context, ContextKind};
+pub use context::ContextKind;
 pub(crate) use current::{capture_mode, set_capture_mode};
 pub use device::{Device, DeviceInfo, Owner};
 pub use memory::{DeviceBuffer, PinnedBuffer};

@@ -96,7 +96,7 @@ impl Kernel {
         block: [u32; 3],
         mut arguments: A,
     ) -> Result<()> {
-        let _entered = stream.context().enter()?;
+        let _current = stream.device().enter()?;
         let mut parameters = [(&raw mut arguments).cast::<c_void>()];
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
         let function = self.handle as sys::CUfunction;

@@ -2,29 +2,23 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use cudarc::driver::sys;
 
 use super::status::{call, check};
-use super::{Context, Device, DeviceBuffer, driver};
+use super::{Device, DeviceBuffer, driver};
 use crate::values::error::Result;
 
 /// A stream that never waits for the default stream.
 #[derive(Debug)]
 pub struct Stream {
-    context: Arc<Context>,
+    device: Device,
     handle: usize,
 }
 
 impl Stream {
-    /// A stream in a context of its own.
     pub fn new(device: Device) -> Result<Self> {
-        Self::in_context(&Arc::new(Context::new(device)?))
-    }
-
-    pub fn in_context(context: &Arc<Context>) -> Result<Self> {
-        let _entered = context.enter()?;
+        let _current = device.enter()?;
         let mut handle = null_mut();
         // SAFETY: a plain driver call with a valid output pointer.
         unsafe {
@@ -34,17 +28,13 @@ impl Stream {
             ))
         }?;
         Ok(Self {
-            context: context.clone(),
+            device,
             handle: handle as usize,
         })
     }
 
-    pub fn context(&self) -> &Context {
-        &self.context
-    }
-
     pub fn device(&self) -> Device {
-        self.context.device()
+        self.device
     }
 
     /// The `CUstream`, which is also a `cudaStream_t`.
@@ -53,7 +43,7 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        let _entered = self.context.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: we own the stream.
         unsafe { call!(cuStreamSynchronize(self.raw())) }
     }
@@ -63,7 +53,7 @@ impl Stream {
     /// # Safety
     /// Both ranges must stay valid until the stream has passed this point.
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        let _entered = self.context.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: by the caller.
         unsafe { call!(cuMemcpyAsync(to, from, bytes, self.raw())) }
     }
@@ -79,12 +69,12 @@ impl Stream {
         context: usize,
         bytes: usize,
     ) -> Result<()> {
-        let _entered = self.context.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: by the caller.
         unsafe {
             call!(cuMemcpyPeerAsync(
                 to,
-                self.device().home.raw(),
+                self.device.home.raw(),
                 from,
                 context as sys::CUcontext,
                 bytes,
@@ -98,14 +88,14 @@ impl Stream {
     /// # Safety
     /// The range must stay valid until the stream has passed this point.
     pub unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        let _entered = self.context.enter()?;
+        let _current = self.device.enter()?;
         // SAFETY: by the caller.
         unsafe { call!(cuMemsetD8Async(address, 0, bytes, self.raw())) }
     }
 
     /// Puts `data` in new device memory and waits for that. Not for the steady state.
     pub fn upload(&self, data: &[u8]) -> Result<DeviceBuffer> {
-        let buffer = DeviceBuffer::new(self.device(), data.len())?;
+        let buffer = DeviceBuffer::new(self.device, data.len())?;
         // SAFETY: both ranges hold `data.len()` bytes, and outlive the wait.
         unsafe { self.copy(buffer.address(), data.as_ptr() as u64, data.len()) }?;
         self.synchronize()?;
@@ -123,7 +113,7 @@ impl Stream {
 
     /// Records what `work` queues on this stream, without running it.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-        let _entered = self.context.enter()?;
+        let _current = self.device.enter()?;
         let (mut graph, mut executable) = (null_mut(), null_mut());
         // SAFETY: we own the stream; capture ends on every path, and the template is freed.
         // Thread-local mode leaves other threads free to allocate meanwhile.
@@ -146,7 +136,7 @@ impl Stream {
             built?;
         }
         Ok(Graph {
-            context: self.context.clone(),
+            device: self.device,
             handle: executable as usize,
         })
     }
@@ -154,7 +144,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        let _entered = self.context.enter();
+        let _current = self.device.enter();
         // SAFETY: we own the stream; the driver frees it once its work is done.
         unsafe { driver::cuStreamDestroy_v2(self.raw()) };
     }
@@ -190,7 +180,7 @@ impl Event {
     }
 
     pub fn record(&self, stream: &Stream) -> Result<()> {
-        let _entered = stream.context.enter()?;
+        let _current = stream.device.enter()?;
         // SAFETY: both handles are alive.
         unsafe { call!(cuEventRecord(self.raw(), stream.raw())) }
     }
@@ -222,7 +212,7 @@ impl Drop for Event {
 /// Recorded work, ready to launch.
 #[derive(Debug)]
 pub struct Graph {
-    context: Arc<Context>,
+    device: Device,
     handle: usize,
 }
 
@@ -230,7 +220,7 @@ impl Graph {
     /// # Safety
     /// All memory that the recorded work uses must stay valid until it has run.
     pub unsafe fn launch(&self, stream: &Stream) -> Result<()> {
-        let _entered = stream.context.enter()?;
+        let _current = stream.device.enter()?;
         // SAFETY: by the caller.
         unsafe {
             call!(cuGraphLaunch(
@@ -243,7 +233,7 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        let _entered = self.context.enter();
+        let _current = self.device.enter();
         // SAFETY: we own the graph; the driver frees it once running launches end.
         unsafe { driver::cuGraphExecDestroy(self.handle as sys::CUgraphExec) };
     }

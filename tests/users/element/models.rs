@@ -78,7 +78,9 @@ fn a_fixed_batch_runs_any_number_of_frames(backend: Backend) {
             "{found:?}"
         );
     }
-    assert_eq!(rig.count("batches"), 3 + 1 + 1);
+    // TensorRT builds it for `batch-size`, as with nvinfer.
+    let for_five = if backend == Cpu { 3 } else { 1 };
+    assert_eq!(rig.count("batches"), for_five + 1 + 1);
 }
 
 #[test]

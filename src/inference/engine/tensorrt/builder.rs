@@ -82,8 +82,7 @@ impl Order<'_> {
     /// asked for. That plan is kept if `vet` accepts it; otherwise the model's own batch stays.
     pub fn build(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
         let _setup = Setup::begin();
-        let cuda = cuda::Context::new(self.device)?;
-        let _entered = cuda.enter()?;
+        let _current = self.device.enter()?;
         let built = self.build_in_context(vet);
         if self.loading.is_cancelled() {
             return Err(Error::cancelled());

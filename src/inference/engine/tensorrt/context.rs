@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::engine::{Engine, Unbound};
 use super::log::checked;
 use super::setup::Setup;
-use crate::foreign::cuda::{self, DeviceBuffer, Stream};
+use crate::foreign::cuda::{DeviceBuffer, Stream};
 use crate::values::error::{Result, bail};
 
 /// A context for one more batch size may take this part of the free memory.
@@ -87,11 +87,10 @@ impl Bindings {
 
     fn rehearsed_context(self: &Arc<Self>, batch: usize) -> Result<Context> {
         let device = self.engine.device();
-        let workshop = Arc::new(cuda::Context::new(device)?);
-        let stream = Stream::in_context(&workshop)?;
+        let stream = Stream::new(device)?;
         let stage = self.engine.allocate()?;
         let (before, _) = device.memory()?;
-        let mut context = stage.bind(self.engine.new_context_in(&workshop)?, batch)?;
+        let mut context = stage.context(batch)?;
         // SAFETY: the context and its memory outlive the wait, which happens on every path.
         let queued = unsafe { stage.zero(&stream).and_then(|()| context.enqueue(&stream)) };
         stream.synchronize().and(queued)?;
@@ -99,7 +98,6 @@ impl Bindings {
         if taken > before / CONTEXT_SHARE {
             bail!(Runtime, "a context for {batch} takes {} MiB", taken >> 20);
         }
-        context.inner.cuda = self.engine.cuda().clone();
         self.bind(context.inner, batch)
     }
 
@@ -114,12 +112,11 @@ impl Bindings {
         let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
         let (bind, handle) = (context.inner.api().bind, context.inner.handle);
         let (activations, bytes) = (self.activations.address(), self.activations.bytes());
-        let entered = context.inner.cuda.enter()?;
+        let _current = self.engine.device().enter()?;
         checked("setTensorAddress", || {
             // SAFETY: there is an address for every tensor, and the context keeps them all alive.
             unsafe { bind(handle, addresses.as_ptr(), activations, bytes) }.then_some(())
         })?;
-        drop(entered);
         Ok(context)
     }
 }
@@ -151,7 +148,7 @@ impl Context {
     pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
         let enqueue = self.inner.api().enqueue;
         let first_run = (!self.has_run).then(Setup::begin);
-        let _entered = stream.context().enter()?;
+        let _current = stream.device().enter()?;
         // SAFETY: by the caller, and by construction every tensor is bound.
         checked("enqueueV3", || {
             unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }

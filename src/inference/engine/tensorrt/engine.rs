@@ -9,7 +9,7 @@ use super::log::checked;
 use super::plugins;
 use super::setup::Setup;
 use super::sys::{self, Bytes, Handle, Shape};
-use crate::foreign::cuda::{self, Device, Stream};
+use crate::foreign::cuda::{self, Device};
 use crate::inference::engine::signature::{self, Batches, Signature};
 use crate::values::error::{Result, bail, error};
 use crate::values::tensor::DataType;
@@ -35,7 +35,7 @@ pub struct Needs {
 /// A deserialised plan.
 struct Plan {
     tensorrt: &'static TensorRt,
-    cuda: Arc<cuda::Context>,
+    device: Device,
     handle: Handle,
 }
 
@@ -46,7 +46,7 @@ unsafe impl Sync for Plan {}
 
 impl Plan {
     fn load(
-        cuda: Arc<cuda::Context>,
+        device: Device,
         bytes: &[u8],
         dla_core: Option<u32>,
         kernels: &[u8],
@@ -55,7 +55,7 @@ impl Plan {
         let factory = tensorrt.factory("createInferRuntime_INTERNAL")?;
         let core = dla_core.map_or(-1, |core| core as i32);
         let _setup = Setup::begin();
-        let entered = cuda.enter()?;
+        let _current = device.enter()?;
         let handle = checked("deserializeCudaEngine", || {
             // SAFETY: both slices outlive the call.
             let handle = unsafe {
@@ -63,10 +63,9 @@ impl Plan {
             };
             (!handle.is_null()).then_some(handle)
         })?;
-        drop(entered);
         Ok(Arc::new(Self {
             tensorrt,
-            cuda,
+            device,
             handle,
         }))
     }
@@ -132,7 +131,7 @@ impl Drop for Plan {
         // TensorRT's destructors can abort once the CUDA context is lost, so then they are skipped.
         if !cuda::is_lost() {
             let _setup = Setup::begin();
-            let _entered = self.cuda.enter();
+            let _current = self.device.enter();
             // SAFETY: we own the engine, and its contexts, which hold it, are gone.
             unsafe { (self.tensorrt.api.free_engine)(self.handle) };
         }
@@ -163,8 +162,6 @@ pub(super) fn type_code(wanted: DataType) -> i32 {
 /// An execution context without memory, which can only be asked for shapes.
 pub(super) struct Unbound {
     plan: Arc<Plan>,
-    /// Where its calls happen.
-    pub cuda: Arc<cuda::Context>,
     pub handle: Handle,
 }
 
@@ -172,19 +169,15 @@ pub(super) struct Unbound {
 unsafe impl Send for Unbound {}
 
 impl Unbound {
-    fn new(plan: Arc<Plan>, cuda: &Arc<cuda::Context>) -> Result<Self> {
+    fn new(plan: Arc<Plan>) -> Result<Self> {
         let _setup = Setup::begin();
-        let _entered = cuda.enter()?;
+        let _current = plan.device.enter()?;
         let handle = checked("createExecutionContext", || {
             // SAFETY: the engine is alive.
             let handle = unsafe { (plan.tensorrt.api.new_context)(plan.handle) };
             (!handle.is_null()).then_some(handle)
         })?;
-        Ok(Self {
-            plan,
-            cuda: cuda.clone(),
-            handle,
-        })
+        Ok(Self { plan, handle })
     }
 
     pub fn api(&self) -> &'static sys::Api {
@@ -192,7 +185,7 @@ impl Unbound {
     }
 
     pub fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
-        let _entered = self.cuda.enter()?;
+        let _current = self.plan.device.enter()?;
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let (shape, index) = (input.shape(batch), input.info.binding as i32);
             // SAFETY: the context is alive, and the index is that of an input.
@@ -210,7 +203,7 @@ impl Unbound {
     }
 
     fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
-        let _entered = self.cuda.enter()?;
+        let _current = self.plan.device.enter()?;
         let mut shape = Shape::default();
         // SAFETY: the context is alive, and the index is that of a tensor.
         unsafe {
@@ -229,7 +222,7 @@ impl Drop for Unbound {
     fn drop(&mut self) {
         if !cuda::is_lost() {
             let _setup = Setup::begin();
-            let _entered = self.cuda.enter();
+            let _current = self.plan.device.enter();
             // SAFETY: we own the context.
             unsafe { (self.plan.tensorrt.api.free_context)(self.handle) };
         }
@@ -254,8 +247,7 @@ pub struct Engine {
 impl Engine {
     /// `kernels` is what [`Self::kernels`] gave for this plan, or empty.
     pub fn load(device: Device, bytes: &[u8], kernels: &[u8], needs: Needs) -> Result<Self> {
-        let cuda = Arc::new(cuda::Context::new(device)?);
-        let plan = Plan::load(cuda.clone(), bytes, needs.dla_core, kernels)?;
+        let plan = Plan::load(device, bytes, needs.dla_core, kernels)?;
         let (inputs, outputs): (Vec<_>, Vec<_>) = plan
             .ports(needs.packed_outputs)?
             .into_iter()
@@ -290,7 +282,7 @@ impl Engine {
             }
         }
 
-        let mut context = Unbound::new(plan.clone(), &cuda)?;
+        let mut context = Unbound::new(plan.clone())?;
         let mut outputs_at = |batch| -> Result<Vec<_>> {
             context.set_batch(&settled, batch)?;
             let settle = |port: &Port| {
@@ -332,16 +324,7 @@ impl Engine {
     }
 
     pub fn device(&self) -> Device {
-        self.plan.cuda.device()
-    }
-
-    pub(super) fn cuda(&self) -> &Arc<cuda::Context> {
-        &self.plan.cuda
-    }
-
-    /// A stream for this engine's contexts to run on.
-    pub fn new_stream(&self) -> Result<Stream> {
-        Stream::in_context(self.cuda())
+        self.plan.device
     }
 
     /// Whether a further context costs no further copy of the weights.
@@ -374,7 +357,7 @@ impl Engine {
 
     /// The kernels that TensorRT-RTX has compiled so far.
     pub fn kernels(&self) -> Option<Vec<u8>> {
-        let _entered = self.cuda().enter().ok()?;
+        let _current = self.device().enter().ok()?;
         // SAFETY: the engine is alive.
         sys::collect(|sink| unsafe {
             (self.plan.tensorrt.api.save_kernels)(self.plan.handle, sink)
@@ -387,16 +370,10 @@ impl Engine {
         match (spare, &self.source) {
             (Some(context), _) => Ok(context),
             (None, Some((bytes, dla_core))) => {
-                let copy = Plan::load(self.cuda().clone(), bytes, *dla_core, &[])?;
-                Unbound::new(copy, self.cuda())
+                let copy = Plan::load(self.device(), bytes, *dla_core, &[])?;
+                Unbound::new(copy)
             }
-            (None, None) => self.new_context_in(self.cuda()),
+            (None, None) => Unbound::new(self.plan.clone()),
         }
-    }
-
-    /// A new context, made in another CUDA context so that the lanes go on meanwhile.
-    /// Only for an engine that [shares its weights](Self::shares_weights).
-    pub(super) fn new_context_in(&self, cuda: &Arc<cuda::Context>) -> Result<Unbound> {
-        Unbound::new(self.plan.clone(), cuda)
     }
 }

@@ -10,6 +10,7 @@ use half::f16;
 use rand_mt::Mt;
 
 use super::Engine;
+use crate::foreign::cuda::Stream;
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{DataType, TensorInfo};
 
@@ -22,7 +23,7 @@ const BRIGHT: Range<u8> = 128..255;
 pub fn check(engine: &Arc<Engine>) -> Result<()> {
     let signature = engine.signature();
     let batch = signature.batches.most;
-    let stream = engine.new_stream()?;
+    let stream = Stream::new(engine.device())?;
     let bindings = engine.allocate()?;
     let mut context = bindings.context(batch)?;
     let picture = &signature.inputs[signature.picture].info;

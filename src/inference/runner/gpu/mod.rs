@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::{ExtraInputs, Item, Pending, Runner, Traits, Wants};
 use crate::description::config::Config;
-use crate::foreign::cuda::Device;
+use crate::foreign::cuda::{Device, Stream};
 use crate::inference::decode::{Decoder, DeviceStage};
 use crate::inference::engine::tensorrt::{self, Engine, Opened, TensorRt};
 use crate::inference::engine::{Loading, Signature};
@@ -28,6 +28,8 @@ use slot::Pool;
 
 /// Under this, a batch leaves most of the GPU idle.
 const SHORT_BATCH: Duration = Duration::from_micros(500);
+/// A graph's first launch is slow, so the fastest of this many batches counts.
+const TRIALS: usize = 3;
 /// Further lanes may take this part of the free memory.
 const LANE_SHARE: usize = 10;
 
@@ -93,7 +95,7 @@ impl GpuRunner {
     ) -> Result<Self> {
         let engine = opened.engine.clone();
         let device = engine.device();
-        let stream = engine.new_stream()?;
+        let stream = Stream::new(device)?;
         let freedom = Freedom::of(&engine.unknown_plugins, &config.engine);
         if let Some(note) = &freedom.note {
             loading.info(note.clone());
@@ -133,10 +135,13 @@ impl GpuRunner {
             ));
         }
         let pool = Pool::new(plan.clone());
-        let trial = pool.take()?;
-        let began = Instant::now();
-        first.try_batch(trial)?;
-        let latency = began.elapsed();
+        let mut latency = Duration::MAX;
+        for _ in 0..TRIALS {
+            let slot = pool.take()?;
+            let began = Instant::now();
+            first.try_batch(slot)?;
+            latency = latency.min(began.elapsed());
+        }
 
         let count = match plan.freedom.lanes {
             Some(count) => count,
@@ -149,7 +154,7 @@ impl GpuRunner {
             }
             lanes.push(Mutex::new(Lane::new(
                 plan.clone(),
-                plan.engine.new_stream()?,
+                Stream::new(device)?,
                 config.engine.warmup,
             )?));
         }
