@@ -138,11 +138,11 @@ pub fn dependencies(path: &Path) -> Vec<String> {
 }
 
 /// The shared object or program that holds an address.
-pub fn file_of(address: *const c_void) -> Option<PathBuf> {
+pub fn file_of(address: usize) -> Option<PathBuf> {
     let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: any address may be asked about; on success the name is a C string.
     let name = unsafe {
-        if libc::dladdr(address, info.as_mut_ptr()) == 0 {
+        if libc::dladdr(address as *const c_void, info.as_mut_ptr()) == 0 {
             return None;
         }
         CStr::from_ptr(info.assume_init().dli_fname)
@@ -187,7 +187,7 @@ fn search_folders() -> Vec<PathBuf> {
 
 /// The plugin or program that holds this code.
 fn own_file() -> Option<PathBuf> {
-    let path = file_of(own_file as *const c_void)?;
+    let path = file_of(own_file as *const () as usize)?;
     if path.extension() == Some(OsStr::new("so")) {
         path.canonicalize().ok()
     } else {

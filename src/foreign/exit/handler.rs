@@ -8,7 +8,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
@@ -55,6 +55,7 @@ fn register() {
     if is_forked() {
         return;
     }
+    keep_forks_out();
     let owner = (&raw const REGISTRATIONS).cast();
     let count = REGISTRATIONS.fetch_add(1, Ordering::Relaxed);
     // SAFETY: GStreamer never unloads a plugin, so the handler stays valid. No library has this
@@ -68,6 +69,32 @@ fn register() {
         }
         __cxa_atexit(at_exit, std::ptr::null_mut(), owner);
     }
+    give_turn_back();
+}
+
+/// Held during a registration and during a `fork`. A child that was forked within a registration
+/// would find libc's list of handlers locked, and hang in its `exit`.
+static TURN: AtomicBool = AtomicBool::new(false);
+
+fn keep_forks_out() {
+    static HOOKS: Once = Once::new();
+    // SAFETY: the hooks only use an atomic, and stay valid since the plugin is never unloaded.
+    HOOKS.call_once(|| unsafe {
+        libc::pthread_atfork(Some(take_turn), Some(give_turn_back), Some(give_turn_back));
+    });
+    take_turn();
+}
+
+/// Gives up after a while: in some releases of glibc, a withdrawal waits for the `fork`.
+extern "C" fn take_turn() {
+    let deadline = Instant::now() + LONGEST_PAUSE;
+    while TURN.swap(true, Ordering::Acquire) && Instant::now() < deadline {
+        std::thread::yield_now();
+    }
+}
+
+extern "C" fn give_turn_back() {
+    TURN.store(false, Ordering::Release);
 }
 
 /// Puts our handler first if this thread calls `exit`. If the thread merely ends, nothing waits.

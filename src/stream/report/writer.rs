@@ -129,7 +129,10 @@ impl Drop for LineWriter {
     fn drop(&mut self) {
         let deadline = Instant::now() + CLOSING_TIME;
         if let Ok(false) = self.drain(|| Instant::now() > deadline) {
-            gst::warning!(crate::CAT, "The reader has not taken the last results");
+            gst::warning!(
+                crate::values::log::CAT,
+                "The reader has not taken the last results"
+            );
         }
         self.queue.state.lock().is_closed = true;
         self.queue.changed.notify_all();

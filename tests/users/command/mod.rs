@@ -14,7 +14,7 @@ use crate::support::folder::Folder;
 /// A detector with a box for each colour, whose score is that colour's share.
 const SPOTS: &str = "--model spots.onnx --labels spot-labels.txt --decoder rows --backend cpu";
 
-struct Outcome {
+pub struct Outcome {
     code: Option<i32>,
     stdout: String,
     stderr: String,

@@ -73,7 +73,8 @@ const RUNNING: Section<Config> = section! {
     "lanes" [Ours] "0 to 16", "0",
         "Runs in flight at once. 0 picks the number from the model's size and free memory."
         => c.engine.lanes = v.within(0..=16)?;
-    "cuda-graphs" [Ours] "flag", "1", "Replays each run as a CUDA graph. Unless it is set, an engine with unknown plugins gets none."
+    "cuda-graphs" [Ours] "flag", "",
+        "Replays each run as a CUDA graph. By default it does, unless the engine has an unknown plugin."
         => c.engine.cuda_graphs = Some(v.flag()?);
     "gpu-decode" [Ours] "flag", "1", "Runs built-in decoders on the GPU."
         => c.decode.gpu_decode = v.flag()?;

@@ -167,7 +167,7 @@ impl TensorRt {
             let is_standard = |file: PathBuf| is_one_of(&file, &["libnvinfer_plugin.so"]);
             Some(Creator {
                 name: name.to_string_lossy().into_owned(),
-                is_standard: file_of(code).is_some_and(is_standard),
+                is_standard: file_of(code as usize).is_some_and(is_standard),
             })
         };
         Ok((0..).map_while(creator).collect())

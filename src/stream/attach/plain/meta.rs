@@ -262,6 +262,11 @@ mod tests {
 
     #[test]
     fn the_meta_for_old_gstreamer_is_copied_with_its_buffer() {
+        // It takes the name that other tests register the usual meta under.
+        crate::support::child::in_own_process(copy_the_classic_meta);
+    }
+
+    fn copy_the_classic_meta() {
         gst::init().unwrap();
         Kind::classic(META_NAME, c"RsInferMeta-api");
         let kind = &*KIND;

@@ -29,7 +29,7 @@ pub fn compile(compiler: &str, file: &str, package: &str) -> Library {
     output_of(
         Command::new(compiler)
             .args("-shared -fPIC -Wall -Wextra -Werror -Iinclude -o".split(' '))
-            .args([&library, &Path::new("tests/metadata").join(file)])
+            .args([&library, &Path::new("tests/libraries").join(file)])
             .args(flags.split_whitespace()),
     );
     Library::open(&library).unwrap()

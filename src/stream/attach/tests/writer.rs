@@ -142,7 +142,7 @@ fn a_reader_that_is_absent_or_stuck_holds_no_change_of_state() {
 
 #[test]
 fn the_end_of_the_stream_waits_for_the_reader_but_a_pause_does_not() {
-    crate::backend::init();
+    crate::support::backend::init();
     let folder = TempDir::new().unwrap();
     let path = fifo(&folder);
     let infer = format!("{DETECTOR} results-file=\"{}\"", path.display());
