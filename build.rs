@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const ADAPTER: &str = "src/inference/engine/tensorrt/adapter";
+const ADAPTER: &str = "src/foreign/tensorrt/adapter";
 const UNPACKED: &str = ".deps/tensorrt";
 
 /// Whether it is TensorRT-RTX, then major and minor version.

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use clap::Parser;
 use gst::prelude::*;
-use gstrsinfer::description::config::Config;
-use gstrsinfer::inference::engine::onnxruntime::Session;
+use gstrsinfer::foreign::onnxruntime::{Graph, Session};
+use gstrsinfer::values::signature::PictureShape;
 
 const ROUNDS: usize = 100;
 /// Few enough that a shared machine keeps its speed within a round.
@@ -56,7 +56,8 @@ fn main() {
     let pixels = (0..1920 * 1620).map(|index: usize| (index * 7919 % 251) as u8);
     let frame = gst::Buffer::from_mut_slice(pixels.collect::<Vec<_>>());
 
-    let mut session = Session::open(&options.detector, &Config::default()).unwrap();
+    let graph = Graph::from_file(&options.detector, options.detector.display()).unwrap();
+    let mut session = Session::new(graph, 1, PictureShape::default()).unwrap();
     let fill = |inputs: &mut [&mut [u8]]| {
         let values = bytemuck::cast_slice_mut::<_, f32>(inputs[0]).iter_mut();
         (values.zip(0..)).for_each(|(value, index)| *value = (index % 251) as f32 / 255.0);

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use glib::prelude::*;
 use gstrsinfer::foreign::cuda::{Event, Graph, Stream};
+use gstrsinfer::foreign::tensorrt::Context;
 use gstrsinfer::front::element::Settings;
-use gstrsinfer::inference::engine::tensorrt::{self, Context};
+use gstrsinfer::inference::engine::tensorrt;
 use gstrsinfer::inference::engine::{Loading, Sources};
 use gstrsinfer::inference::model::Request;
 use gstrsinfer::values::error::Result;

@@ -224,6 +224,6 @@ pub fn warm_up(chains: &mut [Chain], in_flight: usize, time: Duration) {
                 break;
             }
         }
-        gstrsinfer::inference::engine::tensorrt::wait_for_setups();
+        gstrsinfer::foreign::tensorrt::wait_for_setups();
     }
 }

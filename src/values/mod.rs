@@ -5,4 +5,5 @@ pub mod error;
 pub mod image;
 pub mod log;
 pub mod results;
+pub mod signature;
 pub mod tensor;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use crate::values::signature::TensorOrder;
 use crate::values::tensor::DataType;
 
 /// Everything that a config file can say. `Default` is a file without keys.
@@ -62,13 +63,6 @@ pub enum ColourFormat {
     Rgb,
     Bgr,
     Grey,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum TensorOrder {
-    #[default]
-    Nchw,
-    Nhwc,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::image::{self, Image};
-use crate::description::config::file;
+use crate::foreign::file;
 use crate::foreign::library::Library;
 use crate::values::error::{Result, error};
 

@@ -1,5 +1,6 @@
-//! Users' compiled libraries (`custom-lib-path`): output parsers and input initialisers.
+//! Users' compiled libraries (`custom-lib-path`): parsers, initialisers and engine builders.
 
+mod builders;
 mod image;
 mod loader;
 mod objects;
@@ -9,11 +10,11 @@ mod shim;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use builders::{DEFAULT_CREATOR, EngineCreator, ModelParser};
 pub use objects::Object;
 pub use parser::Parser;
 
 use crate::foreign::library::Library;
-pub use crate::inference::decode::has_built_in;
 use crate::values::error::Result;
 use crate::values::tensor::{NetworkSize, TensorInfo};
 use shim::Function;

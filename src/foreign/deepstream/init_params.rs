@@ -1,4 +1,4 @@
-//! The config as custom engine builders expect it.
+//! `NvDsInferContextInitParams`: the config as custom engine builders expect it.
 
 use std::ffi::{CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -7,64 +7,85 @@ use std::path::PathBuf;
 use bytemuck::Zeroable;
 
 use super::Version;
-use crate::description::config::{
-    ClassAttrs, ClusterMode, ColourFormat, Config, IoFormat, LayerPrecision, NetworkType,
-    Precision, TensorOrder,
-};
 use crate::values::error::{Result, bail, error};
 
-type PathText = [u8; 4096];
-type Text = [u8; 1024];
+const MAX_OFFSETS: usize = 4;
+
+type PathText = Text<4096>;
 type Texts = *const *const c_char;
+
+/// A C string in a field of `N` bytes.
+#[repr(transparent)]
+pub struct Text<const N: usize = 1024>([u8; N]);
+
+// SAFETY: zeros are the empty string.
+unsafe impl<const N: usize> Zeroable for Text<N> {}
+
+impl<const N: usize> Text<N> {
+    pub fn new(value: impl AsRef<[u8]>) -> Result<Self> {
+        let value = value.as_ref();
+        if value.len() >= N {
+            bail!(
+                Config,
+                "'{}...' is too long for a custom engine builder, which takes {} bytes",
+                String::from_utf8_lossy(&value[..40]),
+                N - 1
+            );
+        }
+        let mut field = [0; N];
+        field[..value.len()].copy_from_slice(value);
+        Ok(Self(field))
+    }
+}
 
 /// `NvDsInferContextInitParams`, up to the first field that releases disagree on.
 #[derive(Zeroable)]
 #[repr(C, packed(4))]
-struct Common {
-    unique_id: u32,
-    network_mode: u32,
-    proto_file: PathText,
-    model_file: PathText,
-    uff_file: PathText,
-    onnx_file: PathText,
-    tlt_file: PathText,
-    calibration_file: PathText,
+pub struct Common {
+    pub unique_id: u32,
+    pub network_mode: u32,
+    pub proto_file: PathText,
+    pub model_file: PathText,
+    pub uff_file: PathText,
+    pub onnx_file: PathText,
+    pub tlt_file: PathText,
+    pub calibration_file: PathText,
     legacy_dims: [u32; 3],
-    uff_order: u32,
-    uff_input: Text,
-    input_order: u32,
-    tlt_key: Text,
-    engine_file: PathText,
-    batch_size: u32,
-    label_file: PathText,
-    mean_file: PathText,
-    scale: f32,
-    colour: u32,
-    offsets: [f32; 4],
+    pub uff_order: u32,
+    pub uff_input: Text,
+    pub input_order: u32,
+    pub tlt_key: Text,
+    pub engine_file: PathText,
+    pub batch_size: u32,
+    pub label_file: PathText,
+    pub mean_file: PathText,
+    pub scale: f32,
+    pub colour: u32,
+    offsets: [f32; MAX_OFFSETS],
     num_offsets: u32,
-    network_type: u32,
+    pub network_type: u32,
     use_dbscan: u32,
     num_classes: u32,
     classes: *const DetectionParams,
-    classifier_threshold: f32,
-    segmentation_threshold: f32,
+    pub classifier_threshold: f32,
+    pub segmentation_threshold: f32,
     output_names: Texts,
     num_output_names: u32,
-    custom_lib: PathText,
-    bbox_func: Text,
-    classifier_func: Text,
-    copy_input_to_host: u32,
-    gpu_id: u32,
-    use_dla: u32,
-    dla_core: u32,
-    pool_size: u32,
-    network_config: PathText,
-    create_func: Text,
-    implicit_batch: u32,
-    workspace_mib: u32,
-    dims: [u32; 3],
-    cluster_mode: u32,
-    mask_func: Text,
+    pub custom_lib: PathText,
+    pub bbox_func: Text,
+    pub classifier_func: Text,
+    pub copy_input_to_host: u32,
+    pub gpu_id: u32,
+    pub use_dla: u32,
+    pub dla_core: u32,
+    pub pool_size: u32,
+    pub network_config: PathText,
+    pub create_func: Text,
+    pub implicit_batch: u32,
+    pub workspace_mib: u32,
+    pub dims: [u32; 3],
+    pub cluster_mode: u32,
+    pub mask_func: Text,
     io_formats: Texts,
     num_io_formats: u32,
 }
@@ -73,25 +94,25 @@ struct Common {
 /// Each release reads as much of it as it knows.
 #[derive(Zeroable)]
 #[repr(C)]
-struct Tail {
+pub struct Tail {
     layer_precisions: Texts,
     num_layer_precisions: u32,
-    segmentation_order: u32,
-    input_from_tensor: u32,
-    disable_host_copy: u32,
-    auto_inc_mem: u32,
-    max_gpu_mem_percent: f64,
-    dump_input: u32,
-    dump_output: u32,
-    overwrite_input: u32,
-    input_tensor_file: PathText,
-    overwrite_output: u32,
+    pub segmentation_order: u32,
+    pub input_from_tensor: u32,
+    pub disable_host_copy: u32,
+    pub auto_inc_mem: u32,
+    pub max_gpu_mem_percent: f64,
+    pub dump_input: u32,
+    pub dump_output: u32,
+    pub overwrite_input: u32,
+    pub input_tensor_file: PathText,
+    pub overwrite_output: u32,
     output_tensor_files: Texts,
-    strongly_typed: u32,
+    pub strongly_typed: u32,
     dynamic_keys: Texts,
     dynamic_values: Texts,
     num_dynamic: u32,
-    warmup: u32,
+    pub warmup: u32,
 }
 
 #[derive(Zeroable)]
@@ -109,16 +130,36 @@ struct Oldest {
 }
 
 /// `NvDsInferDetectionParams`.
+#[derive(Clone, Zeroable)]
 #[repr(C)]
-struct DetectionParams {
-    pre_threshold: f32,
-    post_threshold: f32,
-    eps: f32,
-    min_boxes: u32,
-    group_threshold: u32,
-    min_score: f32,
-    nms_iou: f32,
-    topk: i32,
+pub struct DetectionParams {
+    pub pre_threshold: f32,
+    pub post_threshold: f32,
+    pub eps: f32,
+    pub min_boxes: u32,
+    pub group_threshold: u32,
+    pub min_score: f32,
+    pub nms_iou: f32,
+    pub topk: i32,
+}
+
+/// What [`InitParams`] is made from. The lists stand apart from the structs, whose pointers and
+/// counts only [`InitParams::new`] can set.
+#[derive(smart_default::SmartDefault)]
+pub struct InitValues {
+    #[default(Common::zeroed())]
+    pub common: Common,
+    #[default(Tail::zeroed())]
+    pub tail: Tail,
+    pub segmentation_func: String,
+    pub offsets: Vec<f32>,
+    pub classes: Vec<DetectionParams>,
+    pub output_names: Vec<String>,
+    pub io_formats: Vec<String>,
+    pub layer_precisions: Vec<String>,
+    pub output_tensor_files: Vec<PathBuf>,
+    /// Keys and their values.
+    pub dynamic_properties: Vec<(String, String)>,
 }
 
 /// An `NvDsInferContextInitParams`, with everything that it points to.
@@ -134,30 +175,40 @@ unsafe impl Send for InitParams {}
 unsafe impl Sync for InitParams {}
 
 impl InitParams {
-    pub fn new(config: &Config, version: Version) -> Result<Self> {
-        let class_ids = 0..config.decode.num_classes;
-        let classes: Vec<_> = class_ids
-            .map(|id| config.decode.classes.get(id).into())
-            .collect();
+    pub fn new(values: InitValues, version: Version) -> Result<Self> {
         let mut lists = Lists::default();
+        let mut common = values.common;
+        common.offsets = std::array::from_fn(|k| values.offsets.get(k).copied().unwrap_or(0.0));
+        common.num_offsets = values.offsets.len().min(MAX_OFFSETS) as u32;
+        common.classes = values.classes.as_ptr();
+        common.num_classes = values.classes.len() as u32;
+        (common.output_names, common.num_output_names) = lists.add(values.output_names)?;
+        (common.io_formats, common.num_io_formats) = lists.add(values.io_formats)?;
+
+        let mut tail = values.tail;
+        (tail.layer_precisions, tail.num_layer_precisions) = lists.add(values.layer_precisions)?;
+        let files = values.output_tensor_files.iter();
+        (tail.output_tensor_files, _) = lists.add(files.map(|file| file.as_os_str().as_bytes()))?;
+        let (keys, settings): (Vec<_>, Vec<_>) = values.dynamic_properties.into_iter().unzip();
+        (tail.dynamic_keys, _) = lists.add(keys)?;
+        (tail.dynamic_values, tail.num_dynamic) = lists.add(settings)?;
+
         let mut params = bytemuck::zeroed_box::<Newest>();
-        params.common.fill(config, &mut lists)?;
-        params.common.classes = classes.as_ptr();
+        params.common = common;
         match version {
             Version::V6 | Version::V7 => {
                 // SAFETY: `Oldest` is smaller than `Newest`, and as valid when zeroed.
                 let params = unsafe { &mut *(&raw mut *params).cast::<Oldest>() };
-                params.tail.fill(config, &mut lists)?;
+                params.tail = tail;
             }
             Version::V8 | Version::V9 => {
-                let name = &config.decode.segmentation_func;
-                params.segmentation_func = text(name.as_deref().unwrap_or_default())?;
-                params.tail.fill(config, &mut lists)?;
+                params.segmentation_func = Text::new(&values.segmentation_func)?;
+                params.tail = tail;
             }
         }
         Ok(Self {
             params,
-            _classes: classes,
+            _classes: values.classes,
             _lists: lists,
         })
     }
@@ -167,132 +218,15 @@ impl InitParams {
     }
 }
 
-impl Common {
-    fn fill(&mut self, config: &Config, lists: &mut Lists) -> Result<()> {
-        let (input, engine, decode) = (&config.input, &config.engine, &config.decode);
-        let name = |name: &Option<String>| text(name.as_deref().unwrap_or_default());
-        self.unique_id = config.element.unique_id;
-        self.network_mode = match engine.precision {
-            Precision::Fp32 => 0,
-            Precision::Int8 => 1,
-            Precision::Fp16 => 2,
-            Precision::Best => 3,
-        };
-        self.proto_file = path(&engine.legacy.proto_file)?;
-        self.model_file = path(&engine.legacy.model_file)?;
-        self.uff_file = path(&engine.legacy.uff_file)?;
-        self.onnx_file = path(&engine.onnx_file)?;
-        self.tlt_file = path(&engine.legacy.tlt_encoded_model)?;
-        self.calibration_file = path(&engine.int8_calib_file)?;
-        self.uff_order = engine.legacy.uff_input_order;
-        self.uff_input = text(&engine.legacy.uff_input_blob_name)?;
-        self.input_order = (input.order == Some(TensorOrder::Nhwc)).into();
-        self.tlt_key = text(&engine.legacy.tlt_model_key)?;
-        self.engine_file = path(&engine.engine_file)?;
-        self.batch_size = engine.batch_size;
-        self.label_file = path(&decode.label_file)?;
-        self.mean_file = path(&input.mean_file)?;
-        self.scale = input.scale;
-        self.colour = match input.colour {
-            ColourFormat::Rgb => 0,
-            ColourFormat::Bgr => 1,
-            ColourFormat::Grey => 2,
-        };
-        self.offsets = std::array::from_fn(|k| input.offsets.get(k).copied().unwrap_or(0.0));
-        self.num_offsets = input.offsets.len().min(4) as u32;
-        self.network_type = match decode.network_type {
-            NetworkType::Detector => 0,
-            NetworkType::Classifier => 1,
-            NetworkType::Segmentation => 2,
-            NetworkType::InstanceSegmentation => 3,
-            NetworkType::Other => 100,
-        };
-        self.num_classes = decode.num_classes;
-        self.classifier_threshold = decode.classifier_threshold;
-        self.segmentation_threshold = decode.segmentation_threshold;
-        (self.output_names, self.num_output_names) =
-            lists.add(engine.output_blob_names.iter().cloned())?;
-        self.custom_lib = path(&engine.custom_lib)?;
-        self.bbox_func = name(&decode.bbox_func)?;
-        self.classifier_func = name(&decode.classifier_func)?;
-        self.copy_input_to_host = config.output.raw_file_write.into();
-        self.gpu_id = engine.gpu_id;
-        self.use_dla = engine.enable_dla.into();
-        self.dla_core = engine.dla_core;
-        self.pool_size = config.output.pool_size;
-        self.network_config = text(&engine.legacy.custom_network_config)?;
-        self.create_func = name(&engine.create_func)?;
-        self.implicit_batch = engine.force_implicit_batch.into();
-        self.workspace_mib = engine.workspace_mib;
-        self.dims = input.infer_dims.unwrap_or_default();
-        self.cluster_mode = match decode.cluster_mode.unwrap_or_default() {
-            ClusterMode::GroupRectangles => 0,
-            ClusterMode::Dbscan => 1,
-            ClusterMode::Nms => 2,
-            ClusterMode::Hybrid => 3,
-            ClusterMode::None => 4,
-        };
-        self.mask_func = name(&decode.mask_func)?;
-        (self.io_formats, self.num_io_formats) =
-            lists.add(engine.output_io_formats.iter().map(io_format))?;
-        Ok(())
-    }
-}
-
-impl Tail {
-    fn fill(&mut self, config: &Config, lists: &mut Lists) -> Result<()> {
-        let (engine, output) = (&config.engine, &config.output);
-        (self.layer_precisions, self.num_layer_precisions) =
-            lists.add(engine.layer_precisions.iter().map(layer_precision))?;
-        self.segmentation_order = (config.decode.segmentation_order == TensorOrder::Nhwc).into();
-        self.input_from_tensor = config.element.input_tensor_from_meta.into();
-        self.disable_host_copy = output.disable_host_copy.into();
-        self.auto_inc_mem = output.auto_inc_mem.into();
-        self.max_gpu_mem_percent = output.max_gpu_mem_percent;
-        self.dump_input = output.dump_input.into();
-        self.dump_output = output.dump_output.into();
-        self.overwrite_input = output.overwrite_input.into();
-        self.input_tensor_file = path(&output.input_tensor_file)?;
-        self.overwrite_output = output.overwrite_output.into();
-        let files = output.output_tensor_files.iter();
-        (self.output_tensor_files, _) = lists.add(files.map(|file| file.as_os_str().as_bytes()))?;
-        self.strongly_typed = engine.strongly_typed.into();
-        let settings = config.element.dynamic_properties.split(';');
-        let settings = settings.filter_map(|setting| setting.split_once('='));
-        (self.dynamic_keys, _) = lists.add(settings.clone().map(|(key, _)| key.trim()))?;
-        (self.dynamic_values, self.num_dynamic) =
-            lists.add(settings.map(|(_, value)| value.trim()))?;
-        self.warmup = engine.warmup.into();
-        Ok(())
-    }
-}
-
-impl From<&ClassAttrs> for DetectionParams {
-    fn from(class: &ClassAttrs) -> Self {
-        Self {
-            pre_threshold: class.pre_threshold,
-            post_threshold: class.post_threshold,
-            eps: class.eps,
-            min_boxes: class.min_boxes,
-            group_threshold: class.group_threshold,
-            min_score: class.dbscan_min_score,
-            nms_iou: class.max_iou(),
-            topk: class
-                .topk
-                .and_then(|topk| topk.try_into().ok())
-                .unwrap_or(-1),
-        }
-    }
-}
-
 /// Owns NULL-terminated arrays of C strings.
 #[derive(Default)]
 struct Lists(Vec<(Vec<CString>, Vec<*const c_char>)>);
 
 impl Lists {
     /// The array, which is NULL when empty, and its length.
-    fn add(&mut self, items: impl Iterator<Item: Into<Vec<u8>>>) -> Result<(Texts, u32)> {
+    fn add(&mut self, items: impl IntoIterator<Item: Into<Vec<u8>>>) -> Result<(Texts, u32)> {
         let items: Vec<_> = items
+            .into_iter()
             .map(CString::new)
             .collect::<Result<_, _>>()
             .map_err(|_| error!(Config, "a name in the config holds a NUL byte"))?;
@@ -307,46 +241,12 @@ impl Lists {
     }
 }
 
-fn text<const N: usize>(value: impl AsRef<[u8]>) -> Result<[u8; N]> {
-    let value = value.as_ref();
-    if value.len() >= N {
-        bail!(
-            Config,
-            "'{}...' is too long for a custom engine builder, which takes {} bytes",
-            String::from_utf8_lossy(&value[..40]),
-            N - 1
-        );
-    }
-    let mut field = [0; N];
-    field[..value.len()].copy_from_slice(value);
-    Ok(field)
-}
-
-fn path(path: &Option<PathBuf>) -> Result<PathText> {
-    text(
-        path.as_ref()
-            .map_or(&[][..], |path| path.as_os_str().as_bytes()),
-    )
-}
-
-fn io_format(entry: &IoFormat) -> String {
-    const FORMATS: [&str; 6] = ["chw", "chw2", "hwc8", "chw4", "chw16", "chw32"];
-    let format = FORMATS.get(entry.format as usize).unwrap_or(&FORMATS[0]);
-    format!("{}:{}:{format}", entry.tensor, entry.data_type.name())
-}
-
-fn layer_precision(entry: &LayerPrecision) -> String {
-    let device = if entry.on_dla { "dla" } else { "gpu" };
-    format!("{}:{}:{device}", entry.layer, entry.data_type.name())
-}
-
 #[cfg(test)]
 mod tests {
     use std::ffi::CStr;
     use std::mem::offset_of;
 
     use super::*;
-    use crate::values::tensor::DataType;
 
     fn read<T>(params: &InitParams, offset: usize) -> T {
         assert!(offset + size_of::<T>() <= size_of::<Newest>());
@@ -379,40 +279,27 @@ mod tests {
 
     #[test]
     fn each_release_finds_its_lists() {
-        let mut config = Config::default();
-        config.engine.onnx_file = Some("/models/a.onnx".into());
-        config.engine.layer_precisions = vec![LayerPrecision {
-            layer: "head".into(),
-            data_type: DataType::F16,
-            on_dla: true,
-        }];
-        config.decode.num_classes = 2;
-        for (version, tail) in [
+        let offsets_of_tail = [
             (Version::V6, 51360),
             (Version::V7, 51360),
             (Version::V9, 52384),
-        ] {
-            let params = InitParams::new(&config, version).unwrap();
+        ];
+        for (version, tail) in offsets_of_tail {
+            let mut values = InitValues::default();
+            values.common.onnx_file = Text::new("/models/a.onnx").unwrap();
+            values.layer_precisions = vec!["head:fp16:dla".into()];
+            values.classes = vec![DetectionParams::zeroed(); 2];
+            values.classes[1].topk = -1;
+            let params = InitParams::new(values, version).unwrap();
             assert_eq!(&read::<[u8; 15]>(&params, 12296), b"/models/a.onnx\0");
             assert_eq!(read::<u32>(&params, tail + 8), 1);
-            // SAFETY: the list has one entry, and the classes two.
-            let (entry, class) = unsafe {
-                let classes = read::<*const DetectionParams>(&params, 38984);
-                (
-                    CStr::from_ptr(*read::<Texts>(&params, tail)),
-                    &*classes.add(1),
-                )
-            };
+            // SAFETY: the list has one entry.
+            let entry = unsafe { CStr::from_ptr(*read::<Texts>(&params, tail)) };
             assert_eq!(entry, c"head:fp16:dla");
-            assert_eq!((class.pre_threshold, class.topk), (0.2, -1));
+            assert_eq!(read::<u32>(&params, 38980), 2);
+            // SAFETY: there are two classes.
+            let class = unsafe { &*read::<*const DetectionParams>(&params, 38984).add(1) };
+            assert_eq!(class.topk, -1);
         }
-    }
-
-    #[test]
-    fn an_overlong_name_is_refused() {
-        let mut config = Config::default();
-        config.engine.create_func = Some("f".repeat(1024));
-        let refusal = InitParams::new(&config, Version::V9).err().unwrap();
-        assert!(refusal.message.contains("too long"));
     }
 }

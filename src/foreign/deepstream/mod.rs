@@ -14,7 +14,7 @@ pub(crate) use api::Api;
 pub(crate) use batch::{LockedBatch, entries};
 pub use batch::{has_batch_meta, stamp_input, stamp_output};
 pub use event::{StreamEvent, parse_event};
-pub use init_params::InitParams;
+pub use init_params::{DetectionParams, InitParams, InitValues, Text};
 pub use layer::LayerInfo;
 pub(crate) use layout::Layout;
 pub use surface::{SurfaceMemory, Surfaces, read_surfaces};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::description::config::{Config, NetworkType};
-use crate::foreign::custom::has_built_in;
+use crate::inference::decode::has_built_in;
 use crate::inference::decode::parser_name;
 use crate::inference::engine::Sources;
 use crate::inference::model::Model;

@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::deepstream;
+use crate::foreign::onnxruntime;
+use crate::foreign::tensorrt::{self, TensorRt};
 use crate::inference::engine::cache::Cache;
-use crate::inference::engine::onnxruntime;
-use crate::inference::engine::tensorrt::{self, TensorRt};
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 

@@ -25,8 +25,8 @@ use super::work::{Incoming, Ticket};
 use super::{bus, properties};
 use crate::description::config::{Config, SelectConfig};
 use crate::foreign::exit::{self, Busy, Canceller, Task};
+use crate::foreign::onnxruntime::Interrupter;
 use crate::foreign::threads;
-use crate::inference::engine::onnxruntime::Interrupter;
 use crate::values::error::{Error, ErrorKind, Result, error};
 use crate::values::log::CAT;
 

@@ -1,8 +1,7 @@
 //! Opens a model on TensorRT or on ONNX Runtime.
 
 pub mod cache;
-pub mod onnxruntime;
-pub mod signature;
+mod cpu;
 pub mod tensorrt;
 #[cfg(test)]
 mod tests;
@@ -11,14 +10,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use signature::Signature;
-
-use crate::description::config::{Backend, Config, Precision};
+use crate::description::config::{Backend, Config, InputConfig};
 use crate::description::model_file::{self, Metadata, OnnxSummary};
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::custom::CustomLibrary;
 use crate::foreign::deepstream::{self, Version};
+use crate::foreign::onnxruntime;
+use crate::foreign::tensorrt::{TensorRt, check_custom_library};
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
+use crate::values::signature::{PictureShape, Signature};
 
 /// What the user should hear while a model loads.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Sources {
         match &config.engine.custom_lib {
             Some(path) if path.exists() => {
                 if config.engine.backend != Backend::Cpu && Device::is_present() {
-                    tensorrt::check_custom_library(path)?;
+                    check_custom_library(path)?;
                 }
                 let has_angle = deepstream::abi_version()? == Version::V9;
                 library = Some(
@@ -204,11 +204,7 @@ impl Engine {
         if let Some(cause) = &obstacle {
             loading.warn(format!("Running on the CPU, as TensorRT cannot be used: {cause}. Set backend=cpu to silence this"));
         }
-        warn_of_gpu_keys(config, loading);
-        let session = onnxruntime::Session::open(path, config)?;
-        if !matches!(&sources.onnx, Some(Ok(read)) if *read == session.summary) {
-            return Err(model_file::changed_in_load(path));
-        }
+        let session = cpu::open(path, config, sources, loading)?;
         Ok(Self::Cpu { session, obstacle })
     }
 
@@ -222,38 +218,13 @@ impl Engine {
 
 fn gpu_is_usable(config: &Config) -> Result<()> {
     Device::open(config.engine.gpu_id)?;
-    tensorrt::TensorRt::get()?;
+    TensorRt::get()?;
     cuda::compiler_version().map(drop)
 }
 
-fn warn_of_gpu_keys(config: &Config, loading: &Loading) {
-    let engine = &config.engine;
-    let keys = [
-        ("network-mode", engine.precision != Precision::Fp32),
-        ("enable-dla", engine.enable_dla),
-        ("output-io-formats", !engine.output_io_formats.is_empty()),
-        (
-            "layer-device-precision",
-            !engine.layer_precisions.is_empty(),
-        ),
-        (
-            "engine-create-func-name",
-            engine.custom_lib.is_some() && engine.create_func.is_some(),
-        ),
-        (
-            "disable-output-host-copy",
-            config.output.disable_host_copy && !Device::is_present(),
-        ),
-    ];
-    let set: Vec<_> = keys
-        .iter()
-        .filter(|(_, is_set)| *is_set)
-        .map(|(key, _)| *key)
-        .collect();
-    if !set.is_empty() {
-        loading.warn(format!(
-            "The CPU backend runs the ONNX file as it is, and ignores {}",
-            set.join(", ")
-        ));
+fn picture_shape(input: &InputConfig) -> PictureShape {
+    PictureShape {
+        dims: input.infer_dims,
+        order: input.order,
     }
 }

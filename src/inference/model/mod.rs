@@ -11,12 +11,13 @@ pub use shared::load_shared;
 use crate::description::config::{
     self, ColourFormat, Config, Layout, Loaded, NetworkType, ProcessMode,
 };
+use crate::foreign::onnxruntime::Interrupter;
 use crate::inference::decode::{self, Decoder};
-use crate::inference::engine::onnxruntime::Interrupter;
-use crate::inference::engine::{Engine, Loading, Signature, Sources};
+use crate::inference::engine::{Engine, Loading, Sources};
 use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{Batcher, CpuRunner, ExtraInputs, GpuRunner, Runner, Wants};
 use crate::values::error::{Error, Result};
+use crate::values::signature::Signature;
 use crate::values::tensor::NetworkSize;
 
 /// Everything that decides which model is loaded, and how.

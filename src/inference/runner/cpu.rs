@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use super::transfer::{Downloader, Uploader};
 use super::{Column, ExtraInputs, Item, Outputs, Pending, Runner, Traits, Wants};
 use crate::foreign::cuda::Device;
-use crate::inference::engine::{Signature, onnxruntime};
+use crate::foreign::onnxruntime;
 use crate::inference::preprocess::Preprocessor;
 use crate::values::error::{Result, error};
+use crate::values::signature::Signature;
 use crate::values::tensor::Shared;
 
 pub struct CpuRunner {

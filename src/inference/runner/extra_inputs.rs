@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Item;
 use crate::description::config::{Config, ExtraInput, Layout};
 use crate::foreign::custom::CustomLibrary;
-use crate::inference::engine::Signature;
 use crate::values::error::{Result, bail};
 use crate::values::results::Source;
+use crate::values::signature::Signature;
 use crate::values::tensor::{DataType, NetworkSize, TensorInfo};
 
 /// The second input of RT-DETR and D-FINE, which scales their boxes.

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use half::f16;
 use rand_mt::Mt;
 
-use super::Engine;
 use crate::foreign::cuda::Stream;
+use crate::foreign::tensorrt::Engine;
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{DataType, TensorInfo};
 
@@ -33,14 +33,7 @@ pub fn check(engine: &Arc<Engine>) -> Result<()> {
         let levels = |item| if item == kept { MIDDLE } else { others.clone() };
         let pictures = (0..batch).flat_map(|item| noise(picture, item as u32, levels(item)));
         let pictures: Vec<u8> = pictures.collect();
-        let to = bindings.tensor(picture.binding).address();
-        // SAFETY: the picture input holds a whole batch, and everything outlives the wait.
-        let queued = unsafe {
-            (bindings.zero(&stream))
-                .and_then(|()| stream.copy(to, pictures.as_ptr() as u64, pictures.len()))
-                .and_then(|()| context.enqueue(&stream))
-        };
-        stream.synchronize().and(queued)?;
+        context.run_once(&stream, &pictures)?;
         let outputs = signature.outputs.iter();
         outputs
             .map(|info| stream.download(bindings.tensor(info.binding)))

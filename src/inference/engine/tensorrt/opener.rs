@@ -3,15 +3,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::builder::Order;
-use super::library::loaded_libraries;
+use super::order::Order;
 use super::recipe::{self, Recipe};
-use super::{Engine, Needs, TensorRt, independence, saved};
+use super::{independence, saved};
 use crate::description::config::{Config, NetworkType};
 use crate::description::model_file;
 use crate::foreign::cuda::{self, Device};
+use crate::foreign::tensorrt::{Engine, Needs, TensorRt, loaded_libraries};
 use crate::inference::engine::cache::{self, Cache, Key, Record};
-use crate::inference::engine::{Loading, Notice, Sources, no_model, read_engine_file};
+use crate::inference::engine::{
+    Loading, Notice, Sources, no_model, picture_shape, read_engine_file,
+};
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
 
 /// An engine, and where the kernels that TensorRT-RTX compiles for it are kept.
@@ -141,7 +143,7 @@ impl Opener<'_> {
             self.sources.library.is_some() && parsers.iter().any(|name| name.is_some());
         let needs = Needs {
             batch_size: engine.batch_size as usize,
-            picture: (&self.config.input).into(),
+            picture: picture_shape(&self.config.input),
             packed_outputs: decode.layout.is_none()
                 && (has_parser || decode.network_type == NetworkType::Other),
             dla_core: engine.enable_dla.then_some(engine.dla_core),

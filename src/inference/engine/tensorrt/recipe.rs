@@ -1,10 +1,10 @@
 //! What an engine is built from, and everything else that decides its bytes.
 
-use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
-use super::library::TensorRt;
 use crate::description::config::{Config, Precision};
+use crate::foreign::custom::{DEFAULT_CREATOR, EngineCreator, ModelParser};
+use crate::foreign::tensorrt::TensorRt;
 use crate::inference::engine::cache::{Key, hash_file};
 use crate::inference::engine::{Loading, Sources};
 use crate::values::error::{Result, error};
@@ -19,11 +19,10 @@ const SHAPES: &str = "shapes";
 
 pub enum Source {
     Creator {
-        function: *mut c_void,
-        takes_config: bool,
+        creator: EngineCreator,
         name: String,
     },
-    Parser(*mut c_void),
+    Parser(ModelParser),
     Onnx(PathBuf),
 }
 
@@ -252,26 +251,18 @@ fn precision_name(precision: Precision) -> &'static str {
 fn source(config: &Config, sources: &Sources) -> Result<Option<Source>> {
     let engine = &config.engine;
     if let Some(custom) = &sources.library {
-        // SAFETY: only addresses are taken.
-        let find = |name: &str| unsafe { custom.library().symbol::<*mut c_void>(name) };
         if let Some(name) = &engine.create_func {
-            let function = find(name).map_err(|cause| cause.during("engine-create-func-name"))?;
-            return Ok(Some(Source::Creator {
-                function,
-                takes_config: true,
-                name: name.clone(),
-            }));
+            let found = custom.engine_creator(name);
+            let creator = found.map_err(|cause| cause.during("engine-create-func-name"))?;
+            let name = name.clone();
+            return Ok(Some(Source::Creator { creator, name }));
         }
-        let name = "NvDsInferCudaEngineGet";
-        if let Ok(function) = find(name) {
-            return Ok(Some(Source::Creator {
-                function,
-                takes_config: false,
-                name: name.into(),
-            }));
+        if let Some(creator) = custom.default_engine_creator() {
+            let name = DEFAULT_CREATOR.into();
+            return Ok(Some(Source::Creator { creator, name }));
         }
-        if let Ok(function) = find("NvDsInferCreateModelParser") {
-            return Ok(Some(Source::Parser(function)));
+        if let Some(parser) = custom.model_parser() {
+            return Ok(Some(Source::Parser(parser)));
         }
     } else if let (Some(library), Some(name)) = (&engine.custom_lib, &engine.create_func) {
         let library = library.display();
@@ -351,8 +342,7 @@ mod tests {
         };
         let onnx = || Source::Onnx("a.onnx".into());
         let creator = || Source::Creator {
-            function: std::ptr::null_mut(),
-            takes_config: true,
+            creator: EngineCreator::never_called(),
             name: "Create".into(),
         };
         assert_eq!(flags(onnx(), Precision::Fp32, b""), [false, false]);

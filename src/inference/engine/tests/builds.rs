@@ -1,6 +1,6 @@
 //! Building engines: custom libraries, fixed batches, and the keys that steer TensorRT's builder.
 
-use crate::inference::engine::tensorrt::TensorRt;
+use crate::foreign::tensorrt::TensorRt;
 use crate::stream::attach::FrameResults;
 use crate::values::tensor::DataType;
 

@@ -173,6 +173,6 @@ fn gpu_a_stop_does_not_wait_for_a_build() {
     );
     crate::support::rig::wait_until("the build", || rig.has(gst::MessageType::Progress));
     rig.stop();
-    crate::inference::engine::tensorrt::wait_for_setups();
+    crate::foreign::tensorrt::wait_for_setups();
     assert_eq!((rig.update().0, rig.try_update()), (0, None));
 }

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::inference::engine::tensorrt::TensorRt;
+use crate::foreign::tensorrt::TensorRt;
 use crate::stream::attach::FrameResults;
 use crate::values::tensor::DataType;
 use once_cell::sync::Lazy;
@@ -104,9 +104,9 @@ pub fn library() -> &'static [u8] {
                 .args(["-std=c++17", "-shared", "-fPIC", "-w"])
                 .arg("-I")
                 .arg(headers);
-            command.arg("-I").arg(in_repository(
-                "src/inference/engine/tensorrt/adapter/include",
-            ));
+            command
+                .arg("-I")
+                .arg(in_repository("src/foreign/tensorrt/adapter/include"));
             command.arg(format!("-DWANTED_MAJOR={}", tensorrt.release.major));
             command.arg(format!(
                 "-DHAS_PLUGINS={}",

@@ -26,7 +26,7 @@ fn live_once(mut rig: Rig, surfaces: &[Surfaces]) -> (usize, Vec<glib::Error>) {
             .count();
     }
     rig.stop();
-    crate::inference::engine::tensorrt::wait_for_setups();
+    crate::foreign::tensorrt::wait_for_setups();
     (whole, rig.errors())
 }
 

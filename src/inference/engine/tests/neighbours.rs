@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use crate::inference::engine::tensorrt::wait_for_setups;
+use crate::foreign::tensorrt::wait_for_setups;
 use crate::stream::attach::FrameResults;
 use cudarc::driver::result::{ctx, device, primary_ctx};
 use cudarc::driver::{DriverError, sys};

@@ -156,7 +156,7 @@ fn gpu_an_engine_that_does_not_load_is_rebuilt_or_explained() {
             .refusal()
             .to_string();
         println!("{error}");
-        let library = crate::inference::engine::tensorrt::TensorRt::get()
+        let library = crate::foreign::tensorrt::TensorRt::get()
             .unwrap()
             .path()
             .canonicalize()

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::inference::engine::tensorrt::wait_for_setups;
+use crate::foreign::tensorrt::wait_for_setups;
 
 use crate::inference::engine::tests::common::folder;
 use crate::support::backend::Backend;

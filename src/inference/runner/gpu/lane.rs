@@ -10,7 +10,7 @@ use super::programs::Programs;
 use super::slot::{Lease, Queued, Slot};
 use super::staging::Staging;
 use crate::foreign::cuda::{DeviceBuffer, Stream};
-use crate::inference::engine::tensorrt::{Bindings, Context, Setup, with_last_message};
+use crate::foreign::tensorrt::{Bindings, Context, Setup, with_last_message};
 use crate::inference::preprocess::Job;
 use crate::inference::runner::{ExtraInputs, Item, Pending};
 use crate::values::error::{Error, ErrorKind, Result, bail};

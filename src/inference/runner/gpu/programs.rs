@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
 use crate::foreign::cuda::{self, Graph, Stream};
-use crate::inference::engine::signature::Batches;
-use crate::inference::engine::tensorrt::{Bindings, Context, between_setups};
+use crate::foreign::tensorrt::{Bindings, Context, between_setups};
 use crate::values::error::{Error, Result};
 use crate::values::log::CAT;
+use crate::values::signature::Batches;
 
 /// A batch size earns a graph once it has come this often. It borrows a larger one until its own
 /// is ready, so the stream never waits for TensorRT to set up a shape.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::Plan;
 use super::pace::Flight;
 use crate::foreign::cuda::{DeviceBuffer, Event, PinnedBuffer};
-use crate::inference::engine::tensorrt::with_last_message;
+use crate::foreign::tensorrt::with_last_message;
 use crate::inference::runner::{Column, Outputs, Pending};
 use crate::values::error::Result;
 use crate::values::tensor::{Shared, TensorInfo};

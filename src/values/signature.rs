@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::description::config::{InputConfig, TensorOrder};
 use crate::values::error::{Result, bail, error};
 use crate::values::tensor::{DataType, MAX_TENSOR_BYTES, TensorInfo};
 
@@ -40,23 +39,23 @@ impl Batches {
     }
 }
 
+/// Whether a picture's channels come before its rows and columns, or after.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TensorOrder {
+    #[default]
+    Nchw,
+    Nhwc,
+}
+
 /// What the config says of the picture's shape.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Picture {
-    dims: Option<[u32; 3]>,
-    order: Option<TensorOrder>,
+pub struct PictureShape {
+    /// Channels, height and width.
+    pub dims: Option<[u32; 3]>,
+    pub order: Option<TensorOrder>,
 }
 
-impl From<&InputConfig> for Picture {
-    fn from(config: &InputConfig) -> Self {
-        Self {
-            dims: config.infer_dims,
-            order: config.order,
-        }
-    }
-}
-
-impl Picture {
+impl PictureShape {
     /// `infer-dims` in the order of `shape`, which is without its batch dimension.
     fn ordered(self, shape: &[i64]) -> Option<[i64; 3]> {
         let ([c, h, w], &[first, _, last]) = (self.dims?.map(i64::from), shape) else {
@@ -165,7 +164,7 @@ pub fn picture_index(inputs: &[Port]) -> Result<usize> {
 pub fn settle_inputs(
     ports: &[Port],
     defaults: Option<&[Vec<i64>]>,
-    picture: Picture,
+    picture: PictureShape,
     batches: Batches,
 ) -> Result<Vec<Input>> {
     let picture_index = picture_index(ports)?;
@@ -291,7 +290,7 @@ mod tests {
         let port = port(shape);
         let batches = Batches::of(&port, 4);
         Ok(
-            settle_inputs(&[port], None, Picture { dims, order: None }, batches)?[0]
+            settle_inputs(&[port], None, PictureShape { dims, order: None }, batches)?[0]
                 .shape(batches.most),
         )
     }
@@ -312,7 +311,7 @@ mod tests {
     #[test]
     fn the_infer_dims_that_are_advised_give_the_shape() {
         let advised = |shape: &[i64], wanted: [i64; 3]| {
-            let picture = Picture {
+            let picture = PictureShape {
                 dims: Some([3, 8, 8]),
                 order: None,
             };

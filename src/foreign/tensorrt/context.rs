@@ -33,7 +33,7 @@ impl Engine {
 /// [`Context`] is made only from one, so no context can run with a tensor that has no address:
 ///
 /// ```compile_fail,E0451
-/// # use gstrsinfer::inference::engine::tensorrt::{Bindings, Engine};
+/// # use gstrsinfer::foreign::tensorrt::{Bindings, Engine};
 /// fn without_tensors(engine: std::sync::Arc<Engine>, activations: gstrsinfer::foreign::cuda::DeviceBuffer) {
 ///     Bindings { engine, tensors: Vec::new(), activations };
 /// }
@@ -49,7 +49,7 @@ impl Bindings {
         self.tensor(binding).address()
     }
 
-    pub(super) fn tensor(&self, binding: usize) -> &DeviceBuffer {
+    pub fn tensor(&self, binding: usize) -> &DeviceBuffer {
         &self.tensors[binding]
     }
 
@@ -57,7 +57,7 @@ impl Bindings {
     ///
     /// # Safety
     /// The bindings must live until the stream has passed this point.
-    pub(super) unsafe fn zero(&self, stream: &Stream) -> Result<()> {
+    unsafe fn zero(&self, stream: &Stream) -> Result<()> {
         // SAFETY: by the caller.
         let zero = |tensor: &DeviceBuffer| unsafe { stream.zero(tensor.address(), tensor.bytes()) };
         self.tensors.iter().try_for_each(zero)
@@ -141,6 +141,26 @@ impl Context {
         self.inner.set_batch(&signature.inputs, batch)?;
         (self.batch, self.has_run) = (batch, false);
         Ok(())
+    }
+
+    /// Runs on `pictures`, a whole batch of the picture input, with zeros in every other tensor,
+    /// and waits for that. Not for the steady state.
+    pub fn run_once(&mut self, stream: &Stream, pictures: &[u8]) -> Result<()> {
+        let bindings = self.bindings.clone();
+        let signature = bindings.engine.signature();
+        let input = bindings.tensor(signature.inputs[signature.picture].info.binding);
+        assert_eq!(pictures.len(), input.bytes());
+        // SAFETY: the copy fits its target, and everything outlives the wait, which happens on
+        // every path.
+        let queued = unsafe {
+            bindings
+                .zero(stream)
+                .and_then(|()| {
+                    stream.copy(input.address(), pictures.as_ptr() as u64, input.bytes())
+                })
+                .and_then(|()| self.enqueue(stream))
+        };
+        stream.synchronize().and(queued)
     }
 
     /// # Safety

@@ -2,6 +2,7 @@
 
 mod telemetry;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,14 +11,13 @@ use once_cell::sync::OnceCell;
 use ort::environment::Environment;
 use ort::logging::LogLevel;
 use ort::memory::Allocator;
+use ort::session::builder::SessionBuilder;
 use ort::session::{RunOptions, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType, ValueType};
 
-use super::signature::{self, Batches, Port, Signature};
-use crate::description::config::Config;
-use crate::description::model_file::{Content, OnnxSummary, PrivateCopy};
 use crate::foreign::library::Library;
 use crate::values::error::{Error, Result, bail, error};
+use crate::values::signature::{self, Batches, PictureShape, Port, Signature};
 use crate::values::tensor::{DataType, Shared};
 
 const TYPES: [(TensorElementType, DataType); 7] = [
@@ -49,7 +49,7 @@ pub fn library_path() -> Result<&'static Path> {
     Ok(&environment()?.1)
 }
 
-fn failure(cause: impl std::fmt::Display) -> Error {
+fn failure(cause: impl Display) -> Error {
     error!(Runtime, "ONNX Runtime: {cause}")
 }
 
@@ -83,31 +83,39 @@ impl Interrupter {
     }
 }
 
-/// ONNX Runtime maps external weights for the session's life, so it never gets the user's files.
-fn load(path: &Path) -> Result<(ort::session::Session, OnnxSummary)> {
+/// A loaded model whose open sizes are not settled yet.
+pub struct Graph(ort::session::Session);
+
+impl Graph {
+    /// `name` stands for the model in errors.
+    pub fn from_bytes(bytes: &[u8], name: impl Display) -> Result<Self> {
+        Self::loaded(session_builder()?.commit_from_memory(bytes), name)
+    }
+
+    /// External weights are mapped for the session's life, so they must be a private copy.
+    pub fn from_file(path: &Path, name: impl Display) -> Result<Self> {
+        Self::loaded(session_builder()?.commit_from_file(path), name)
+    }
+
+    fn loaded(outcome: ort::Result<ort::session::Session>, name: impl Display) -> Result<Self> {
+        let graph = outcome.map(Self);
+        graph.map_err(|cause| error!(Model, "ONNX Runtime cannot load {name}: {cause}"))
+    }
+}
+
+fn session_builder() -> Result<SessionBuilder> {
     let (environment, _) = environment()?;
-    let mut builder = ort::session::Session::builder(environment)
+    ort::session::Session::builder(environment)
         .map_err(failure)?
         // Its errors reach the bus; it would print them too.
         .with_log_level(LogLevel::Fatal)
         .map_err(failure)?
         // Between runs, its threads would spin on the cores that the rest of the pipeline needs.
         .with_config_entry("session.force_spinning_stop", "1")
-        .map_err(failure)?;
-    let copy = PrivateCopy::of(path)?;
-    let session = match &copy.content {
-        Content::Bytes(bytes) => builder.commit_from_memory(bytes),
-        Content::Files { model, .. } => builder.commit_from_file(model),
-    };
-    let name = path.display();
-    let session =
-        session.map_err(|cause| error!(Model, "ONNX Runtime cannot load {name}: {cause}"))?;
-    Ok((session, copy.summary))
+        .map_err(failure)
 }
 
 pub struct Session {
-    /// Of the very bytes that were loaded.
-    pub(super) summary: OnnxSummary,
     pub interrupter: Interrupter,
     inner: ort::session::Session,
     signature: Signature,
@@ -118,8 +126,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(path: &Path, config: &Config) -> Result<Self> {
-        let (inner, summary) = load(path)?;
+    pub fn new(graph: Graph, batch_size: usize, shape: PictureShape) -> Result<Self> {
+        let Graph(inner) = graph;
         let ports = inner
             .inputs()
             .iter()
@@ -130,8 +138,8 @@ impl Session {
         let outputs = inputs.split_off(inner.inputs().len());
 
         let picture = signature::picture_index(&inputs)?;
-        let batches = Batches::of(&inputs[picture], config.engine.batch_size as usize);
-        let inputs = signature::settle_inputs(&inputs, None, (&config.input).into(), batches)?;
+        let batches = Batches::of(&inputs[picture], batch_size);
+        let inputs = signature::settle_inputs(&inputs, None, shape, batches)?;
         let signature = Signature {
             inputs,
             picture,
@@ -139,7 +147,6 @@ impl Session {
             batches,
         };
         let mut session = Self {
-            summary,
             interrupter: Interrupter(Arc::new(RunOptions::new().map_err(failure)?)),
             inner,
             signature,

@@ -10,8 +10,8 @@ use super::plugins;
 use super::setup::Setup;
 use super::sys::{self, Bytes, Handle, Shape};
 use crate::foreign::cuda::{self, Device};
-use crate::inference::engine::signature::{self, Batches, Signature};
 use crate::values::error::{Result, bail, error};
+use crate::values::signature::{self, Batches, Signature};
 use crate::values::tensor::DataType;
 
 /// An engine's input or output, as TensorRT declares it.
@@ -26,7 +26,7 @@ struct Port {
 #[derive(Clone, Copy)]
 pub struct Needs {
     pub batch_size: usize,
-    pub picture: signature::Picture,
+    pub picture: signature::PictureShape,
     /// Whether outputs reach only code that knows their format: a custom parser or tensor meta.
     pub packed_outputs: bool,
     pub dla_core: Option<u32>,

@@ -1,0 +1,20 @@
+//! TensorRT: finding the library, and owners of its builders, engines and contexts.
+
+mod builder;
+mod context;
+mod engine;
+mod library;
+mod log;
+mod plugins;
+mod search;
+mod setup;
+mod sys;
+mod workers;
+
+pub use builder::{BuildMonitor, Builder, Network};
+pub use context::{Bindings, Context};
+pub use engine::{Engine, Needs};
+pub use library::{Release, TensorRt, compiled_for, loaded_libraries};
+pub use log::with_last_message;
+pub use search::check_custom_library;
+pub use setup::{Setup, between_setups, wait_for_setups};
