@@ -141,16 +141,15 @@ fn mapping(input: &mut Unstructured) -> Result<Mapping> {
     };
     let ratios = [1.0, 0.3, 1e-4, 320.0];
     let clip = input.arbitrary()?;
-    Ok(Mapping {
-        ratio: [*input.choose(&ratios)?, *input.choose(&ratios)?],
-        offset: [0.0, input.arbitrary::<u8>()?.into()],
-        source: *input.choose(&[
-            Source::Frame,
-            Source::Object(rect),
-            Source::Region { rect, clip },
-        ])?,
-        frame: *input.choose(&[[1920, 1080], [97, 61], [1, 1]])?,
-    })
+    let ratio = [*input.choose(&ratios)?, *input.choose(&ratios)?];
+    let offset = [0.0, input.arbitrary::<u8>()?.into()];
+    let source = *input.choose(&[
+        Source::Frame,
+        Source::Object(rect),
+        Source::Region { rect, clip },
+    ])?;
+    let frame = *input.choose(&[[1920, 1080], [97, 61], [1, 1]])?;
+    Ok(Mapping::upright(ratio, offset, source, frame))
 }
 
 /// `bytes` repeated to fill the tensor. With `tame`, each byte is one float near the boxes' range.

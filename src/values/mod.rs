@@ -4,6 +4,8 @@ pub mod address;
 pub mod error;
 pub mod image;
 pub mod log;
+pub mod overlap;
 pub mod results;
 pub mod signature;
 pub mod tensor;
+pub mod transform;

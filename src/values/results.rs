@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::values::tensor::Shared;
+use crate::values::transform::Transform;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rect {
@@ -12,22 +13,97 @@ pub struct Rect {
     pub height: f32,
 }
 
-/// How a part of a frame maps to the network's input:
-/// `frame = (network - offset) / ratio + origin`.
+impl Rect {
+    /// From the top left corner and the size.
+    pub(crate) fn at([left, top]: [f32; 2], [width, height]: [f32; 2]) -> Self {
+        Self {
+            left,
+            top,
+            width,
+            height,
+        }
+    }
+
+    pub(crate) fn around([x, y]: [f32; 2], [width, height]: [f32; 2]) -> Self {
+        Self::at([x - width / 2.0, y - height / 2.0], [width, height])
+    }
+
+    /// All of a picture of this size.
+    pub(crate) fn whole(size: [u32; 2]) -> Self {
+        Self::at([0.0; 2], size.map(|side| side as f32))
+    }
+
+    pub(crate) fn centre(&self) -> [f32; 2] {
+        [self.left + self.width / 2.0, self.top + self.height / 2.0]
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        let sides = [self.left, self.top, self.width, self.height];
+        sides.iter().all(|side| side.is_finite())
+    }
+
+    /// The part within `bounds`. Its sides stop at 0, and stay exact where nothing is cut.
+    pub(crate) fn within(self, bounds: Self) -> Self {
+        let cut = |start: f32, mut length: f32, low: f32, room: f32| {
+            let high = low + room;
+            if start + length > high {
+                length = (high - start).max(0.0);
+            }
+            if start < low {
+                (low, (length - (low - start)).max(0.0))
+            } else {
+                (start, length)
+            }
+        };
+        let (left, width) = cut(self.left, self.width, bounds.left, bounds.width);
+        let (top, height) = cut(self.top, self.height, bounds.top, bounds.height);
+        Self::at([left, top], [width, height])
+    }
+}
+
+/// The way back for one item's results, and the bounds that they are held to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mapping {
-    pub ratio: [f64; 2],
-    pub offset: [f64; 2],
+    pub transform: Transform,
     pub source: Source,
     /// The frame's width and height.
     pub frame: [u32; 2],
+}
+
+impl Mapping {
+    /// For a source that was scaled by `ratio` and put at `offset` in the network's input.
+    pub fn upright(ratio: [f64; 2], offset: [f64; 2], source: Source, frame: [u32; 2]) -> Self {
+        let corner = |rect: Rect| [rect.left, rect.top].map(f64::from);
+        let (offset, origin) = match source {
+            Source::Frame => (offset, [0.0; 2]),
+            Source::Object(rect) => (offset, corner(rect)),
+            // nvinfer keeps these as integers.
+            Source::Region { rect, .. } => (offset.map(f64::trunc), corner(rect).map(f64::trunc)),
+        };
+        let transform = Transform {
+            offset: offset.map(|value| value as f32),
+            ratio,
+            angle: 0.0,
+            origin,
+        };
+        Self {
+            transform,
+            source,
+            frame,
+        }
+    }
+
+    /// For a frame whose pixels are the network's.
+    pub fn unscaled(frame: [u32; 2]) -> Self {
+        Self::upright([1.0; 2], [0.0; 2], Source::Frame, frame)
+    }
 }
 
 /// The part of a frame that an item shows. nvinfer maps results back differently for each.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     Frame,
-    /// An object found upstream. Its corner is the origin.
+    /// An object found upstream, turned about its centre by the transform's angle.
     Object(Rect),
     /// A region that nvdspreprocess turned into a tensor; `clip` is `clip-object-outside-roi`.
     Region {

@@ -6,7 +6,7 @@ use crate::inference::decode::{Counts, Values};
 use crate::inference::model::Model;
 use crate::inference::runner::Item;
 use crate::values::image::{Channel, Colour, Frame, Image, Memory};
-use crate::values::results::{Decoded, Mapping, Source};
+use crate::values::results::{Decoded, Mapping};
 use crate::values::tensor::Tensor;
 use anyhow::{Context, Result, bail};
 
@@ -29,12 +29,7 @@ fn sample(model: &Model) -> Result<Sample> {
         let open = (0..inputs.len()).filter(|&input| !model.filled_inputs[input]);
         return Ok(Sample {
             item: Item::Rows(open.map(|input| (input, zeros.as_ptr() as u64)).collect()),
-            mapping: Mapping {
-                ratio: [1.0; 2],
-                offset: [0.0; 2],
-                source: Source::Frame,
-                frame: [width, height],
-            },
+            mapping: Mapping::unscaled([width, height]),
             _memory: zeros,
         });
     };

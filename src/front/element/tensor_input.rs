@@ -106,12 +106,7 @@ pub fn select(
                     frame_size,
                     maintain_aspect_ratio: group.maintain_aspect_ratio,
                 },
-                mapping: Mapping {
-                    ratio: region.ratio,
-                    offset: region.offset,
-                    source,
-                    frame: frame_size,
-                },
+                mapping: Mapping::upright(region.ratio, region.offset, source, frame_size),
                 stamp: None,
             });
         }

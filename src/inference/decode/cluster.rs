@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::dbscan;
 use super::neighbours::Neighbours;
-use super::overlap::{iou, rotated_iou, upright_bounds};
 use crate::description::config::{ClassAttrs, Classes, ClusterMode};
+use crate::values::overlap::{iou, rotated_iou, upright_bounds};
 use crate::values::results::Rect;
 
 /// What nvinfer forces on every class in `cluster-mode=0`.

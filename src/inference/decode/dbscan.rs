@@ -2,8 +2,8 @@
 
 use super::cluster::Candidate;
 use super::neighbours::Neighbours;
-use super::overlap::iou;
 use crate::description::config::ClassAttrs;
+use crate::values::overlap::iou;
 use crate::values::results::Rect;
 
 /// A cluster is dropped if its box has more side length than this for each member.

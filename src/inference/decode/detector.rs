@@ -9,14 +9,14 @@ use super::angles::Angles;
 use super::cluster::{Candidate, Clustering, FORCED_IOU, FORCED_TOPK};
 use super::device::Survivors;
 use super::extras::{self, Planes};
-use super::frame::{Placer, Transform, intersect, is_finite, whole};
+use super::frame::Placer;
 use super::scan::scan;
 use super::table::{Extra, Fit, Table, ThresholdRule};
 use super::thresholds::Thresholds;
 use crate::description::config::{ClassAttrs, ClusterMode, DecodeConfig, NetworkType};
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
-use crate::values::results::{Detection, Mapping, Mask};
+use crate::values::results::{Detection, Mapping, Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};
 
 pub enum Reader {
@@ -160,7 +160,7 @@ impl Detector {
             {
                 continue;
             }
-            if !is_finite(&object.rect) {
+            if !object.rect.is_finite() {
                 counts.non_finite += 1;
                 continue;
             }
@@ -213,12 +213,12 @@ impl Detector {
 
         // Exporters suppress boxes as the network gave them, and only then cut them to its picture.
         let cut = table.boxes.fit == Fit::Free && table.angle.is_none();
-        let picture = whole([self.network.width, self.network.height]);
+        let picture = Rect::whole([self.network.width, self.network.height]);
         let mut detections = Vec::with_capacity(found.len());
         let mut columns = Vec::new();
         for mut candidate in found {
             if cut {
-                candidate.rect = intersect(candidate.rect, picture);
+                candidate.rect = candidate.rect.within(picture);
             }
             let Some(mut detection) = self.place(&candidate, mapping, counts) else {
                 continue;
@@ -253,10 +253,10 @@ impl Detector {
         mapping: &Mapping,
         detection: &mut Detection,
     ) -> Result<()> {
-        let transform = Transform::new(mapping);
+        let transform = mapping.transform;
         // Starting from the final box keeps the mask right however that was clipped or shifted.
         let blend = |output: usize, first: usize, weights: &[f32]| -> Result<Mask> {
-            let rect = transform.to_network(detection.rect);
+            let rect = transform.rect_in_network(detection.rect);
             Ok(Mask {
                 threshold: self.mask_threshold,
                 ..Planes::new(&outputs[output])?.blend(first, weights, rect, self.network)
@@ -291,8 +291,8 @@ impl Detector {
         detection: &Detection,
         mapping: &Mapping,
     ) -> Mask {
-        if self.placer.clips {
-            let covered = Transform::new(mapping).rect(candidate.rect);
+        if self.placer.clips && mapping.transform.is_upright() {
+            let covered = mapping.transform.rect(candidate.rect);
             mask = extras::crop(mask, covered, detection.rect);
         }
         mask.threshold = self.mask_threshold;

@@ -1,11 +1,11 @@
 //! Keypoints and masks of the objects that are reported.
 
-use super::frame::Transform;
 use super::scores::sigmoid;
 use super::values::Values;
 use crate::values::error::Result;
 use crate::values::results::{Keypoint, Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};
+use crate::values::transform::Transform;
 
 /// `values` has `per_point` numbers for each point, in network pixels.
 pub fn keypoints(values: &[f32], per_point: usize, transform: &Transform) -> Vec<Keypoint> {
@@ -42,7 +42,7 @@ impl<'a> Planes<'a> {
     /// The mask over `rect`, in network pixels, where the planes from `first` on span the picture
     /// and their weighted sum holds the logits. Only the cells under the box are computed.
     pub fn blend(&self, first: usize, weights: &[f32], rect: Rect, network: NetworkSize) -> Mask {
-        let picture = super::frame::whole([network.width, network.height]);
+        let picture = Rect::whole([network.width, network.height]);
         let spans = spans(rect, picture, self.size);
         let [across, down] = [0, 1].map(|axis| spans[axis].cells(self.size[axis]));
         let mut logits = vec![0.0; across.len() * down.len()];

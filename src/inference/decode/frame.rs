@@ -4,127 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Counts;
 use super::cluster::Candidate;
-use super::overlap::rotated_iou;
 use crate::description::config::{ClassAttrs, Classes, DecodeConfig};
+use crate::values::overlap::rotated_iou;
 use crate::values::results::{Mapping, Rect, Source};
-
-/// A [`Mapping`], with nvinfer's rounding of regions applied.
-#[derive(Clone, Copy, Debug)]
-pub struct Transform {
-    ratio: [f64; 2],
-    offset: [f32; 2],
-    origin: [f64; 2],
-}
-
-impl Transform {
-    pub fn new(mapping: &Mapping) -> Self {
-        let corner = |rect: Rect| [rect.left, rect.top].map(f64::from);
-        let (offset, origin) = match mapping.source {
-            Source::Frame => (mapping.offset, [0.0; 2]),
-            Source::Object(rect) => (mapping.offset, corner(rect)),
-            Source::Region { rect, .. } => {
-                (mapping.offset.map(f64::trunc), corner(rect).map(f64::trunc))
-            }
-        };
-        Self {
-            ratio: mapping.ratio,
-            offset: offset.map(|value| value as f32),
-            origin,
-        }
-    }
-
-    pub fn point(&self, point: [f32; 2]) -> [f32; 2] {
-        [0, 1].map(|axis| {
-            let scaled = f64::from(point[axis] - self.offset[axis]) / self.ratio[axis];
-            (scaled + self.origin[axis]) as f32
-        })
-    }
-
-    pub fn rect(&self, rect: Rect) -> Rect {
-        let [left, top] = self.point([rect.left, rect.top]);
-        Rect {
-            left,
-            top,
-            width: (f64::from(rect.width) / self.ratio[0]) as f32,
-            height: (f64::from(rect.height) / self.ratio[1]) as f32,
-        }
-    }
-
-    /// The inverse of [`Self::rect`].
-    pub fn to_network(self, rect: Rect) -> Rect {
-        let start = |value: f32, axis: usize| {
-            ((f64::from(value) - self.origin[axis]) * self.ratio[axis]) as f32 + self.offset[axis]
-        };
-        Rect {
-            left: start(rect.left, 0),
-            top: start(rect.top, 1),
-            width: (f64::from(rect.width) * self.ratio[0]) as f32,
-            height: (f64::from(rect.height) * self.ratio[1]) as f32,
-        }
-    }
-
-    /// Unequal ratios shear a rotated box. The result keeps its centre, its first side and its area.
-    fn rotated(&self, rect: Rect, angle: f32) -> (Rect, f32) {
-        let [x, y] = self.point([rect.left + rect.width / 2.0, rect.top + rect.height / 2.0]);
-        let (sin, cos) = f64::from(angle).sin_cos();
-        let side = [cos / self.ratio[0], sin / self.ratio[1]];
-        let stretch = side[0].hypot(side[1]);
-        let width = (f64::from(rect.width) * stretch) as f32;
-        let height = (f64::from(rect.height) / (self.ratio[0] * self.ratio[1] * stretch)) as f32;
-        let rect = Rect {
-            left: x - width / 2.0,
-            top: y - height / 2.0,
-            width,
-            height,
-        };
-        (rect, side[1].atan2(side[0]) as f32)
-    }
-}
-
-pub fn is_finite(rect: &Rect) -> bool {
-    [rect.left, rect.top, rect.width, rect.height]
-        .iter()
-        .all(|value| value.is_finite())
-}
-
-pub fn whole([width, height]: [u32; 2]) -> Rect {
-    Rect {
-        width: width as f32,
-        height: height as f32,
-        ..Rect::default()
-    }
-}
-
-/// The part of `rect` within `bounds`. Its sides stop at 0, and stay exact where nothing is cut.
-pub fn intersect(rect: Rect, bounds: Rect) -> Rect {
-    let cut = |start: f32, mut length: f32, low: f32, high: f32| {
-        if start + length > high {
-            length = (high - start).max(0.0);
-        }
-        match start < low {
-            true => (low, (length - (low - start)).max(0.0)),
-            false => (start, length),
-        }
-    };
-    let (left, width) = cut(
-        rect.left,
-        rect.width,
-        bounds.left,
-        bounds.left + bounds.width,
-    );
-    let (top, height) = cut(
-        rect.top,
-        rect.height,
-        bounds.top,
-        bounds.top + bounds.height,
-    );
-    Rect {
-        left,
-        top,
-        width,
-        height,
-    }
-}
 
 enum Dropped {
     NonFinite,
@@ -161,12 +43,16 @@ impl Placer {
         mapping: &Mapping,
         counts: &mut Counts,
     ) -> Option<(Rect, f32)> {
-        let placed = if self.oriented || (self.clips && candidate.angle != 0.0) {
+        let is_turned = self.oriented
+            || !mapping.transform.is_upright()
+            || (self.clips && candidate.angle != 0.0);
+        let placed = if is_turned {
             self.rotated(candidate, mapping)
         } else if self.clips {
             self.clipped(candidate, mapping).map(|rect| (rect, 0.0))
         } else {
-            (self.as_nvinfer(candidate, mapping)).map(|rect| (rect, candidate.angle))
+            let rect = self.as_nvinfer(candidate, mapping);
+            rect.map(|rect| (rect, candidate.angle))
         };
         let count = match placed {
             Ok(placed) => return Some(placed),
@@ -182,10 +68,11 @@ impl Placer {
     /// Shifts boxes that start before the frame, drops those that end below it, and tests those
     /// of a secondary detector relative to their parent: `clip-boxes=0` asks for all three.
     fn as_nvinfer(&self, candidate: &Candidate, mapping: &Mapping) -> Result<Rect, Dropped> {
-        let mut transform = Transform::new(mapping);
+        let mut transform = mapping.transform;
         let mut parent = Rect::default();
         if let Source::Object(rect) = mapping.source {
-            (parent, transform.origin) = (rect, [0.0; 2]);
+            parent = rect;
+            transform.origin = [0.0; 2];
         }
         let mut rect = transform.rect(candidate.rect);
         if let Source::Region {
@@ -193,9 +80,10 @@ impl Placer {
             clip: true,
         } = mapping.source
         {
-            rect = intersect(rect, region);
+            rect = rect.within(region);
         }
-        (rect.left, rect.top) = (rect.left.max(0.0), rect.top.max(0.0));
+        rect.left = rect.left.max(0.0);
+        rect.top = rect.top.max(0.0);
         let attrs = self.filter(candidate.class_id, &rect)?;
 
         let (top, bottom) = band(attrs, mapping);
@@ -218,40 +106,34 @@ impl Placer {
 
     fn clipped(&self, candidate: &Candidate, mapping: &Mapping) -> Result<Rect, Dropped> {
         let seen = seen(mapping);
-        let mut rect = intersect(Transform::new(mapping).rect(candidate.rect), seen);
+        let mut rect = mapping.transform.rect(candidate.rect).within(seen);
         let attrs = self.filter(candidate.class_id, &rect)?;
         let (top, bottom) = band(attrs, mapping);
         let below = attrs.roi_bottom_offset > 0 && rect.top + rect.height > bottom;
         if self.crop_to_roi {
-            let height = bottom - top;
-            rect = intersect(
-                rect,
-                Rect {
-                    top,
-                    height,
-                    ..seen
-                },
-            );
+            rect = rect.within(Rect::at([seen.left, top], [seen.width, bottom - top]));
         } else if rect.top < top || below {
             return Err(Dropped::Outside);
         }
-        match rect.width > 0.0 && rect.height > 0.0 {
-            true => Ok(rect),
-            false => Err(Dropped::Outside),
+        if rect.width > 0.0 && rect.height > 0.0 {
+            Ok(rect)
+        } else {
+            Err(Dropped::Outside)
         }
     }
 
     /// Cutting a rotated box would move it, so it stays whole while any of it is seen. Its centre
     /// decides whether it is in a band.
     fn rotated(&self, candidate: &Candidate, mapping: &Mapping) -> Result<(Rect, f32), Dropped> {
-        let (rect, angle) = Transform::new(mapping).rotated(candidate.rect, candidate.angle);
+        let (rect, angle) = mapping
+            .transform
+            .turned_rect(candidate.rect, candidate.angle);
         let attrs = self.filter(candidate.class_id, &rect)?;
         let (top, bottom) = band(attrs, mapping);
         let centre = rect.top + rect.height / 2.0;
         let above = attrs.roi_top_offset > 0 && centre < top;
         let below = attrs.roi_bottom_offset > 0 && centre > bottom;
-        let is_seen = rotated_iou(&seen(mapping), 0.0, &rect, angle) > 0.0;
-        if above || below || !is_seen {
+        if above || below || !is_seen(mapping, &rect, angle) {
             return Err(Dropped::Outside);
         }
         Ok((rect, angle))
@@ -260,10 +142,11 @@ impl Placer {
     fn filter(&self, class_id: u32, rect: &Rect) -> Result<&ClassAttrs, Dropped> {
         let attrs = self.classes.get(class_id);
         let fits = |side: f32, axis: usize| {
-            let (least, most) = (attrs.min_size[axis], attrs.max_size[axis]);
+            let least = attrs.min_size[axis];
+            let most = attrs.max_size[axis];
             side >= least as f32 && (most == 0 || side <= most as f32)
         };
-        if !is_finite(rect) {
+        if !rect.is_finite() {
             Err(Dropped::NonFinite)
         } else if self.filter_out.contains(&class_id) {
             Err(Dropped::Class)
@@ -281,11 +164,22 @@ fn band(attrs: &ClassAttrs, mapping: &Mapping) -> (f32, f32) {
     (attrs.roi_top_offset as f32, bottom)
 }
 
-/// The part of the frame to which boxes are clipped.
-fn seen(mapping: &Mapping) -> Rect {
-    let frame = whole(mapping.frame);
+/// Whether any of a turned box lies in what the item showed.
+fn is_seen(mapping: &Mapping, rect: &Rect, angle: f32) -> bool {
+    let meets = |bounds: Rect, turn: f32| rotated_iou(&bounds, turn, rect, angle) > 0.0;
     match mapping.source {
-        Source::Object(rect) | Source::Region { rect, clip: true } => intersect(rect, frame),
+        Source::Object(parent) if !mapping.transform.is_upright() => {
+            meets(parent, mapping.transform.angle) && meets(Rect::whole(mapping.frame), 0.0)
+        }
+        _ => meets(seen(mapping), 0.0),
+    }
+}
+
+/// The part of the frame to which the boxes of an upright item are clipped.
+fn seen(mapping: &Mapping) -> Rect {
+    let frame = Rect::whole(mapping.frame);
+    match mapping.source {
+        Source::Object(rect) | Source::Region { rect, clip: true } => rect.within(frame),
         _ => frame,
     }
 }

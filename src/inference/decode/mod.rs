@@ -12,7 +12,6 @@ mod frame;
 mod layouts;
 mod names;
 mod neighbours;
-mod overlap;
 mod resolve;
 mod scan;
 mod scores;

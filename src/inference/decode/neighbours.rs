@@ -287,7 +287,7 @@ mod tests {
     use rand_mt::Mt;
 
     use super::*;
-    use crate::inference::decode::overlap::iou;
+    use crate::values::overlap::iou;
 
     fn fractions() -> impl FnMut() -> f32 {
         let mut random = Mt::new(1);

@@ -2,13 +2,24 @@
 
 use super::Method;
 use crate::description::config::InputConfig;
+use crate::values::overlap::rotated_iou;
 use crate::values::results::{Mapping, Rect, Source};
+use crate::values::transform::Transform;
 
 /// A run of pixels along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Span {
     pub start: u32,
     pub length: u32,
+}
+
+impl Span {
+    /// The part that lies before `end`.
+    pub fn within(self, end: u32) -> Self {
+        let start = self.start.min(end);
+        let length = self.length.min(end - start);
+        Self { start, length }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,19 +39,43 @@ impl Fit {
             (true, true) => Self::Centre,
         }
     }
+
+    /// Where a crop of this size goes in the network's input.
+    fn target(self, crop: [f64; 2], network: [u32; 2], exact: bool) -> [Span; 2] {
+        let size = match self {
+            Self::Stretch => network,
+            Self::Corner | Self::Centre => letterbox(crop, network, exact),
+        };
+        [0, 1].map(|axis| Span {
+            start: match self {
+                Self::Centre => (network[axis] - size[axis]) / 2,
+                Self::Stretch | Self::Corner => 0,
+            },
+            length: size[axis],
+        })
+    }
 }
 
-/// A crop within a frame and its target within the network's input. Neither is empty.
+/// What an item shows of its frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Crop {
+    /// Whole pixels within the frame, which the configured filter scales along each axis.
+    Upright([Span; 2]),
+    /// Whatever the transform puts in the target, which may reach past the frame.
+    Turned,
+}
+
+/// A crop, its target within the network's input, and the transform between them. Neither is
+/// empty.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {
-    pub(super) crop: [Span; 2],
+    pub(super) crop: Crop,
     pub(super) target: [Span; 2],
-    source: Source,
-    frame: [u32; 2],
+    mapping: Mapping,
 }
 
 impl Placement {
-    pub(super) fn new(
+    pub(super) fn upright(
         frame: [u32; 2],
         object: Option<Rect>,
         network: [u32; 2],
@@ -48,63 +83,70 @@ impl Placement {
         method: Method,
     ) -> Option<Self> {
         let exact = method == Method::HalfPixel;
-        let rect = object.unwrap_or(Rect {
-            width: frame[0] as f32,
-            height: frame[1] as f32,
-            ..Rect::default()
-        });
+        let rect = object.unwrap_or(Rect::whole(frame));
         let (x, [left, width]) = crop(rect.left, rect.width, frame[0], exact)?;
         let (y, [top, height]) = crop(rect.top, rect.height, frame[1], exact)?;
-        let size = match fit {
-            Fit::Stretch => network,
-            Fit::Corner | Fit::Centre => letterbox([x.length, y.length], network, exact),
-        };
-        let target = [0, 1].map(|axis| Span {
-            start: match fit {
-                Fit::Centre => (network[axis] - size[axis]) / 2,
-                Fit::Stretch | Fit::Corner => 0,
-            },
-            length: size[axis],
-        });
-        let visible = Rect {
-            left,
-            top,
-            width,
-            height,
+        let size = [x.length, y.length].map(f64::from);
+        let target = fit.target(size, network, exact);
+        let ratio = [0, 1].map(|axis| f64::from(target[axis].length) / size[axis]);
+        let offset = target.map(|span| f64::from(span.start));
+        let visible = Rect::at([left, top], [width, height]);
+        let source = object.map_or(Source::Frame, |_| Source::Object(visible));
+        Some(Self {
+            crop: Crop::Upright([x, y]),
+            target,
+            mapping: Mapping::upright(ratio, offset, source, frame),
+        })
+    }
+
+    pub(super) fn turned(
+        frame: [u32; 2],
+        rect: Rect,
+        angle: f32,
+        network: [u32; 2],
+        fit: Fit,
+    ) -> Option<Self> {
+        let is_box = rect.is_finite() && angle.is_finite() && rect.width.min(rect.height) >= 1.0;
+        let is_seen = is_box && rotated_iou(&Rect::whole(frame), 0.0, &rect, angle) > 0.0;
+        if !is_seen {
+            return None;
+        }
+        let target = fit.target([rect.width, rect.height].map(f64::from), network, true);
+        let corner = target.map(|span| span.start as f32);
+        let size = target.map(|span| span.length as f32);
+        let mapping = Mapping {
+            transform: Transform::of_turned_box(rect, angle, Rect::at(corner, size)),
+            source: Source::Object(rect),
+            frame,
         };
         Some(Self {
-            crop: [x, y],
+            crop: Crop::Turned,
             target,
-            source: object.map_or(Source::Frame, |_| Source::Object(visible)),
-            frame,
+            mapping,
         })
     }
 
     /// The way back from the network's coordinates to the frame's.
     pub fn mapping(&self) -> Mapping {
-        let ratio =
-            |axis: usize| f64::from(self.target[axis].length) / f64::from(self.crop[axis].length);
-        Mapping {
-            ratio: [ratio(0), ratio(1)],
-            offset: self.target.map(|span| f64::from(span.start)),
-            source: self.source,
-            frame: self.frame,
-        }
+        self.mapping
     }
+}
 
-    /// The crop's left, top, width and height in the frame.
+#[cfg(test)]
+impl Placement {
+    /// An upright crop's left, top, width and height in the frame.
     pub fn crop(&self) -> [u32; 4] {
-        corner_and_size(self.crop)
+        let Crop::Upright([x, y]) = self.crop else {
+            panic!("the crop is turned");
+        };
+        [x.start, y.start, x.length, y.length]
     }
 
     /// The scaled crop's left, top, width and height in the network's input.
     pub fn target(&self) -> [u32; 4] {
-        corner_and_size(self.target)
+        let [x, y] = self.target;
+        [x.start, y.start, x.length, y.length]
     }
-}
-
-fn corner_and_size([x, y]: [Span; 2]) -> [u32; 4] {
-    [x.start, y.start, x.length, y.length]
 }
 
 /// The pixels to read on one axis, and the start and length that results are relative to.
@@ -123,7 +165,8 @@ fn crop(start: f32, length: f32, frame: u32, exact: bool) -> Option<(Span, [f32;
     let (span, visible) = if exact {
         // The edge as the float that others see: 0.1 + 9.9 must not end up below 10.
         let to = ((start + length) as u32).min(frame);
-        let (start, length) = (from as u32, to.saturating_sub(from as u32));
+        let start = from as u32;
+        let length = to.saturating_sub(start);
         (Span { start, length }, [start as f32, length as f32])
     } else {
         let cut = from != f64::from(start) || to != end;
@@ -136,8 +179,7 @@ fn crop(start: f32, length: f32, frame: u32, exact: bool) -> Option<(Span, [f32;
 }
 
 /// The largest size with the crop's aspect ratio that fits the network.
-fn letterbox(crop: [u32; 2], network: [u32; 2], exact: bool) -> [u32; 2] {
-    let [width, height] = crop.map(f64::from);
+fn letterbox([width, height]: [f64; 2], network: [u32; 2], exact: bool) -> [u32; 2] {
     let [full_width, full_height] = network.map(f64::from);
     let size = if exact {
         // Ultralytics' arithmetic, with Python's rounding.

@@ -4,10 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Method;
 use super::colour::Conversion;
-use super::geometry::{Placement, Span};
+use super::geometry::{Crop, Placement, Span};
 use super::input::Input;
 use crate::description::config::ColourFormat;
 use crate::values::image::{Colour, Image};
+use crate::values::transform::Transform;
 
 /// Sample (x, y) is the byte at `address + y * pitch + x * step`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -48,11 +49,19 @@ pub struct Job {
     pub(super) conversion: Conversion,
     /// 1 or 3. The other planes count as 0.
     pub(super) planes_read: u32,
-    unused: [u32; 3],
+    /// 1 where the crop is turned. Of its axes, only `origin`, `ratio` and `last` count.
+    pub(super) turned: u32,
+    /// What a step along the target's other axis adds to each of `axes`, whose `origin` and `ratio`
+    /// are the rest of the plane's 2x3 transform. It is 0 for an upright crop.
+    pub(super) skews: [[f32; 2]; 2],
+    unused: [u32; 2],
 }
 
 // `kernel.cu` asserts the same.
-const _: () = assert!(size_of::<Job>() == 240);
+const _: () = assert!(size_of::<Job>() == 256);
+
+/// The width and height of the first plane, and of the other two.
+type Extents = [[u32; 2]; 2];
 
 impl Job {
     pub(super) fn new(image: &Image, placement: &Placement, input: &Input, method: Method) -> Self {
@@ -78,29 +87,82 @@ impl Job {
         if extents.as_flattened().contains(&0) {
             return job;
         }
-        for axis in 0..2 {
-            let crop = placement.crop[axis];
-            let (written, scaled) = written(placement.target[axis], input, axis, method);
-            job.start[axis] = written.start;
-            job.size[axis] = written.length;
-            for (axes, extent) in job.axes.iter_mut().zip(extents) {
-                let halved = extent[axis] < extents[0][axis];
-                axes[axis] = Axis::new(crop, scaled, extent[axis], halved, method);
+        match placement.crop {
+            Crop::Upright(crop) => {
+                job.aim_upright(crop, placement.target, extents, input, method);
+                if method.is_wide() && image.colour != Colour::Rgb && second.step == 2 {
+                    job.split_chroma();
+                }
+            }
+            Crop::Turned => {
+                let transform = placement.mapping().transform;
+                job.aim_turned(&transform, placement.target, extents, input);
             }
         }
-        // NvBufSurfTransform's wide filters take two interleaved chroma pairs for one RGBA pixel.
-        let chroma = &mut job.axes[1][0];
-        if method.is_wide() && image.colour != Colour::Rgb && second.step == 2 && chroma.shift == 1
-        {
+        job
+    }
+
+    /// The transform's diagonal, with the rounding of the library that `method` follows.
+    fn aim_upright(
+        &mut self,
+        crop: [Span; 2],
+        target: [Span; 2],
+        extents: Extents,
+        input: &Input,
+        method: Method,
+    ) {
+        for axis in 0..2 {
+            let (written, scaled) = written(target[axis], input, axis, method);
+            self.start[axis] = written.start;
+            self.size[axis] = written.length;
+            for (axes, extent) in self.axes.iter_mut().zip(extents) {
+                let halved = extent[axis] < extents[0][axis];
+                axes[axis] = Axis::new(crop[axis], scaled, extent[axis], halved, method);
+            }
+        }
+    }
+
+    /// NvBufSurfTransform's wide filters take two interleaved chroma pairs for one RGBA pixel.
+    fn split_chroma(&mut self) {
+        let chroma = &mut self.axes[1][0];
+        if chroma.shift == 1 {
             chroma.split = 1;
             chroma.first &= !1;
         }
-        job
+    }
+
+    fn aim_turned(
+        &mut self,
+        transform: &Transform,
+        target: [Span; 2],
+        extents: Extents,
+        input: &Input,
+    ) {
+        self.turned = 1;
+        let [x, y] = target.map(|span| f64::from(span.start) + 0.5);
+        for (axis, row) in transform.matrix().into_iter().enumerate() {
+            let written = target[axis].within(input.extent()[axis]);
+            self.start[axis] = written.start;
+            self.size[axis] = written.length;
+            let first_centre = row[0] * x + row[1] * y + row[2];
+            for (kind, extent) in extents.into_iter().enumerate() {
+                let halved = extent[axis] < extents[0][axis];
+                let density = if halved { 0.5 } else { 1.0 };
+                self.axes[kind][axis] = Axis {
+                    origin: (first_centre * density) as f32,
+                    ratio: (row[axis] * density) as f32,
+                    last: last_pixel(extent[axis]) as i32,
+                    ..Axis::zeroed()
+                };
+                self.skews[kind][axis] = (row[1 - axis] * density) as f32;
+            }
+        }
     }
 }
 
 /// The pixels that get picture, and the length that the crop is scaled to. NvBufSurfTransform
-/// writes pairs of pixels, except in colour with a wide filter; for grey it rounds the whole target.
+/// writes pairs of pixels, except in colour with a wide filter. For grey it rounds the whole
+/// target.
 fn written(target: Span, input: &Input, axis: usize, method: Method) -> (Span, u32) {
     let pairs = (target.length & !1).max(2);
     let (start, length, scaled) = match method {
@@ -109,10 +171,12 @@ fn written(target: Span, input: &Input, axis: usize, method: Method) -> (Span, u
         Method::Nearest | Method::Bilinear => (target.start, pairs, target.length.max(2)),
         _ => (target.start, target.length, target.length),
     };
-    let network = input.extent()[axis];
-    let start = start.min(network);
-    let length = length.min(network - start);
-    (Span { start, length }, scaled)
+    (Span { start, length }.within(input.extent()[axis]), scaled)
+}
+
+/// Leaves room for the sums that the samplers make of it.
+fn last_pixel(extent: u32) -> u32 {
+    (extent - 1).min(i32::MAX as u32 / 4)
 }
 
 impl Axis {
@@ -120,7 +184,7 @@ impl Axis {
     fn new(crop: Span, scaled: u32, extent: u32, halved: bool, method: Method) -> Self {
         let ratio = crop.length as f32 / scaled as f32;
         let shift = u32::from(halved);
-        let edge = (extent - 1).min(i32::MAX as u32 / 4);
+        let edge = last_pixel(extent);
         let pixel = |of_frame: u32| (of_frame >> shift).min(edge) as i32;
         if method == Method::HalfPixel {
             let density = if halved { 0.5 } else { 1.0 };

@@ -35,9 +35,11 @@ struct alignas(16) Job {
   Axis axes[2][2];
   int start[2], size[2];
   int matrix[3][4], grey[4];
-  u32 planes_read, unused[3];
+  u32 planes_read, turned;
+  float skews[2][2];
+  u32 unused[2];
 };
-static_assert(sizeof(Job) == 240, "job.rs has another layout");
+static_assert(sizeof(Job) == 256, "job.rs has another layout");
 
 struct Terms {
   float offset, scale, mean, gain;
@@ -206,6 +208,53 @@ INLINE void convert(const Job& job, int i, int j, int (&levels)[4][CHANNELS]) {
   }
 }
 
+// Where a sample of a turned crop lies along one axis of a plane.
+struct Neighbours {
+  int low, high;
+  float weight, inside;
+
+  INLINE Neighbours(const Axis& axis, float skew, float along, float across) {
+    const float end = axis.last + 1;
+    float position = fmaf(across, skew, fmaf(along, axis.ratio, axis.origin));
+    position = fminf(fmaxf(position - 0.5f, -1.0f), end);
+    const float whole = floorf(position);
+    low = clamp((int)whole, 0, axis.last);
+    high = clamp((int)whole + 1, 0, axis.last);
+    weight = position - whole;
+    inside = fminf(fminf(position + 1.0f, end - position), 1.0f);
+  }
+};
+
+INLINE float blend(float from, float to, float weight) { return from + (to - from) * weight; }
+
+// The network's levels for pixel (i, j) of a turned crop, a byte each. Its loop stays rolled, and
+// so does its caller's, because their registers would count against upright crops too.
+INLINE u32 turned_pixel(const Job& job, int i, int j, int pad) {
+  u32 samples = 0;
+  float inside = 0.0f;
+#pragma unroll 1
+  for (u32 p = 0; p < job.planes_read; ++p) {
+    const Plane& plane = job.planes[p];
+    const u32 kind = min(p, 1u);
+    const Neighbours x(job.axes[kind][0], job.skews[kind][0], i, j);
+    const Neighbours y(job.axes[kind][1], job.skews[kind][1], j, i);
+    const float upper = blend(read(plane, x.low, y.low), read(plane, x.high, y.low), x.weight);
+    const float lower = blend(read(plane, x.low, y.high), read(plane, x.high, y.high), x.weight);
+    samples |= (u32)(blend(upper, lower, y.weight) + 0.5f) << (8 * p);
+    if (p == 0) inside = x.inside * y.inside;
+  }
+  int levels[3];
+#pragma unroll
+  for (int k = 0; k < 3; ++k)
+    levels[k] = mix(job.matrix[k], samples & 255, (samples >> 8) & 255, samples >> 16);
+  if (CHANNELS == 1) levels[0] = mix(job.grey, levels[0], levels[1], levels[2]);
+  u32 bytes = 0;
+#pragma unroll
+  for (int k = 0; k < CHANNELS; ++k)
+    bytes |= (u32)(blend(pad, levels[k], inside) + 0.5f) << (8 * k);
+  return bytes;
+}
+
 struct alignas(2 * sizeof(Element)) Pair {
   Element first, second;
 };
@@ -274,6 +323,26 @@ INLINE void write_block(const Arguments& arguments, const Job& job, u32 block, E
   }
 }
 
+// Writes the 2x2 block number `block` of a turned item, a pixel at a time.
+INLINE void write_turned_block(const Arguments& arguments, const Job& job, u32 block,
+                               Element* out) {
+  const u32 across = (arguments.width + 1) / 2;
+  const int left = 2 * (int)(block % across), top = 2 * (int)(block / across);
+#pragma unroll 1
+  for (int n = 0; n < 4; ++n) {
+    const int x = left + n % 2, y = top + n / 2;
+    if (x >= arguments.width || y >= arguments.height) continue;
+    const int i = x - job.start[0], j = y - job.start[1];
+    const bool shown = (u32)i < (u32)job.size[0] && (u32)j < (u32)job.size[1];
+    const u32 bytes = shown ? turned_pixel(job, i, j, arguments.pad) : arguments.pad * 0x010101u;
+    int pair[2 * CHANNELS] = {};
+#pragma unroll
+    for (int k = 0; k < CHANNELS; ++k) pair[k] = (bytes >> (8 * k)) & 255;
+    const bool exists[2] = {true, false};
+    write_pair(arguments, y * arguments.width + x, exists, pair, out);
+  }
+}
+
 // The grid's y counts items.
 extern "C" __global__ void __launch_bounds__(THREADS) preprocess(const Arguments arguments) {
   constexpr u32 WORDS = sizeof(Job) / sizeof(u32);
@@ -285,5 +354,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) preprocess(const Arguments
   if (threadIdx.x < WORDS) item.words[threadIdx.x] = arguments.jobs[blockIdx.y * WORDS + threadIdx.x];
   __syncthreads();
   const u64 elements = arguments.width * arguments.height * CHANNELS;
-  write_block(arguments, item.job, blockIdx.x * THREADS + threadIdx.x, arguments.out + blockIdx.y * elements);
+  const u32 block = blockIdx.x * THREADS + threadIdx.x;
+  Element* const out = arguments.out + blockIdx.y * elements;
+  if (item.job.turned) write_turned_block(arguments, item.job, block, out);
+  else write_block(arguments, item.job, block, out);
 }

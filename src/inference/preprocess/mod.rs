@@ -116,9 +116,17 @@ impl Preprocessor {
     /// Where an object, or else the whole frame, goes in the network's input. `None` where nothing
     /// is left to crop. Any floats are safe.
     pub fn place(&self, frame: [u32; 2], object: Option<Rect>) -> Option<Placement> {
-        Placement::new(frame, object, self.input.extent(), self.fit, self.method)
+        Placement::upright(frame, object, self.input.extent(), self.fit, self.method)
     }
 
+    /// Where `rect` goes when it is turned by `angle` (radians, clockwise about its centre). The
+    /// network sees it upright, sampled bilinearly, with padding for what lies outside the frame.
+    /// `None` where it misses the frame or a side is under a pixel. Any floats are safe.
+    pub fn place_turned(&self, frame: [u32; 2], rect: Rect, angle: f32) -> Option<Placement> {
+        Placement::turned(frame, rect, angle, self.input.extent(), self.fit)
+    }
+
+    /// Only notes the image's addresses. Whoever runs the job vouches for them.
     pub fn job(&self, image: &Image, placement: &Placement) -> Job {
         Job::new(image, placement, &self.input, self.method)
     }

@@ -183,7 +183,7 @@ fn device_pointers_replace_the_host_copy() {
 fn a_mask_is_passed_on_as_it_is_unless_clipping_cuts_its_box() {
     let mut case = parser(NetworkType::InstanceSegmentation, "ParseMasks")
         .with(|config| (config.classes.all.topk, config.segmentation_threshold) = (Some(1), 0.25));
-    case.mapping.offset = [45.0, 0.0];
+    case.mapping.transform.offset = [45.0, 0.0];
     let mask = |case: &Case| {
         let mask = case.detections().pop().unwrap().mask.unwrap();
         (mask.width, mask.height, mask.threshold, mask.values)

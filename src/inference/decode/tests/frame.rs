@@ -11,12 +11,11 @@ fn letterboxed([x1, y1, x2, y2]: [f32; 4]) -> Case {
         Layout::Rows,
         [by_row("output", &[[x1, y1, x2, y2, 0.9, 0.0]])],
     )
-    .mapped(Mapping {
-        ratio: [0.5; 2],
-        offset: [0.0, 25.0],
-        source: Source::Frame,
-        frame: [400, 100],
-    })
+    .mapped(halved([0.0, 25.0], Source::Frame))
+}
+
+fn halved(offset: [f64; 2], source: Source) -> Mapping {
+    Mapping::upright([0.5; 2], offset, source, [400, 100])
 }
 
 fn as_nvinfer(case: &Case) -> Case {
@@ -97,7 +96,7 @@ fn size_limits_are_inclusive_and_in_frame_pixels() {
 #[test]
 fn a_secondary_box_is_tested_before_its_parents_corner_is_added() {
     let mut case = letterboxed([10.0, 30.0, 30.0, 60.0]);
-    case.mapping.source = Source::Object(rect(100.5, 50.5, 200.0, 60.0));
+    case.mapping = halved([0.0, 25.0], Source::Object(rect(100.5, 50.5, 200.0, 60.0)));
     as_nvinfer(&case).finds(&[(0, 0.9, [120.5, 60.5, 40.0, 60.0])]);
     case.finds(&[(0, 0.9, [120.5, 60.5, 40.0, 39.5])]);
 }
@@ -105,15 +104,15 @@ fn a_secondary_box_is_tested_before_its_parents_corner_is_added() {
 #[test]
 fn a_region_truncates_its_origin_and_may_clip() {
     let mut case = letterboxed([0.0, 30.0, 30.0, 45.0]);
-    case.mapping.offset = [0.9, 25.9];
     for (clip, expected) in [
         (false, [100.0, 20.0, 60.0, 30.0]),
         (true, [100.5, 20.0, 50.0, 20.5]),
     ] {
-        case.mapping.source = Source::Region {
+        let source = Source::Region {
             rect: rect(100.5, 10.5, 50.0, 30.0),
             clip,
         };
+        case.mapping = halved([0.9, 25.9], source);
         case.finds(&[(0, 0.9, expected)]);
         as_nvinfer(&case).finds(&[(0, 0.9, expected)]);
     }
@@ -132,7 +131,7 @@ proptest! {
         let row = [x1.min(x2), y1.min(y2), x1.max(x2), y1.max(y2), 0.9, 0.0];
         let source = Source::Object(rect(parent[0], parent[1], parent[2], parent[3]));
         let case = Case::new(Layout::EndToEnd, [by_row("output0", &[row])]);
-        for found in case.mapped(Mapping { ratio, source, ..UNSCALED }).detections() {
+        for found in case.mapped(Mapping::upright(ratio, [0.0; 2], source, FRAME)).detections() {
             let [left, top, width, height] = sides(found.rect);
             prop_assert!(left >= 0.0 && top >= 0.0 && width > 0.0 && height > 0.0);
             prop_assert!(left + width <= 200.01 && top + height <= 100.01);

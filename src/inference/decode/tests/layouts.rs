@@ -71,12 +71,9 @@ fn yolov8_reads_either_orientation_and_fp16() {
 }
 
 /// The frame is 400x100, letterboxed at half size with 25 lines of padding above.
-const LETTERBOX: Mapping = Mapping {
-    ratio: [0.5; 2],
-    offset: [0.0, 25.0],
-    source: Source::Frame,
-    frame: [400, 100],
-};
+fn letterbox() -> Mapping {
+    Mapping::upright([0.5; 2], [0.0, 25.0], Source::Frame, [400, 100])
+}
 
 #[test]
 fn keypoints_stay_put_when_the_box_is_clipped() {
@@ -95,7 +92,7 @@ fn keypoints_stay_put_when_the_box_is_clipped() {
     for (layout, output) in [(Layout::Yolov8Pose, grid), (Layout::EndToEndPose, last)] {
         let found = Case::new(layout, [output])
             .with(|config| (config.keypoint_shape, config.clip_boxes) = (Some([2, 3]), true))
-            .mapped(LETTERBOX)
+            .mapped(letterbox())
             .finds(&[(0, 0.9, [80.0, 0.0, 40.0, 50.0])]);
         let point = |x, y, confidence| Keypoint { x, y, confidence };
         assert_eq!(
@@ -120,7 +117,7 @@ fn keypoints_without_a_confidence_are_certain() {
 }
 
 /// Two planes of 50x25 cells. The first is positive left of x = 48, the second above y = 40.
-fn planes(name: &str) -> Tensor {
+pub fn planes(name: &str) -> Tensor {
     let value = |index: usize| match index < 1250 {
         true => 11.5 - (index % 50) as f32,
         false => 9.5 - (index % 1250 / 50) as f32,
@@ -154,7 +151,7 @@ fn masks_cover_the_box_however_it_was_clipped_or_shifted() {
         for (clip, height) in [(true, 50.0), (false, 80.0)] {
             let found = Case::new(layout, [output.clone(), planes("output1")])
                 .with(|config| config.clip_boxes = clip)
-                .mapped(LETTERBOX)
+                .mapped(letterbox())
                 .finds(&[(0, 0.9, [78.0, 0.0, 44.0, height])]);
             assert_mask(&found[0], |x, y| (96.0 - x) / 8.0 + 0.5 * (30.0 - y) / 8.0);
         }
@@ -199,11 +196,12 @@ fn rotated_boxes_follow_a_stretch_and_are_never_cut() {
         [-5.0, 40.0, 60.0, 10.0, 0.8, 1.0, 0.0],
         [-6.0, 40.0, 60.0, 10.0, 0.9, 1.0, FRAC_PI_2],
     ];
-    let case = Case::new(Layout::EndToEndObb, [by_row("output0", &rows)]).mapped(Mapping {
-        ratio: [0.5, 1.0],
-        frame: [400, 100],
-        ..UNSCALED
-    });
+    let case = Case::new(Layout::EndToEndObb, [by_row("output0", &rows)]).mapped(Mapping::upright(
+        [0.5, 1.0],
+        [0.0; 2],
+        Source::Frame,
+        [400, 100],
+    ));
     let found = case.finds(&[
         (1, 0.9, [-20.0, 30.0, 60.0, 20.0]),
         (1, 0.8, [-70.0, 35.0, 120.0, 10.0]),

@@ -11,6 +11,7 @@ mod libraries;
 mod pixels_and_classes;
 mod samples;
 mod stand_ins;
+mod turned;
 
 use std::io::Write;
 use std::path::Path;
@@ -32,13 +33,7 @@ const NETWORK: NetworkSize = NetworkSize {
     channels: 3,
 };
 
-/// Frame pixels are network pixels.
-const UNSCALED: Mapping = Mapping {
-    ratio: [1.0; 2],
-    offset: [0.0; 2],
-    source: Source::Frame,
-    frame: [200, 100],
-};
+const FRAME: [u32; 2] = [200, 100];
 
 fn aligned(bytes: &[u8]) -> Shared<u8> {
     let words: Vec<u64> = bytemuck::pod_collect_to_vec(bytes);
@@ -120,7 +115,7 @@ impl Case {
             },
             outputs: outputs.into(),
             network: NETWORK,
-            mapping: UNSCALED,
+            mapping: Mapping::unscaled(FRAME),
             library: None,
             library_absent: false,
         }

@@ -1,9 +1,10 @@
-//! The kernel's twin: the same arithmetic, arranged as loops over rows that the compiler vectorises.
+//! The kernel's twin: the same arithmetic, as loops over rows that the compiler vectorises.
 //!
 //! Everything that `run` calls per row is `#[inline(always)]`, so that each of its versions is
 //! compiled for its own instruction set.
 
 mod sampler;
+mod turned;
 mod wide;
 
 use half::f16;
@@ -21,25 +22,40 @@ use sampler::{LANES, Sampler};
 pub(super) unsafe fn run(preprocessor: &Preprocessor, job: &Job, out: &mut [u8]) {
     let [width, height] = preprocessor.input.extent().map(|size| size as usize);
     let channels = preprocessor.input.size.channels as usize;
+    let grey = channels == 1;
     let [left, top] = job.start.map(|start| start as usize);
     let [columns, rows] = job.size.map(|size| size as usize);
     let rows = if columns == 0 { 0 } else { rows };
 
-    // SAFETY: by the caller; a job without pixels is never asked for a row.
-    let mut converter = unsafe { Converter::new(preprocessor, job) };
+    let mut upright = if job.turned == 0 {
+        // SAFETY: by the caller; a job without pixels is never asked for a row.
+        Some(unsafe { Converter::new(preprocessor, job) })
+    } else {
+        None
+    };
     let mut writer = Writer::new(preprocessor);
     let padding = vec![i32::from(preprocessor.pad); width * channels];
     let mut levels = padding.clone();
     for y in 0..height {
-        if (top..top + rows).contains(&y) {
+        if !(top..top + rows).contains(&y) {
+            writer.write(y, &padding, out);
+            continue;
+        }
+        if let Some(converter) = &mut upright {
             converter.sample(y - top);
             for (channel, row) in levels.chunks_exact_mut(width).enumerate() {
                 converter.convert(channel, &mut row[left..left + columns]);
             }
-            writer.write(y, &levels, out);
         } else {
-            writer.write(y, &padding, out);
+            for i in 0..columns {
+                // SAFETY: by the caller; the target has this pixel.
+                let pixel = unsafe { turned::pixel(job, [i, y - top], grey, preprocessor.pad) };
+                for (row, level) in levels.chunks_exact_mut(width).zip(pixel) {
+                    row[left + i] = level;
+                }
+            }
         }
+        writer.write(y, &levels, out);
     }
 }
 

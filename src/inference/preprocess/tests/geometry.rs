@@ -78,8 +78,8 @@ fn a_letterbox_truncates_as_nvinfer_does() {
     let placement = setup.preprocessor.place([1921, 1080], None).unwrap();
     assert_eq!(placement.target(), [0, 2, 28, 15]);
     let mapping = placement.mapping();
-    assert_eq!(mapping.ratio, [28.0 / 1920.0, 15.0 / 1080.0]);
-    assert_eq!(mapping.offset, [0.0, 2.0]);
+    assert_eq!(mapping.transform.ratio, [28.0 / 1920.0, 15.0 / 1080.0]);
+    assert_eq!(mapping.transform.offset, [0.0, 2.0]);
     assert_eq!(
         (mapping.source, mapping.frame),
         (Source::Frame, [1921, 1080])
@@ -142,10 +142,12 @@ proptest! {
         if let Some(placement) = setup.preprocessor.place(frame, object.and_then(rect)) {
             for (inner, outer) in [(placement.crop(), frame), (placement.target(), network)] {
                 for axis in 0..2 {
-                    prop_assert!(inner[axis + 2] > 0 && inner[axis] + inner[axis + 2] <= outer[axis]);
+                    let length = inner[axis + 2];
+                    prop_assert!(length > 0 && inner[axis] + length <= outer[axis]);
                 }
             }
-            prop_assert!(placement.mapping().ratio.iter().all(|ratio| ratio.is_normal()));
+            let ratios = placement.mapping().transform.ratio;
+            prop_assert!(ratios.iter().all(|ratio| ratio.is_normal()));
         }
     }
 
@@ -157,11 +159,17 @@ proptest! {
         frame in [1..24_u32, 1..24],
         network in [1..20_u32, 1..20],
         object in proptest::option::of(proptest::array::uniform4(any_side(16.0))),
+        angle in proptest::option::of(any_side(7.0)),
     ) {
         let setup = Setup::bytes(&config, network);
-        if let Some(placement) = setup.preprocessor.place(frame, object.and_then(rect)) {
+        let placement = match (object.and_then(rect), angle) {
+            (Some(rect), Some(angle)) => setup.preprocessor.place_turned(frame, rect, angle),
+            (object, _) => setup.preprocessor.place(frame, object),
+        };
+        if let Some(placement) = placement {
             let packed = Picture::noise(packing, frame, 0);
-            let spaced = Picture::noise(packing, frame, 5).painted(|c, x, y| packed.sample(c, x, y));
+            let spaced = Picture::noise(packing, frame, 5);
+            let spaced = spaced.painted(|c, x, y| packed.sample(c, x, y));
             let [first, second] = [(packed, 0), (spaced, 255)].map(|(picture, filler)| {
                 const MARGIN: usize = 512;
                 let memory = [&[filler; MARGIN][..], &picture.bytes, &[filler; MARGIN]].concat();

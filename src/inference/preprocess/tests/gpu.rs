@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::description::config::{ColourFormat, InputConfig};
 use crate::foreign::cuda::{Device, DeviceBuffer, Stream};
-use crate::inference::preprocess::Job;
+use crate::inference::preprocess::{Job, Placement, Preprocessor};
 use crate::values::image::Matrix;
 use crate::values::results::Rect;
 use crate::values::tensor::DataType::{F16, F32, U8};
@@ -33,19 +33,40 @@ fn pictures(stream: &Stream) -> Vec<(Picture, DeviceBuffer)> {
     kinds.enumerate().map(upload).collect()
 }
 
-/// Runs one batch of several crops of every picture and a padding item, from a graph.
-fn assert_twins_agree(stream: &Stream, setup: &Setup, pictures: &[(Picture, DeviceBuffer)]) {
+/// Chooses the crops of a picture of the given size.
+type Crops = fn(&Preprocessor, [u32; 2]) -> Vec<Placement>;
+
+fn upright_crops(preprocessor: &Preprocessor, frame: [u32; 2]) -> Vec<Placement> {
     let objects: [Option<Rect>; 4] = [
         None,
         rect([10.5, 7.0, 13.0, 41.0]),
         rect([-5.0, 50.0, 300.0, 7.0]),
         rect([58.0, 55.0, 50.0, 90.0]),
     ];
+    let place = |object| preprocessor.place(frame, object);
+    objects.into_iter().filter_map(place).collect()
+}
+
+/// With an upright crop among them, since one launch takes both kinds.
+fn turned_crops(preprocessor: &Preprocessor, frame: [u32; 2]) -> Vec<Placement> {
+    let turned = super::turned::BOXES
+        .into_iter()
+        .filter_map(|(sides, angle)| preprocessor.place_turned(frame, rect(sides)?, angle));
+    turned.chain(preprocessor.place(frame, None)).collect()
+}
+
+/// Runs one batch of the crops of every picture and a padding item, from a graph.
+fn assert_twins_agree(
+    stream: &Stream,
+    setup: &Setup,
+    pictures: &[(Picture, DeviceBuffer)],
+    crops: Crops,
+) {
     let preprocessor = &setup.preprocessor;
     let mut items = vec![(Job::zeroed(), Job::zeroed())];
     for (picture, copy) in pictures {
-        let placements = objects.map(|object| preprocessor.place(picture.size(), object));
-        items.extend(placements.iter().flatten().map(|placement| {
+        let placements = crops(preprocessor, picture.size());
+        items.extend(placements.iter().map(|placement| {
             let job = |image| preprocessor.job(&image, placement);
             (job(picture.image()), job(picture.image_at(copy.address())))
         }));
@@ -74,6 +95,16 @@ fn assert_twins_agree(stream: &Stream, setup: &Setup, pictures: &[(Picture, Devi
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_kernel_equals_its_twin() {
+    assert_twins_agree_in_every_variant(upright_crops);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_turned_crops_equal_their_twin() {
+    assert_twins_agree_in_every_variant(turned_crops);
+}
+
+fn assert_twins_agree_in_every_variant(crops: Crops) {
     let stream = stream();
     let pictures = pictures(&stream);
     for (sampling, filter) in METHODS {
@@ -108,7 +139,8 @@ fn gpu_kernel_equals_its_twin() {
                 config.deviation = [0.229, 0.224, 0.225][..channels].to_vec();
             }
             let mean_image = mean_image.then(|| noise(input.elements()));
-            assert_twins_agree(&stream, &Setup::new(&config, input, mean_image), &pictures);
+            let setup = Setup::new(&config, input, mean_image);
+            assert_twins_agree(&stream, &setup, &pictures, crops);
         }
     }
 }

@@ -8,3 +8,4 @@ mod real_library;
 mod recorded;
 mod setup;
 mod tensors;
+mod turned;
