@@ -1,12 +1,11 @@
 //! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 use gst::prelude::*;
-use gstrsinfer::foreign::onnxruntime::{Graph, Session};
-use gstrsinfer::values::signature::PictureShape;
+use gstrsinfer::Model;
 
 const ROUNDS: usize = 100;
 /// Few enough that a shared machine keeps its speed within a round.
@@ -56,18 +55,14 @@ fn main() {
     let pixels = (0..1920 * 1620).map(|index: usize| (index * 7919 % 251) as u8);
     let frame = gst::Buffer::from_mut_slice(pixels.collect::<Vec<_>>());
 
-    let graph = Graph::from_file(&options.detector, options.detector.display()).unwrap();
-    let mut session = Session::new(graph, 1, PictureShape::default()).unwrap();
-    let fill = |inputs: &mut [&mut [u8]]| {
-        let values = bytemuck::cast_slice_mut::<_, f32>(inputs[0]).iter_mut();
-        (values.zip(0..)).for_each(|(value, index)| *value = (index % 251) as f32 / 255.0);
-        Ok(())
-    };
-    session.run(1, fill).unwrap();
+    let keys = [("backend", "cpu"), ("network-type", "100")];
+    let engine = Model::from_file(&options.detector, &keys).unwrap();
+    let first_rate = engine.engine_rate(Duration::from_secs(1)).unwrap();
+    let round_time = Duration::from_secs_f64(FRAMES as f64 / first_rate);
 
     // They take turns, so that a change in the machine's speed meets all three.
     let mut round = || {
-        let bare = time(|| (0..FRAMES).for_each(|_| drop(session.run(1, |_| Ok(())).unwrap())));
+        let bare = 1e3 / engine.engine_rate(round_time).unwrap();
         let streamed = time(|| {
             (0..FRAMES).for_each(|_| _ = harness.push(frame.copy()).unwrap());
             (0..FRAMES).for_each(|_| drop(harness.pull().unwrap()));

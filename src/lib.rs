@@ -15,7 +15,11 @@ extern crate self as gstrsinfer;
 mod support;
 
 pub use front::command::run_command;
+pub use inference::model::{Inference, Item, Model, Pending};
 pub use stream::attach;
+pub use values::error::{Error, ErrorKind};
+pub use values::image::Picture;
+pub use values::results::{Attribute, Detection, Keypoint, Mask, Rect, Segmentation};
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();

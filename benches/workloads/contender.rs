@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Options;
-use crate::bare::Bare;
+use crate::bare;
 use crate::feed::{self, Chain, Profile};
 use crate::sources;
 use crate::workloads::{Feed, Workload};
@@ -52,11 +52,11 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
     let time = Duration::from_secs_f64(options.seconds);
     let (factory, keys) = match contender.role {
         Role::Bare => {
-            let mut bare = Bare::new(&workload.stages[0]);
+            let model = bare::load(&workload.stages[0]);
             answer(&Vec::<Value>::new());
             return std::io::stdin().lines().for_each(|_| {
                 answer(&Round {
-                    rate: bare.rate(time),
+                    rate: model.engine_rate(time).unwrap(),
                     ..Round::default()
                 })
             });

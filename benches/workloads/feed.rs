@@ -30,6 +30,13 @@ pub struct Chain {
 }
 
 impl Chain {
+    /// Whether an rsinfer is still making a batch size ready.
+    fn is_preparing(&self) -> bool {
+        let ours = self.elements.iter().filter(|it| it.has_property("lanes"));
+        let mut stats = ours.map(|it| it.property::<gst::Structure>("stats"));
+        stats.any(|stats| stats.get::<u32>("preparing").unwrap() > 0)
+    }
+
     pub fn new(elements: Vec<gst::Element>, source: Source) -> Self {
         let (arrived, arrivals) = mpsc::channel();
         let start = gst::Pad::new(gst::PadDirection::Src);
@@ -224,6 +231,8 @@ pub fn warm_up(chains: &mut [Chain], in_flight: usize, time: Duration) {
                 break;
             }
         }
-        gstrsinfer::foreign::tensorrt::wait_for_setups();
+        while chains.iter().any(Chain::is_preparing) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 }

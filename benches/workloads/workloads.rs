@@ -21,8 +21,10 @@ impl Stage {
     fn new(options: &Options, onnx: &Path, batch: u32, keys: String) -> Self {
         let local = options.models.join(onnx.file_name().unwrap());
         if local != onnx {
-            let bytes = std::fs::read(onnx).unwrap();
-            gstrsinfer::inference::engine::cache::write_atomically(&local, &[&bytes]).unwrap();
+            // Other contenders may be reading the copy.
+            let copy = tempfile::NamedTempFile::new_in(&options.models).unwrap();
+            std::fs::write(&copy, std::fs::read(onnx).unwrap()).unwrap();
+            copy.persist(&local).unwrap();
         }
         let engine = format!("{}_b{batch}_gpu0_fp16.engine", local.display()).into();
         Self {
@@ -54,10 +56,7 @@ impl Stage {
             "onnx-file={}\nbackend=tensorrt\nlanes=1",
             self.onnx.display()
         ));
-        drop(crate::bare::load(
-            config.path(),
-            gstrsinfer::inference::model::Model::load,
-        ));
+        gstrsinfer::Model::from_config(config.path()).unwrap();
     }
 }
 

@@ -224,7 +224,7 @@ fn run(input: &mut Unstructured) -> Result<()> {
     let tensors = outputs.iter();
     let tensors = tensors.map(|info| Ok(tensor(info, input.bytes(share)?, tame)));
     let tensors = tensors.collect::<Result<Vec<_>>>()?;
-    if let Ok(decoded) = decoder.decode(&tensors, None, &mapping, &mut Counts::default()) {
+    if let Ok(decoded) = decoder.decode(&tensors, None, &mapping, Default::default(), &mut Counts::default()) {
         check(&decoded);
     }
     Ok(())

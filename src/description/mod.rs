@@ -2,3 +2,4 @@
 
 pub mod config;
 pub mod model_file;
+pub mod spec;

@@ -1,8 +1,11 @@
 //! An 8-bit picture as three channels, whatever its packing.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
+
+use super::error::{Result, bail};
 
 /// One colour component: sample (x, y) is the byte at `address + y * pitch + x * step`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,9 +101,70 @@ pub enum Memory {
     Both,
 }
 
-/// A picture of a mapped buffer. It is valid while that mapping lives.
+/// Where a picture is, and who can read it there. It owns nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub image: Image,
     pub memory: Memory,
+}
+
+/// The most pixels on a side of a picture.
+const MAX_SIDE: u32 = 65_536;
+
+/// A picture that keeps its memory alive. Cloning copies no pixels.
+#[derive(Clone)]
+pub struct Picture {
+    frame: Frame,
+    owner: Arc<dyn Send + Sync>,
+}
+
+impl Picture {
+    /// A picture of three bytes for each pixel, red first, row after row without padding.
+    pub fn rgb(width: u32, height: u32, pixels: Vec<u8>) -> Result<Self> {
+        if ![width, height].iter().all(|it| (1..=MAX_SIDE).contains(it)) {
+            bail!(
+                Input,
+                "a picture has 1 to {MAX_SIDE} pixels a side, not {width}x{height}"
+            );
+        }
+        let needed = width as usize * height as usize * 3;
+        if pixels.len() != needed {
+            bail!(
+                Input,
+                "{width}x{height} RGB pixels take {needed} bytes, not {}",
+                pixels.len()
+            );
+        }
+        let channel = |offset| Channel {
+            address: pixels.as_ptr() as u64 + offset,
+            pitch: width * 3,
+            step: 3,
+            width,
+            height,
+        };
+        let image = Image {
+            colour: Colour::Rgb,
+            channels: [0, 1, 2].map(channel),
+        };
+        let frame = Frame {
+            image,
+            memory: Memory::Host,
+        };
+        // SAFETY: every sample lies in the vector, whose bytes stay where they are.
+        Ok(unsafe { Self::from_raw(frame, Arc::new(pixels)) })
+    }
+
+    /// # Safety
+    /// Every sample of `frame` must stay readable, in the memory that it names, while `owner` lives.
+    pub(crate) unsafe fn from_raw(frame: Frame, owner: Arc<dyn Send + Sync>) -> Self {
+        Self { frame, owner }
+    }
+
+    pub(crate) fn frame(&self) -> Frame {
+        self.frame
+    }
+
+    pub(crate) fn owner(&self) -> &Arc<dyn Send + Sync> {
+        &self.owner
+    }
 }

@@ -28,8 +28,8 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     engine.backend = Backend::TensorRt;
 
     let model = terminal::load(&prepared.request)?;
-    row("Ready", &model.runner.traits().description);
-    let engine = &model.config.engine;
+    row("Ready", &model.info().description);
+    let engine = &model.spec().engine;
     if let Some(folder) = Cache::folder(engine.cache_dir.as_deref()).filter(|_| engine.cache) {
         row("Engine cache", folder.display());
     }

@@ -7,6 +7,7 @@ use crate::inference::decode::has_built_in;
 use crate::inference::decode::parser_name;
 use crate::inference::engine::Sources;
 use crate::inference::model::Model;
+use crate::values::signature::Batches;
 use anyhow::{Result, bail};
 
 use crate::front::command::options::ModelOptions;
@@ -105,7 +106,7 @@ fn check_files(config: &Config) -> Vec<String> {
 
 /// Lists the custom functions that will be called. Returns those that cannot be.
 fn check_symbols(config: &Config) -> Vec<String> {
-    let sources = match Sources::open(config) {
+    let sources = match Sources::open(&config.engine) {
         Ok(sources) => sources,
         Err(cause) => return vec![cause.message],
     };
@@ -139,15 +140,13 @@ fn check_symbols(config: &Config) -> Vec<String> {
 }
 
 fn describe(model: &Model) {
-    let (signature, traits) = (&model.signature, model.runner.traits());
-    row("Backend", &traits.description);
-    let batches = signature.batches;
-    match batches.least == batches.most {
-        true => row("Batch", batches.most),
-        false => row(
-            "Batch",
-            format_args!("{} to {}", batches.least, batches.most),
-        ),
+    let signature = model.signature();
+    row("Backend", &model.info().description);
+    let Batches { least, most } = signature.batches;
+    if least == most {
+        row("Batch", most);
+    } else {
+        row("Batch", format_args!("{least} to {most}"));
     }
     for input in &signature.inputs {
         row("Input", &input.info);
@@ -155,9 +154,9 @@ fn describe(model: &Model) {
     for output in &signature.outputs {
         row("Output", output);
     }
-    match &model.preprocessor {
-        Some(preprocessor) => row("Preprocessing", preprocessor.describe()),
-        None => row("Preprocessing", "none: tensors come from nvdspreprocess"),
+    match model.preprocessor() {
+        Ok(preprocessor) => row("Preprocessing", preprocessor.describe()),
+        Err(_) => row("Preprocessing", "none: tensors come from nvdspreprocess"),
     }
-    row("Decoding", model.decoder.describe());
+    row("Decoding", model.describe_decoding());
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::description::config::Layout;
+use crate::description::spec::Request;
 use crate::front::element::Settings;
-use crate::inference::model::Request;
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValuesParser;
 use glib::translate::{ToGlibPtr, ToGlibPtrMut};

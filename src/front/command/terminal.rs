@@ -5,8 +5,9 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crate::description::spec::Request;
 use crate::inference::engine::{Loading, Notice};
-use crate::inference::model::{Model, Request};
+use crate::inference::model::Model;
 use crate::stream::report::LineWriter;
 use anyhow::{Context, Result, bail};
 use once_cell::sync::OnceCell;
@@ -128,5 +129,5 @@ pub fn load(request: &Request) -> Result<Model> {
         cancelled: catch_interrupt(),
         listener: &listener,
     };
-    Ok(Model::load(request, &loading)?)
+    Ok(Model::open(request, &loading)?.model)
 }

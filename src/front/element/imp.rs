@@ -91,12 +91,12 @@ impl RsInfer {
         };
         let (request, warnings) = settings.request()?;
         warnings.into_iter().for_each(|text| loading.warn(text));
-        let session = Session::load(request, &settings, &loading)?;
+        let session = Session::load(request, &loading)?;
         gst::info!(
             CAT,
             imp = self,
             "Running with {}",
-            session.runner.traits().description
+            session.model.info().description
         );
 
         let stats = Arc::<Stats>::default();
@@ -185,7 +185,7 @@ impl RsInfer {
         if let (true, gst::QueryViewMut::Latency(latency), Some(started)) =
             (answered, query.view_mut(), self.started())
         {
-            let one_batch = started.queues.shared.session.lock().runner.traits().latency;
+            let one_batch = started.queues.shared.session.lock().model.info().latency;
             // Twice the trial batch leaves room for preprocessing, decoding and a busy machine.
             let ours = gst::ClockTime::from_nseconds(2 * one_batch.as_nanos() as u64);
             let (live, least, most) = latency.result();
@@ -236,13 +236,10 @@ impl RsInfer {
             }
         }
         let mut settings = self.settings.lock();
-        let before = settings.thresholds;
         settings.set(name, value);
-        let successor = shared.successor.lock().clone().map(|(session, _)| session);
-        let running = shared.session.lock().clone();
-        for session in successor.into_iter().chain([running]) {
-            session.model.change_thresholds(before, settings.thresholds);
-        }
+        let mut live = shared.live.lock();
+        let tuning = &mut Arc::make_mut(&mut live).tuning;
+        Arc::make_mut(tuning).thresholds = settings.thresholds;
     }
 
     fn stats(&self) -> gst::Structure {
@@ -256,8 +253,9 @@ impl RsInfer {
         );
         if let Some(started) = started {
             let session = started.queues.shared.session.lock().clone();
-            stats.set("backend", &session.runner.traits().description);
-            stats.set("lanes", session.runner.traits().lanes as u32);
+            stats.set("backend", &session.model.info().description);
+            stats.set("preparing", session.model.sizes_in_preparation() as u32);
+            stats.set("lanes", session.model.info().lanes as u32);
         }
         stats
     }
@@ -388,7 +386,7 @@ impl ElementImpl for RsInfer {
             gst::StateChange::ReadyToPaused => self.start()?,
             gst::StateChange::PlayingToPaused => {
                 if let Some(started) = self.started() {
-                    started.queues.shared.session.lock().step_back();
+                    started.queues.shared.session.lock().model.step_back();
                 }
             }
             // The pads cannot be deactivated while the streaming thread waits in the element.

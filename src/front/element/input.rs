@@ -16,7 +16,7 @@ use super::{bus, tensor_input};
 use crate::description::config::ProcessMode;
 use crate::foreign::deepstream::{self, StreamEvent};
 use crate::foreign::exit;
-use crate::inference::runner::Item;
+use crate::inference::model::Item;
 use crate::stream::attach::{self, Snapshot, Target, Wanted};
 use crate::stream::frames::{Format, Frames};
 use crate::stream::select::{Candidate, Selector};
@@ -92,7 +92,7 @@ impl Input {
             (gst::EventView::Eos(_), _) => {
                 self.selector.restart_interval();
                 self.selector.forget_all();
-                self.shared.session.lock().step_back();
+                self.shared.session.lock().model.step_back();
             }
             // Another stream's tracks may have the same ids. A batch says itself which stream ends.
             (gst::EventView::StreamStart(_), _) if !matches!(self.format, Ok(Format::Nvmm)) => {
@@ -120,7 +120,7 @@ impl Input {
         };
         let old = std::mem::replace(&mut *self.shared.session.lock(), session);
         drop(successor);
-        old.step_back();
+        old.model.step_back();
         self.selector.forget_all();
         self.send(Outgoing::Swapped(path));
         drop(old);
@@ -138,9 +138,7 @@ impl Input {
         if number < u64::from(session.config.element.stabilize_buffer_count) {
             return shared.stats.add(Counter::SkippedStabilize, 1);
         }
-        // The job follows its chunks whatever happens, since they read from its buffer.
         let mut job = Box::new(Job {
-            frames: None,
             snapshot: None,
             recalled: Vec::new(),
             buffer,
@@ -162,7 +160,7 @@ impl Input {
             .filter(|cause| cause.kind != ErrorKind::Cancelled);
         self.failed = job.failure.is_some();
         if self.failed || shared.is_discarding() {
-            job.session.step_back();
+            job.session.model.step_back();
         }
         self.send(Outgoing::Buffer(job));
     }
@@ -187,12 +185,17 @@ impl Input {
             }
         };
         let format = self.format.as_ref().map_err(Clone::clone)?;
-        let frames = Frames::map(&job.buffer, format, session.config.engine.gpu_id)?;
+        let frames = Arc::new(Frames::map(
+            &job.buffer,
+            format,
+            session.config.engine.gpu_id,
+        )?);
         let size = frames.get(0).map(|frame| frame.image.size());
         let snapshot = attach::snapshot_at_size(&job.buffer, wanted, size)?;
         if snapshot.batched && session.config.output.tensor_meta {
-            let device_tensors = &session.model.device_tensors;
-            device_tensors.require("DeepStream's tensor meta")?;
+            session
+                .model
+                .require_device_tensors("DeepStream's tensor meta")?;
         }
         let selections = if element.input_tensor_from_meta {
             let mut unknown = Vec::new();
@@ -210,7 +213,7 @@ impl Input {
         } else {
             vec![self.select_pictures(job, &live, &snapshot, &frames)?]
         };
-        (job.frames, job.snapshot) = (Some(frames), Some(snapshot));
+        job.snapshot = Some(snapshot);
         Ok(selections)
     }
 
@@ -219,41 +222,37 @@ impl Input {
         job: &mut Job,
         live: &Live,
         snapshot: &Snapshot,
-        frames: &Frames,
+        frames: &Arc<Frames>,
     ) -> Result<Selection> {
         let (session, stats) = (&job.session, &self.shared.stats);
-        let preprocessor = session
-            .model
-            .preprocessor
-            .as_ref()
-            .ok_or_else(|| error!(Input, "this model takes tensors, not pictures"))?;
+        let model = &session.model;
         let mut rules = live.select.clone();
         rules.classifier_async = session.is_async;
         let mut selection = Selection::default();
         for (index, entry) in snapshot.frames.iter().enumerate() {
-            let Some(&frame) = frames.get(entry.surface) else {
+            let Some(picture) = frames.picture(entry.surface) else {
                 stats.add(Counter::SkippedBatchId, 1);
                 continue;
             };
-            let frame_size = frame.image.size();
+            let frame_size = picture.frame().image.size();
             let place = |target| Place {
                 target,
                 frame: index,
                 frame_size,
                 maintain_aspect_ratio: session.config.input.maintain_aspect_ratio,
             };
-            let mut add = |target, placement: crate::inference::preprocess::Placement, stamp| {
-                selection.items.push(Item::Picture(frame, placement));
+            let mut add = |target, item, stamp| {
+                selection.items.push(item);
                 selection.subjects.push(Subject {
                     place: place(target),
-                    mapping: placement.mapping(),
                     stamp,
                 });
             };
             if rules.mode == ProcessMode::Primary {
-                match preprocessor.place(frame_size, None) {
-                    Some(placement) => add(Target::Frame(entry.handle), placement, None),
-                    None => stats.add(Counter::SkippedEmpty, 1),
+                if model.has_pixels(frame_size, None) {
+                    add(Target::Frame(entry.handle), Item::whole(&picture), None);
+                } else {
+                    stats.add(Counter::SkippedEmpty, 1);
                 }
                 continue;
             }
@@ -270,13 +269,14 @@ impl Input {
                 let verdict = self
                     .selector
                     .judge(&rules, kind, entry.source, &candidate, || {
-                        preprocessor.place(frame_size, Some(object.rect))
+                        let has_pixels = model.has_pixels(frame_size, Some(object.rect));
+                        has_pixels.then(|| Item::crop(&picture, object.rect))
                     });
                 let target = Target::Object(entry.handle, object.handle);
                 job.recalled
                     .extend(verdict.recalled.map(|memory| (place(target), memory)));
                 match verdict.infer {
-                    Ok((placement, stamp)) => add(target, placement, stamp),
+                    Ok((item, stamp)) => add(target, item, stamp),
                     Err(skip) => stats.add(skip.into(), 1),
                 }
             }
@@ -286,12 +286,14 @@ impl Input {
 
     fn submit(&mut self, selections: Vec<Selection>, job: &Job) -> Result<()> {
         let (shared, session) = (self.shared.clone(), &job.session);
-        let batches = |selection: &Selection| selection.items.len().div_ceil(session.batch_size());
+        let batches =
+            |selection: &Selection| selection.items.len().div_ceil(session.model.batch_size());
         session.check_held(selections.iter().map(batches).sum())?;
+        let tuning = shared.live.lock().tuning.clone();
         let mut chunks = 0;
         for Selection { items, subjects } in selections {
             let mut subjects = subjects.into_iter();
-            for items in items.chunks(session.batch_size()) {
+            for items in items.chunks(session.model.batch_size()) {
                 let in_flight = Some(
                     self.in_flight
                         .enter(session.depth, || shared.is_discarding())
@@ -301,9 +303,8 @@ impl Input {
                 let pending = shared
                     .stats
                     .time(Stage::Submit, || match &mut self.replay {
-                        Some(replay) => replay.submit(session, items.len()),
-                        // SAFETY: the output thread is done with the chunk before it lets the job go.
-                        None => unsafe { session.runner.submit(items) },
+                        Some(replay) => replay.submit(&session.model, items, &tuning),
+                        None => session.model.submit_with(items, &tuning),
                     })?;
                 shared.stats.add(Counter::Batches, 1);
                 shared.stats.add(Counter::Items, items.len());

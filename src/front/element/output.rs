@@ -104,7 +104,7 @@ impl Output {
         }
         self.shared
             .stats
-            .time(Stage::Wait, || chunk.pending.wait_for_inputs())
+            .time(Stage::Wait, || chunk.pending.release_items())
             .map_err(|cause| cause.during("preprocessing"))?;
         chunk.in_flight = None;
         let depth = chunk.session.depth;
@@ -132,40 +132,26 @@ impl Output {
 
     fn decode(&mut self, chunk: Chunk) -> Result<()> {
         let (stats, session) = (self.shared.stats.clone(), chunk.session);
-        let mut outputs = stats
-            .time(Stage::Wait, || chunk.pending.wait())
+        let mut finished = stats
+            .time(Stage::Wait, || chunk.pending.finish())
             .map_err(|cause| cause.during("inference"))?;
         self.taps.observe(
             &session,
-            &mut outputs,
+            &mut finished.outputs,
             if session.is_async { 0 } else { chunk.buffer },
         )?;
         if let Some(permit) = chunk.held {
-            outputs.hold(permit);
+            finished.outputs.hold(permit);
         }
-        let live = self.shared.live.lock().clone();
-        let (mut counts, mut tensors) = (Counts::default(), Vec::new());
+        let mut counts = Counts::default();
         stats.time(Stage::Decode, || {
             for (index, subject) in chunk.subjects.into_iter().enumerate() {
                 // A slow parser would hold up the stop or the exit for the whole batch.
                 if self.shared.is_stopping() {
                     return Err(Error::cancelled());
                 }
-                tensors.clear();
-                tensors.extend(outputs.tensors(index));
-                let decoded = session.model.decoder.decode(
-                    &tensors,
-                    outputs.reduced(index).as_ref(),
-                    &subject.mapping,
-                    &mut counts,
-                );
-                let mut decoded = decoded.map_err(|cause| cause.during("parsing the outputs"))?;
-                if let Decoded::Detections(detections) = &mut decoded {
-                    let found = detections.len();
-                    detections.retain(|detection| {
-                        !live.filter_out_class_ids.contains(&detection.class_id)
-                    });
-                    counts.filtered_class += (found - detections.len()) as u64;
+                let decoded = finished.decode(index, &mut counts)?;
+                if let Decoded::Detections(detections) = &decoded {
                     stats.add(Counter::Detections, detections.len());
                 }
                 if let Some(stamp) = subject.stamp {
@@ -177,7 +163,11 @@ impl Output {
                 }
                 if !session.is_async {
                     let (attached, marks_frame) = (
-                        session.config.output.tensor_meta.then(|| tensors.clone()),
+                        session
+                            .config
+                            .output
+                            .tensor_meta
+                            .then(|| finished.tensors(index)),
                         decoded != Decoded::Unparsed,
                     );
                     self.findings
@@ -201,8 +191,6 @@ impl Output {
 
     fn take_buffer(&mut self, mut job: Job) {
         let shared = self.shared.clone();
-        // The mapping holds a reference, and the buffer must leave with none of ours.
-        job.frames = None;
         if let Some(cause) = &job.failure {
             shared.fail(cause);
         }

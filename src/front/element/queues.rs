@@ -1,6 +1,5 @@
 //! A started element: its two threads, and the state that they share with the pads.
 
-use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -24,8 +23,8 @@ use super::stats::Stats;
 use super::work::{Incoming, Ticket};
 use super::{bus, properties};
 use crate::description::config::{Config, SelectConfig};
+use crate::description::spec::{ThresholdOverrides, Tuning};
 use crate::foreign::exit::{self, Busy, Canceller, Task};
-use crate::foreign::onnxruntime::Interrupter;
 use crate::foreign::threads;
 use crate::values::error::{Error, ErrorKind, Result, error};
 use crate::values::log::CAT;
@@ -38,33 +37,34 @@ const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
 const BLOCKED_AFTER: Duration = Duration::from_millis(100);
 
 /// The settings that act at once when they change.
+#[derive(Clone)]
 pub struct Live {
     pub select: SelectConfig,
-    pub filter_out_class_ids: BTreeSet<u32>,
-}
-
-impl From<&Config> for Live {
-    fn from(config: &Config) -> Self {
-        Self {
-            select: config.select.clone(),
-            filter_out_class_ids: config.decode.filter_out_class_ids.clone(),
-        }
-    }
+    pub tuning: Arc<Tuning>,
 }
 
 impl Live {
+    fn new(config: &Config, thresholds: ThresholdOverrides) -> Self {
+        let tuning = Tuning {
+            thresholds,
+            filter_out_class_ids: config.decode.filter_out_class_ids.clone(),
+            ..Tuning::default()
+        };
+        Self {
+            select: config.select.clone(),
+            tuning: Arc::new(tuning),
+        }
+    }
+
     /// These settings, after `change` to a config that has them.
     pub fn with(&self, change: impl FnOnce(&mut Config) -> Result<()>) -> Result<Self> {
         let mut config = Config {
             select: self.select.clone(),
             ..Config::default()
         };
-        config
-            .decode
-            .filter_out_class_ids
-            .clone_from(&self.filter_out_class_ids);
+        config.decode.filter_out_class_ids = self.tuning.filter_out_class_ids.clone();
         change(&mut config)?;
-        Ok(Self::from(&config))
+        Ok(Self::new(&config, self.tuning.thresholds))
     }
 }
 
@@ -122,7 +122,7 @@ impl Shared {
     /// Makes every thread give up its work, and frees a streaming thread that waits for room.
     pub fn begin_stop(&self) {
         self.stopping.store(true, Ordering::Relaxed);
-        self.session.lock().stop();
+        self.session.lock().model.stop();
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -161,7 +161,7 @@ impl Shared {
         }
         self.post(|element| bus::stream_error(element, cause));
         self.flow.lock().failed = true;
-        self.session.lock().step_back();
+        self.session.lock().model.step_back();
     }
 
     pub fn push_buffer(&self, buffer: gst::Buffer, ticket: &Ticket) {
@@ -218,13 +218,13 @@ impl Shared {
         work: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let running = self.running.enter(usize::MAX, || false);
-        let device = self.session.lock().model.device_tensors.device();
+        let model = self.session.lock().model.clone();
         let thread = threads::spawn(name, move || {
             let _busy = Busy::begin(task);
-            // As on nvinfer's threads, users' code finds the GPU's primary context current.
-            if let Some(Err(cause)) = device.map(|device| device.bind_primary()) {
+            if let Err(cause) = model.prepare_this_thread() {
                 gst::warning!(CAT, "{cause}");
             }
+            drop(model);
             work();
             drop(running);
         })?;
@@ -243,13 +243,7 @@ fn stop_at_exit(shared: Weak<Shared>) -> Canceller {
     Canceller::new(move || {
         if let Some(shared) = shared.upgrade() {
             shared.begin_stop();
-            shared
-                .session
-                .lock()
-                .model
-                .interrupter
-                .iter()
-                .for_each(Interrupter::interrupt);
+            shared.session.lock().model.stop_for_all();
         }
     })
 }
@@ -274,14 +268,17 @@ impl Queues {
         settings: &Settings,
         stats: Arc<Stats>,
     ) -> Result<Self> {
-        session.expect_buffers();
+        session.model.expect_items();
         let depth = session.depth.max(QUEUE_DEPTH);
         let shared = Arc::new_cyclic(|shared| Shared {
             element: element.downgrade(),
             name: name_of(element),
             srcpad: srcpad.clone(),
             stats,
-            live: Mutex::new(Arc::new(Live::from(&settings.combine().0))),
+            live: Mutex::new(Arc::new(Live::new(
+                &settings.combine().0,
+                settings.thresholds,
+            ))),
             session: Mutex::new(Arc::new(session)),
             successor: Mutex::default(),
             stopping: AtomicBool::new(false),
@@ -313,7 +310,7 @@ impl Queues {
         let began = Instant::now();
         let permit = self.shared.queued.enter(self.depth, || {
             if began.elapsed() > BLOCKED_AFTER {
-                self.shared.session.lock().step_back();
+                self.shared.session.lock().model.step_back();
             }
             give_up()
         })?;
@@ -355,7 +352,7 @@ impl Queues {
 
     pub fn start_flush(&self) {
         self.shared.flow.lock().flushing = true;
-        self.shared.session.lock().hurry();
+        self.shared.session.lock().model.hurry();
     }
 
     pub fn stop_flush(&self, event: gst::Event) -> bool {

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::settings::Settings;
 use crate::description::config::{Config, NetworkType, ProcessMode};
+use crate::description::spec::Request;
 use crate::inference::engine::Loading;
-use crate::inference::model::{self, Model, Request};
-use crate::inference::runner::{Member, Runner};
+use crate::inference::model::{Model, OpenedModel};
 use crate::stream::attach::Writer;
 use crate::values::error::{Result, bail};
 
@@ -18,9 +17,6 @@ const MOST_HELD: usize = 4096;
 const LEAST_BUFFER_MIB: usize = 4096;
 
 pub struct Session {
-    /// The model's runner, or this element's way into a shared one. Dropped before the model.
-    pub runner: Arc<dyn Runner>,
-    member: Option<Arc<Member>>,
     pub model: Arc<Model>,
     /// This element's own settings, with what the model completed.
     pub config: Config,
@@ -34,12 +30,24 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn load(mut request: Request, settings: &Settings, loading: &Loading) -> Result<Self> {
-        let mut config = request.config.clone();
-        // The element applies this filter itself: it can change while playing, on a shared model too.
-        request.config.decode.filter_out_class_ids.clear();
-        let model = model::load_shared(&request, settings.thresholds, loading)?;
-        (config.input, config.decode) = (model.config.input.clone(), model.config.decode.clone());
+    pub fn load(request: Request, loading: &Loading) -> Result<Self> {
+        let OpenedModel {
+            model, is_apart, ..
+        } = Model::open(&request, loading)?;
+        let mut config = request.config;
+        if let Some(id) = config
+            .element
+            .model_instance_id
+            .as_ref()
+            .filter(|_| is_apart)
+        {
+            loading.warn(format!(
+                "model-instance-id '{id}' is in use with another model or other settings, so this \
+                 one is loaded apart"
+            ));
+        }
+        config.input = model.spec().input.clone();
+        config.decode = model.spec().decode.clone();
 
         let kind = config.decode.network_type;
         let is_secondary =
@@ -51,13 +59,8 @@ impl Session {
                 "classifier-async-mode is off: it applies only to secondary classifiers".into(),
             );
         }
-        let batcher = model.batcher.as_ref();
-        let member = batcher.map(|batcher| Arc::new(batcher.join(config.element.batch_timeout)));
-        let runner = match &member {
-            Some(member) => member.clone(),
-            None => model.runner.clone(),
-        };
-        let (traits, output) = (runner.traits(), &config.output);
+        let traits = model.info();
+        let output = &config.output;
         let held_limit = ((output.tensor_meta && !is_async) || kind == NetworkType::Segmentation)
             .then(|| {
                 let affordable =
@@ -70,42 +73,18 @@ impl Session {
                 grown.max(output.pool_size as usize).max(LEAST_HELD)
             });
         Ok(Self {
-            writer: Writer::new(&config, model.network, &model.signature.outputs),
+            writer: Writer::new(&config, model.network(), &model.signature().outputs),
             depth: 2 * traits.lanes + 2,
-            runner,
-            member,
-            model,
+            model: Arc::new(model),
             config,
             is_async,
             held_limit,
         })
     }
 
-    /// Makes the elements that share the model wait for this one's frames.
-    pub fn expect_buffers(&self) {
-        if let Some(member) = &self.member {
-            member.expect();
-        }
-    }
-
-    /// Lets them go on without it, until it has a frame again.
-    pub fn step_back(&self) {
-        if let Some(member) = &self.member {
-            member.step_back();
-        }
-    }
-
-    /// As [`Self::step_back`], and ends its own wait for their frames.
-    pub fn hurry(&self) {
-        if let Some(member) = &self.member {
-            member.step_back();
-            member.hurry();
-        }
-    }
-
     /// A buffer's outputs cannot be released before it leaves, so they must all fit at once.
     pub fn check_held(&self, batches: usize) -> Result<()> {
-        let mib = batches.saturating_mul(self.runner.traits().output_bytes) >> 20;
+        let mib = batches.saturating_mul(self.model.info().output_bytes) >> 20;
         let most_mib = LEAST_BUFFER_MIB.max(self.config.output.held_limit_mib as usize);
         if self.held_limit.is_some_and(|limit| batches > limit) && mib > most_mib {
             bail!(
@@ -115,21 +94,5 @@ impl Session {
             );
         }
         Ok(())
-    }
-
-    /// Cuts the work in flight short, unless other elements use the model too.
-    pub fn stop(&self) {
-        self.hurry();
-        if let (None, Some(interrupter)) = (&self.member, &self.model.interrupter) {
-            interrupter.interrupt();
-        }
-    }
-
-    pub fn batch_size(&self) -> usize {
-        self.model
-            .signature
-            .batches
-            .most
-            .min(self.config.engine.batch_size as usize)
     }
 }

@@ -8,7 +8,7 @@ use glib::{SendValue, Value};
 
 use super::properties::{self, Mirror, Rule, UNSET, path, path_value, typed};
 use crate::description::config::{self, Config, Loaded};
-use crate::inference::model::{Request, Thresholds};
+use crate::description::spec::{Request, ThresholdOverrides};
 use crate::values::error::{Result, error};
 
 /// The batch of a shared model where nothing says otherwise: sharing a batch of 1 gains nothing.
@@ -41,7 +41,7 @@ pub struct Settings {
     kept: Vec<(&'static Mirror, SendValue)>,
     /// After an engine swap, `config-file-path` reads back the engine's path, as nvinfer's does.
     pub(super) swapped_engine: Option<PathBuf>,
-    pub(super) thresholds: Thresholds,
+    pub(super) thresholds: ThresholdOverrides,
     pub(super) results_file: Option<PathBuf>,
     pub(super) post_messages: bool,
     /// Applications set it on nvinfer, which inherits it.
@@ -235,6 +235,7 @@ impl Settings {
                 config,
                 file,
                 raw_output: self.raw_callback[0] != 0,
+                thresholds: self.thresholds,
             },
             warnings,
         ))

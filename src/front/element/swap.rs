@@ -100,9 +100,6 @@ fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: Pa
         Ok(session) => {
             let mut settings = settings.lock();
             apply(&mut settings, property, &path);
-            session
-                .model
-                .change_thresholds(proposed.thresholds, settings.thresholds);
             *shared.successor.lock() = Some((Arc::new(session), path));
         }
         Err(cause) if cause.kind == ErrorKind::Cancelled => {}
@@ -151,8 +148,8 @@ fn load(shared: &Shared, settings: &Settings, property: &str, path: &Path) -> Re
         }
         _ => keep_element_settings(&mut request.config, &current.config),
     }
-    let session = Session::load(request, settings, &loading)?;
-    let [old, new] = [&*current, &session].map(|session| session.model.network);
+    let session = Session::load(request, &loading)?;
+    let [old, new] = [&*current, &session].map(|session| session.model.network());
     if property != "model" && (old.width, old.height) != (new.width, new.height) {
         bail!(
             Config,

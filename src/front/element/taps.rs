@@ -2,12 +2,14 @@
 
 use std::ffi::{CString, c_void};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::session::Session;
 use super::tensor_files::{Recording, append, replace};
 use crate::description::config::OutputConfig;
+use crate::description::spec::Tuning;
 use crate::foreign::deepstream::LayerInfo;
-use crate::inference::runner::{Column, Item, Outputs, Pending};
+use crate::inference::model::{Column, Item, Model, Outputs, Pending, TensorRows};
 use crate::values::error::{Result, error};
 use crate::values::tensor::NetworkSize;
 
@@ -34,16 +36,20 @@ impl InputReplay {
             .transpose()
     }
 
-    pub fn submit(&mut self, session: &Session, count: usize) -> Result<Box<dyn Pending>> {
-        let signature = &session.model.signature;
+    pub fn submit(
+        &mut self,
+        model: &Model,
+        items: &[Item],
+        tuning: &Arc<Tuning>,
+    ) -> Result<Pending> {
+        let signature = model.signature();
         let tensor = self
             .0
             .next(signature.inputs[signature.picture].info.bytes())?;
-        let items = vec![Item::Rows([(signature.picture, tensor.as_ptr() as u64)].into()); count];
-        // SAFETY: the tensor lives until the wait is over.
-        let pending = unsafe { session.runner.submit(&items) }?;
-        pending.wait_for_inputs()?;
-        Ok(pending)
+        let rows = TensorRows::on_host([signature.picture], tensor);
+        let replayed = |item| Ok(Item::tensors(rows.clone(), model.mapping_of(item)?));
+        let items = items.iter().map(replayed).collect::<Result<Vec<_>>>()?;
+        model.submit_with(&items, tuning)
     }
 }
 
@@ -62,7 +68,7 @@ impl Taps {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let outputs = session
                 .model
-                .signature
+                .signature()
                 .outputs
                 .iter()
                 .filter(|info| name.starts_with(&flattened(&info.name, "-")));
@@ -96,7 +102,7 @@ impl Taps {
         let config = &session.config.output;
         if let Some(picture) = outputs
             .inputs
-            .get(session.model.signature.picture)
+            .get(session.model.signature().picture)
             .filter(|_| config.dump_input)
         {
             append(INPUT_DUMP, &picture.host[..picture.info.bytes()])?;
@@ -142,7 +148,7 @@ impl Taps {
             self.batches += 1;
         }
         if self.callback[0] != 0 {
-            self.call_back(session.model.network, &layers, outputs.count, buffer);
+            self.call_back(session.model.network(), &layers, outputs.count, buffer);
         }
         Ok(())
     }

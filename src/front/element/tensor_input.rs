@@ -1,9 +1,11 @@
 //! `input-tensor-meta`: checks nvdspreprocess's tensors against the model, and cuts them into items.
 
+use std::sync::Arc;
+
 use super::input::Selection;
 use super::session::Session;
 use super::work::{Place, Subject};
-use crate::inference::runner::Item;
+use crate::inference::model::{Item, TensorRow, TensorRows};
 use crate::stream::attach::{InputTensor, Snapshot, Target};
 use crate::stream::frames::Frames;
 use crate::values::error::{Result, bail};
@@ -14,7 +16,7 @@ use crate::values::tensor::TensorInfo;
 pub fn select(
     session: &Session,
     snapshot: &Snapshot,
-    frames: &Frames,
+    frames: &Arc<Frames>,
     unknown: &mut Vec<String>,
 ) -> Result<Vec<Selection>> {
     let (model, config) = (&session.model, &session.config);
@@ -27,18 +29,18 @@ pub fn select(
         let mut bound = Vec::new();
         for tensor in &group.tensors {
             match model
-                .signature
+                .signature()
                 .inputs
                 .iter()
                 .position(|input| input.info.name == tensor.name)
             {
                 Some(input) => {
-                    if input == model.signature.picture {
+                    if input == model.signature().picture {
                         check_open_sizes(tensor, session)?;
                     }
                     check(
                         tensor,
-                        &model.signature.inputs[input].info,
+                        &model.signature().inputs[input].info,
                         group.regions.len(),
                         config.engine.gpu_id,
                     )?;
@@ -64,13 +66,13 @@ pub fn select(
             );
         }
         let is_fed = |input: &usize| {
-            model.filled_inputs[*input] || bound.iter().any(|(index, _)| index == input)
+            model.fills_input(*input) || bound.iter().any(|(index, _)| index == input)
         };
-        if let Some(input) = (0..model.signature.inputs.len()).find(|input| !is_fed(input)) {
+        if let Some(input) = (0..model.signature().inputs.len()).find(|input| !is_fed(input)) {
             bail!(
                 Input,
                 "upstream sent no tensor for the model's input {}",
-                model.signature.inputs[input].info
+                model.signature().inputs[input].info
             );
         }
 
@@ -85,20 +87,24 @@ pub fn select(
                 );
             };
             let frame_size = frame.image.size();
-            let address = |&(input, tensor): &(usize, &InputTensor)| {
-                (
+            let row_of = |&(input, tensor): &(usize, &InputTensor)| {
+                let bytes = model.signature().inputs[input].info.bytes();
+                TensorRow {
                     input,
-                    tensor.address + (row * model.signature.inputs[input].info.bytes()) as u64,
-                )
+                    address: tensor.address + (row * bytes) as u64,
+                    bytes,
+                }
             };
+            // SAFETY: `check` found each tensor to have this row, and `frames` holds the buffer
+            // whose metadata owns the tensors.
+            let rows = unsafe { TensorRows::from_raw(bound.iter().map(row_of), frames.clone()) };
             let source = Source::Region {
                 rect: region.rect,
                 clip: config.element.clip_object_outside_roi,
             };
             let target = Target::Region(entry.handle, region.handle);
-            selection
-                .items
-                .push(Item::Rows(bound.iter().map(address).collect()));
+            let mapping = Mapping::upright(region.ratio, region.offset, source, frame_size);
+            selection.items.push(Item::tensors(rows, mapping));
             selection.subjects.push(Subject {
                 place: Place {
                     target,
@@ -106,7 +112,6 @@ pub fn select(
                     frame_size,
                     maintain_aspect_ratio: group.maintain_aspect_ratio,
                 },
-                mapping: Mapping::upright(region.ratio, region.offset, source, frame_size),
                 stamp: None,
             });
         }
@@ -117,7 +122,7 @@ pub fn select(
 
 /// An engine runs at one size. Where the model allows upstream's, says how to choose that.
 fn check_open_sizes(tensor: &InputTensor, session: &Session) -> Result<()> {
-    let signature = &session.model.signature;
+    let signature = session.model.signature();
     let input = &signature.inputs[signature.picture];
     let sizes = tensor.shape.iter().skip(1);
     let sizes: Vec<i64> = sizes.map(|&size| size.into()).collect();

@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use super::gate::Permit;
 use super::session::Session;
-use crate::inference::runner::Pending;
+use crate::inference::model::Pending;
 use crate::stream::attach::{Snapshot, Target};
-use crate::stream::frames::Frames;
 use crate::stream::select::{Memory, Stamp};
 use crate::values::error::Error;
-use crate::values::results::Mapping;
 
 /// A buffer's or event's place in the element.
 pub struct Ticket {
@@ -46,13 +44,12 @@ pub struct Place {
 
 pub struct Subject {
     pub place: Place,
-    pub mapping: Mapping,
     pub stamp: Option<Stamp>,
 }
 
 /// One batch of one buffer's items.
 pub struct Chunk {
-    pub pending: Box<dyn Pending>,
+    pub pending: Pending,
     pub subjects: Vec<Subject>,
     pub session: Arc<Session>,
     /// The address of the buffer, for the raw output callback.
@@ -61,9 +58,8 @@ pub struct Chunk {
     pub held: Option<Permit>,
 }
 
-/// A buffer, with everything that must live until its chunks have been read.
+/// A buffer, with what is known of it.
 pub struct Job {
-    pub frames: Option<Frames>,
     /// `None` where the buffer passes untouched.
     pub snapshot: Option<Snapshot>,
     /// Objects that get their earlier classification.

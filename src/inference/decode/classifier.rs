@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Counts;
 use super::names::Names;
 use super::scores::{Peak, softmax};
-use super::thresholds::Threshold;
 use super::values::Values;
 use crate::description::config::DecodeConfig;
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
 use crate::values::results::{Attribute, Classification};
@@ -15,7 +15,7 @@ use crate::values::tensor::{Tensor, TensorInfo};
 
 pub struct Classifier {
     pub parser: Option<Parser>,
-    pub threshold: Threshold,
+    threshold: f32,
     /// For each output.
     classes: Vec<usize>,
     names: Vec<Vec<Arc<str>>>,
@@ -34,7 +34,7 @@ impl Classifier {
         let names = names.per_output(&classes, warnings);
         Self {
             parser,
-            threshold: Threshold::new(config.classifier_threshold),
+            threshold: config.classifier_threshold,
             classes,
             names,
             softmax: config.classifier_softmax,
@@ -44,14 +44,20 @@ impl Classifier {
     pub fn describe(&self) -> String {
         let softmax = if self.softmax { "softmax, " } else { "" };
         let classes: Vec<_> = self.classes.iter().map(usize::to_string).collect();
-        let (classes, threshold) = (classes.join(" + "), self.threshold.get());
+        let (classes, threshold) = (classes.join(" + "), self.threshold);
         format!("{classes} classes, {softmax}confidence above {threshold}")
     }
 
-    pub fn decode(&self, outputs: &[Tensor], counts: &mut Counts) -> Result<Classification> {
+    pub fn decode(
+        &self,
+        outputs: &[Tensor],
+        overrides: ThresholdOverrides,
+        counts: &mut Counts,
+    ) -> Result<Classification> {
+        let threshold = overrides.score.unwrap_or(self.threshold);
         let mut found = match &self.parser {
-            Some(parser) => parser.attributes(outputs, self.threshold.get())?,
-            None => self.winners(outputs, counts)?,
+            Some(parser) => parser.attributes(outputs, threshold)?,
+            None => self.winners(outputs, threshold, counts)?,
         };
         found.attributes.retain(|attribute| {
             let finite = attribute.confidence.is_finite();
@@ -81,7 +87,12 @@ impl Classifier {
         }
     }
 
-    fn winners(&self, outputs: &[Tensor], counts: &mut Counts) -> Result<Classification> {
+    fn winners(
+        &self,
+        outputs: &[Tensor],
+        threshold: f32,
+        counts: &mut Counts,
+    ) -> Result<Classification> {
         let mut found = Classification::default();
         for ((index, tensor), &classes) in (0..).zip(outputs).zip(&self.classes) {
             let values = Values::new(tensor)?;
@@ -92,7 +103,7 @@ impl Classifier {
                 true => softmax(peak.value, scores),
                 false => peak.value,
             };
-            if confidence.is_finite() && confidence > self.threshold.get().max(0.0) {
+            if confidence.is_finite() && confidence > threshold.max(0.0) {
                 found.attributes.push(Attribute {
                     index,
                     class_id: peak.column as u32,

@@ -14,6 +14,7 @@ use super::scan::scan;
 use super::table::{Extra, Fit, Table, ThresholdRule};
 use super::thresholds::Thresholds;
 use crate::description::config::{ClassAttrs, ClusterMode, DecodeConfig, NetworkType};
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
 use crate::values::results::{Detection, Mapping, Mask, Rect};
@@ -30,8 +31,9 @@ pub struct Detector {
     pub network: NetworkSize,
     placer: Placer,
     names: Vec<Arc<str>>,
-    thresholds: Mutex<Arc<Thresholds>>,
-    pub configured: Thresholds,
+    pub configured: Arc<Thresholds>,
+    /// Saves working them out for each item.
+    last_overridden: Mutex<(ThresholdOverrides, Arc<Thresholds>)>,
     post_thresholds: Vec<f32>,
     has_masks: bool,
     mask_threshold: f32,
@@ -70,6 +72,7 @@ impl Detector {
             Reader::Custom(..) => (ThresholdRule::Own, false),
         };
         let thresholds = Thresholds::new(per_class(|attrs| attrs.pre_threshold), iou, rule);
+        let thresholds = Arc::new(thresholds);
         Self {
             reader,
             clustering: Clustering {
@@ -81,7 +84,7 @@ impl Detector {
             network,
             placer: Placer::new(config, oriented),
             names,
-            thresholds: Mutex::new(Arc::new(thresholds.clone())),
+            last_overridden: Mutex::new((ThresholdOverrides::default(), thresholds.clone())),
             configured: thresholds,
             post_thresholds: per_class(|attrs| attrs.post_threshold),
             has_masks,
@@ -92,16 +95,19 @@ impl Detector {
         }
     }
 
-    pub fn thresholds(&self) -> Arc<Thresholds> {
-        self.thresholds.lock().clone()
-    }
-
-    pub fn change_thresholds(&self, change: impl FnOnce(&mut Thresholds)) {
-        change(Arc::make_mut(&mut self.thresholds.lock()));
+    pub fn thresholds(&self, overrides: ThresholdOverrides) -> Arc<Thresholds> {
+        if overrides == ThresholdOverrides::default() {
+            return self.configured.clone();
+        }
+        let mut last = self.last_overridden.lock();
+        if last.0 != overrides {
+            *last = (overrides, Arc::new(self.configured.overridden(overrides)));
+        }
+        last.1.clone()
     }
 
     pub fn describe(&self) -> String {
-        let (thresholds, clustering) = (self.thresholds(), &self.clustering);
+        let (thresholds, clustering) = (&self.configured, &self.clustering);
         let nms = format!(
             "{}NMS{} at IoU {}",
             if clustering.rotated { "rotated " } else { "" },
@@ -128,12 +134,16 @@ impl Detector {
         outputs: &[Tensor],
         reduced: Option<&[u8]>,
         mapping: &Mapping,
+        overrides: ThresholdOverrides,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
+        let thresholds = &self.thresholds(overrides);
         match &self.reader {
-            Reader::Table(table) => self.read_table(table, outputs, reduced, mapping, counts),
+            Reader::Table(table) => {
+                self.read_table(table, outputs, reduced, mapping, thresholds, counts)
+            }
             Reader::Custom(parser, angles) => {
-                self.run_parser(parser, *angles, outputs, mapping, counts)
+                self.run_parser(parser, *angles, outputs, mapping, thresholds, counts)
             }
         }
     }
@@ -144,9 +154,9 @@ impl Detector {
         angles: Angles,
         outputs: &[Tensor],
         mapping: &Mapping,
+        thresholds: &Thresholds,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
-        let thresholds = self.thresholds();
         let (pre, post) = (&thresholds.score, &self.post_thresholds);
         let (mut objects, mut masks) = match self.has_masks {
             true => parser.masked_objects(outputs, pre, post)?,
@@ -196,15 +206,15 @@ impl Detector {
         outputs: &[Tensor],
         reduced: Option<&[u8]>,
         mapping: &Mapping,
+        thresholds: &Thresholds,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
-        let thresholds = self.thresholds();
         let survivors = reduced
             .map(|bytes| Survivors::new(table, bytes))
             .transpose()?;
         let mut found = match &survivors {
             Some(survivors) => survivors.candidates(thresholds.score.len(), counts)?,
-            None => scan(table, outputs, self.network, &thresholds, counts)?,
+            None => scan(table, outputs, self.network, thresholds, counts)?,
         };
         if survivors.is_none() || !self.clustering.is_plain_nms() {
             found = self.clustering.thin(found, &thresholds.iou);

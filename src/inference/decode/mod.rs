@@ -33,6 +33,7 @@ pub use resolve::resolve;
 pub use values::Values;
 
 use crate::description::config::DecodeConfig;
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::cuda::Stream;
 use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail};
@@ -133,46 +134,13 @@ impl Decoder {
         }
     }
 
-    /// Sets the confidence threshold of all classes, or that of the classifier or segmentation.
-    pub fn set_threshold(&self, value: f32) {
-        match &self.task {
-            Task::Unparsed => {}
-            Task::Detect(detector) => detector.change_thresholds(|all| all.set_score(value)),
-            Task::Classify(classifier) => classifier.threshold.set(value),
-            Task::Segment(segmenter) => segmenter.threshold.set(value),
-        }
-    }
-
-    pub fn set_iou_threshold(&self, value: f32) {
-        if let Task::Detect(detector) = &self.task {
-            detector.change_thresholds(|all| all.iou.fill(value));
-        }
-    }
-
-    /// Goes back to the config's confidence thresholds.
-    pub fn restore_threshold(&self) {
-        match &self.task {
-            Task::Unparsed => {}
-            Task::Detect(detector) => {
-                detector.change_thresholds(|all| all.restore_score(&detector.configured));
-            }
-            Task::Classify(classifier) => classifier.threshold.restore(),
-            Task::Segment(segmenter) => segmenter.threshold.restore(),
-        }
-    }
-
-    pub fn restore_iou_threshold(&self) {
-        if let Task::Detect(detector) = &self.task {
-            detector.change_thresholds(|all| all.iou.clone_from(&detector.configured.iou));
-        }
-    }
-
     /// Decodes one item. `reduced` is its part of the device stage's result, if that ran.
     pub fn decode(
         &self,
         outputs: &[Tensor],
         reduced: Option<&Shared<u8>>,
         mapping: &Mapping,
+        overrides: ThresholdOverrides,
         counts: &mut Counts,
     ) -> Result<Decoded> {
         let given = outputs.iter().map(|tensor| &tensor.info);
@@ -186,13 +154,19 @@ impl Decoder {
         match &self.task {
             Task::Unparsed => Ok(Decoded::Unparsed),
             Task::Detect(detector) => detector
-                .decode(outputs, reduced.map(|bytes| &**bytes), mapping, counts)
+                .decode(
+                    outputs,
+                    reduced.map(|bytes| &**bytes),
+                    mapping,
+                    overrides,
+                    counts,
+                )
                 .map(Decoded::Detections),
             Task::Classify(classifier) => {
-                (classifier.decode(outputs, counts)).map(Decoded::Classification)
+                (classifier.decode(outputs, overrides, counts)).map(Decoded::Classification)
             }
             Task::Segment(segmenter) => {
-                (segmenter.decode(outputs, reduced, counts)).map(Decoded::Segmentation)
+                (segmenter.decode(outputs, reduced, overrides, counts)).map(Decoded::Segmentation)
             }
         }
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Counts;
 use super::scores::for_each_peak;
-use super::thresholds::Threshold;
 use super::values::{Field, Values};
 use crate::description::config::{DecodeConfig, TensorOrder};
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
 use crate::values::results::Segmentation;
@@ -61,7 +61,7 @@ pub enum Reader {
 
 pub struct Segmenter {
     pub reader: Reader,
-    pub threshold: Threshold,
+    threshold: f32,
     pub probabilities: bool,
     classes: u32,
     /// Without a threshold the best class wins even if its score is negative, as logits can be.
@@ -72,7 +72,7 @@ impl Segmenter {
     pub fn new(config: &DecodeConfig, reader: Reader) -> Self {
         Self {
             reader,
-            threshold: Threshold::new(config.segmentation_threshold),
+            threshold: config.segmentation_threshold,
             probabilities: config.segmentation_probabilities,
             classes: config.num_classes,
             takes_logits: config.layout.is_some() && config.num_classes > 1,
@@ -80,8 +80,8 @@ impl Segmenter {
     }
 
     /// What a pixel's best score must exceed.
-    pub fn floor(&self) -> f32 {
-        match self.threshold.get() {
+    pub fn floor(&self, overrides: ThresholdOverrides) -> f32 {
+        match overrides.score.unwrap_or(self.threshold) {
             0.0 if self.takes_logits => f32::NEG_INFINITY,
             threshold => threshold,
         }
@@ -91,7 +91,7 @@ impl Segmenter {
         let classes = self.classes;
         match &self.reader {
             Reader::Scores(Grid { width, height, .. }) => {
-                let floor = self.floor();
+                let floor = self.floor(ThresholdOverrides::default());
                 format!("{classes} classes on {width}x{height} pixels, scores above {floor}")
             }
             Reader::Indices(Grid { width, height, .. }) => {
@@ -105,18 +105,19 @@ impl Segmenter {
         &self,
         outputs: &[Tensor],
         reduced: Option<&Shared<u8>>,
+        overrides: ThresholdOverrides,
         counts: &mut Counts,
     ) -> Result<Segmentation> {
         let (grid, class_map, probabilities) = match &self.reader {
             Reader::Custom(parser) => {
-                let threshold = self.threshold.get();
+                let threshold = overrides.score.unwrap_or(self.threshold);
                 return parser.class_map(outputs, threshold, self.classes, self.probabilities);
             }
             Reader::Indices(grid) => (grid, self.indices(grid, outputs, counts)?, None),
             Reader::Scores(grid) => {
                 let class_map = match reduced {
                     Some(reduced) => super::device::class_map(grid, reduced, counts)?,
-                    None => self.best_classes(grid, outputs, counts)?,
+                    None => self.best_classes(grid, outputs, self.floor(overrides), counts)?,
                 };
                 let probabilities = self.probabilities.then(|| as_f32(&outputs[0]));
                 (grid, class_map, probabilities.transpose()?)
@@ -135,13 +136,14 @@ impl Segmenter {
         &self,
         grid: &Grid,
         outputs: &[Tensor],
+        floor: f32,
         counts: &mut Counts,
     ) -> Result<Shared<i32>> {
         let (mut map, mut non_finite) = (vec![0; grid.pixels()], 0);
         for_each_peak(
             &grid.field.read(outputs)?,
             map.len(),
-            self.floor(),
+            floor,
             |pixel, peak| {
                 map[pixel] = peak.column;
                 non_finite += u64::from(!peak.finite);

@@ -1,9 +1,8 @@
-//! The thresholds that can change while playing.
-
-use std::sync::atomic::{AtomicU32, Ordering};
+//! A detector's thresholds.
 
 use super::Counts;
 use super::table::ThresholdRule;
+use crate::description::spec::ThresholdOverrides;
 
 /// A detector's thresholds, one of each kind per class.
 #[derive(Clone, Debug)]
@@ -27,14 +26,17 @@ impl Thresholds {
         thresholds
     }
 
-    pub fn set_score(&mut self, value: f32) {
-        self.score.fill(value);
-        self.settle();
-    }
-
-    pub fn restore_score(&mut self, configured: &Self) {
-        self.score.clone_from(&configured.score);
-        self.lowest = configured.lowest;
+    /// These thresholds, but for those that are overridden.
+    pub fn overridden(&self, overrides: ThresholdOverrides) -> Self {
+        let mut changed = self.clone();
+        if let Some(score) = overrides.score {
+            changed.score.fill(score);
+            changed.settle();
+        }
+        if let Some(iou) = overrides.iou {
+            changed.iou.fill(iou);
+        }
+        changed
     }
 
     fn settle(&mut self) {
@@ -63,31 +65,5 @@ impl Thresholds {
         let threshold = self.score.get(class_id as usize);
         counts.unknown_class += u64::from(threshold.is_none());
         threshold.is_some_and(|&threshold| score >= threshold)
-    }
-}
-
-/// The one threshold of a classifier or a segmentation.
-#[derive(Debug)]
-pub struct Threshold {
-    configured: f32,
-    bits: AtomicU32,
-}
-
-impl Threshold {
-    pub fn new(configured: f32) -> Self {
-        let bits = configured.to_bits().into();
-        Self { configured, bits }
-    }
-
-    pub fn get(&self) -> f32 {
-        f32::from_bits(self.bits.load(Ordering::Relaxed))
-    }
-
-    pub fn set(&self, value: f32) {
-        self.bits.store(value.to_bits(), Ordering::Relaxed);
-    }
-
-    pub fn restore(&self) {
-        self.set(self.configured);
     }
 }

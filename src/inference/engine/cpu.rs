@@ -3,13 +3,19 @@
 use std::path::Path;
 
 use super::{Loading, Sources, picture_shape};
-use crate::description::config::{Config, Precision};
+use crate::description::config::Precision;
 use crate::description::model_file::{self, Content, PrivateCopy};
+use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::Device;
 use crate::foreign::onnxruntime::{self, Graph, Session};
 use crate::values::error::Result;
 
-pub fn open(path: &Path, config: &Config, sources: &Sources, loading: &Loading) -> Result<Session> {
+pub fn open(
+    path: &Path,
+    config: &ModelSpec,
+    sources: &Sources,
+    loading: &Loading,
+) -> Result<Session> {
     warn_of_gpu_keys(config, loading);
     let graph = load(path, sources)?;
     let batch_size = config.engine.batch_size as usize;
@@ -32,7 +38,7 @@ fn load(path: &Path, sources: &Sources) -> Result<Graph> {
     Ok(graph)
 }
 
-fn warn_of_gpu_keys(config: &Config, loading: &Loading) {
+fn warn_of_gpu_keys(config: &ModelSpec, loading: &Loading) {
     let engine = &config.engine;
     let keys = [
         ("network-mode", engine.precision != Precision::Fp32),
@@ -48,7 +54,7 @@ fn warn_of_gpu_keys(config: &Config, loading: &Loading) {
         ),
         (
             "disable-output-host-copy",
-            config.output.disable_host_copy && !Device::is_present(),
+            config.delivery.parser_reads_device && !Device::is_present(),
         ),
     ];
     let set: Vec<_> = keys

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::description::config::{Backend, Config, InputConfig};
+use crate::description::config::{Backend, EngineConfig, InputConfig};
 use crate::description::model_file::{self, Metadata, OnnxSummary};
+use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::custom::CustomLibrary;
 use crate::foreign::deepstream::{self, Version};
@@ -64,11 +65,11 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn open(config: &Config) -> Result<Self> {
+    pub fn open(engine: &EngineConfig) -> Result<Self> {
         let (mut library, mut absent_library) = (None, None);
-        match &config.engine.custom_lib {
+        match &engine.custom_lib {
             Some(path) if path.exists() => {
-                if config.engine.backend != Backend::Cpu && Device::is_present() {
+                if engine.backend != Backend::Cpu && Device::is_present() {
                     check_custom_library(path)?;
                 }
                 let has_angle = deepstream::abi_version()? == Version::V9;
@@ -82,21 +83,16 @@ impl Sources {
         Ok(Self {
             library,
             absent_library,
-            onnx: config
-                .engine
-                .onnx_file
-                .as_deref()
-                .map(model_file::read_onnx),
+            onnx: engine.onnx_file.as_deref().map(model_file::read_onnx),
         })
     }
 
     /// What the exporter wrote about the model.
-    pub fn metadata(&self, config: &Config) -> Metadata {
+    pub fn metadata(&self, engine: &EngineConfig) -> Metadata {
         if let Some(Ok(summary)) = &self.onnx {
             return summary.metadata.clone();
         }
-        let engine = config
-            .engine
+        let engine = engine
             .engine_file
             .as_deref()
             .and_then(|path| read_engine_file(path).ok());
@@ -106,7 +102,7 @@ impl Sources {
     }
 
     /// The ONNX file to run or build from, if the config names one.
-    pub fn onnx_file<'a>(&self, config: &'a Config) -> Result<Option<&'a Path>> {
+    pub fn onnx_file<'a>(&self, config: &'a ModelSpec) -> Result<Option<&'a Path>> {
         if let Some(summary) = &self.onnx {
             return summary
                 .as_ref()
@@ -167,7 +163,7 @@ pub enum Engine {
 }
 
 impl Engine {
-    pub fn open(config: &Config, sources: &Sources, loading: &Loading) -> Result<Self> {
+    pub fn open(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
         let obstacle = match config.engine.backend {
             Backend::Cpu => None,
             backend => match gpu_is_usable(config) {
@@ -216,7 +212,7 @@ impl Engine {
     }
 }
 
-fn gpu_is_usable(config: &Config) -> Result<()> {
+fn gpu_is_usable(config: &ModelSpec) -> Result<()> {
     Device::open(config.engine.gpu_id)?;
     TensorRt::get()?;
     cuda::compiler_version().map(drop)

@@ -1,8 +1,8 @@
 //! Whether a model's outputs can be in device memory, where nvinfer's always are.
 
+use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::Device;
-use crate::inference::engine::Engine;
-use crate::inference::runner::Wants;
+use crate::inference::engine::{Engine, Sources};
 use crate::values::error::{Error, Result, bail};
 
 pub enum DeviceTensors {
@@ -15,13 +15,23 @@ pub enum DeviceTensors {
 }
 
 impl DeviceTensors {
-    pub(super) fn of(engine: &Engine, wants: Wants, gpu_id: u32) -> Self {
+    /// Fails where the spec cannot do without any.
+    pub fn of(engine: &Engine, spec: &ModelSpec, sources: &Sources) -> Result<Self> {
+        let found = Self::find(engine, spec);
+        let has_reader = spec.delivery.tensor_meta || sources.library.is_some();
+        if spec.delivery.parser_reads_device && has_reader {
+            found.require("disable-output-host-copy")?;
+        }
+        Ok(found)
+    }
+
+    fn find(engine: &Engine, spec: &ModelSpec) -> Self {
         let obstacle = match engine {
             Engine::TensorRt(opened) => return Self::On(opened.engine.device()),
-            Engine::Cpu { .. } if !wants.device_outputs => return Self::Unneeded,
+            Engine::Cpu { .. } if !spec.delivery.device_outputs => return Self::Unneeded,
             Engine::Cpu { obstacle, .. } => obstacle,
         };
-        match (Device::open(gpu_id), obstacle) {
+        match (Device::open(spec.engine.gpu_id), obstacle) {
             (Ok(device), _) => Self::On(device),
             (Err(_), None) => Self::Unneeded,
             (Err(_), Some(obstacle)) => Self::Impossible(obstacle.clone()),

@@ -1,270 +1,271 @@
-//! A model ready to run: its preprocessing, its engine and its decoder.
+//! A model ready to run. The element, the command and users' programs all infer through it.
 
 mod device_tensors;
+mod item;
+mod open;
+mod pending;
+mod pipeline;
 mod shared;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use device_tensors::DeviceTensors;
-pub use shared::load_shared;
+use device_tensors::DeviceTensors;
+pub use item::{Item, TensorRow, TensorRows};
+pub use open::OpenedModel;
+pub use pending::{Inference, Pending};
 
-use crate::description::config::{
-    self, ColourFormat, Config, Layout, Loaded, NetworkType, ProcessMode,
-};
-use crate::foreign::onnxruntime::Interrupter;
-use crate::inference::decode::{self, Decoder};
-use crate::inference::engine::{Engine, Loading, Sources};
+pub use super::runner::{Column, Outputs};
+use crate::description::spec::{ModelSpec, Tuning};
 use crate::inference::preprocess::Preprocessor;
-use crate::inference::runner::{Batcher, CpuRunner, ExtraInputs, GpuRunner, Runner, Wants};
-use crate::values::error::{Error, Result};
+use crate::inference::runner::{BatchInput, Member, Runner, RunnerInfo};
+use crate::values::error::{Result, bail, error};
+use crate::values::image::Picture;
+use crate::values::results::{Mapping, Rect};
 use crate::values::signature::Signature;
-use crate::values::tensor::NetworkSize;
+use crate::values::tensor::{NetworkSize, Shared};
+use item::{Content, Part};
+use pending::Reading;
+use pipeline::Pipeline;
 
-/// Everything that decides which model is loaded, and how.
-#[derive(Clone)]
-pub struct Request {
-    pub config: Config,
-    /// The config file, whose keys win over the model's own metadata.
-    pub file: Option<Arc<Loaded>>,
-    /// Whether somebody reads the raw inputs and outputs.
-    pub raw_output: bool,
-}
-
-impl Request {
-    /// The error, with the config file's slips that may have caused it.
-    pub fn hinted(&self, error: Error) -> Error {
-        match &self.file {
-            Some(file) => file.hinted(error),
-            None => error,
-        }
-    }
-
-    fn wants(&self) -> Wants {
-        let (output, select) = (&self.config.output, &self.config.select);
-        let raw = self.raw_output || output.raw_file_write;
-        // For nvinfer, a model without a parser has no use for `disable-output-host-copy`.
-        let copies =
-            !output.disable_host_copy || self.config.decode.network_type == NetworkType::Other;
-        Wants {
-            host_outputs: raw || output.dump_output || (output.tensor_meta && copies),
-            device_outputs: output.tensor_meta || output.disable_host_copy,
-            inputs: raw || output.dump_input,
-            early_release: select.classifier_async && select.mode == ProcessMode::Secondary,
-        }
-    }
-}
-
-/// What replaces the config's thresholds.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Thresholds {
-    pub score: Option<f32>,
-    pub iou: Option<f32>,
-}
-
+/// A neural network with its preprocessing and its decoder, on TensorRT or on the CPU.
+///
+/// Several threads may use one at once.
 pub struct Model {
-    /// The config, completed from the model's metadata and shapes.
-    pub config: Config,
-    pub signature: Signature,
-    pub network: NetworkSize,
-    /// `None` where the input comes as ready tensors.
-    pub preprocessor: Option<Arc<Preprocessor>>,
-    pub decoder: Decoder,
-    /// For each input, whether it is filled without a tensor from upstream.
-    pub filled_inputs: Vec<bool>,
-    /// Present with a `model-instance-id`.
-    pub batcher: Option<Batcher>,
-    pub runner: Arc<dyn Runner>,
-    /// On the CPU, where one batch can take longer than a stop may.
-    pub interrupter: Option<Interrupter>,
-    pub device_tensors: DeviceTensors,
+    /// The way into a shared pipeline's batches. It is dropped before the pipeline.
+    member: Option<Member>,
+    pipeline: Arc<Pipeline>,
+    /// What [`Self::submit`] passes with each batch.
+    tuning: Arc<Tuning>,
+    warnings: Vec<String>,
 }
 
 impl Model {
-    /// Touches only what differs, since another element that shares the model may have set the rest.
-    pub fn change_thresholds(&self, from: Thresholds, to: Thresholds) {
-        match to.score {
-            same if same == from.score => {}
-            Some(value) => self.decoder.set_threshold(value),
-            None => self.decoder.restore_threshold(),
+    /// Infers on any number of items, and gives their results in order.
+    pub fn infer(&self, items: &[Item]) -> Result<Vec<Inference>> {
+        let batches: Vec<_> = items.chunks(self.batch_size()).collect();
+        let mut results = Vec::with_capacity(items.len());
+        for side_by_side in batches.chunks(self.info().lanes) {
+            let pending = side_by_side.iter().map(|batch| self.submit(batch));
+            for batch in pending.collect::<Result<Vec<_>>>()? {
+                results.extend(batch.wait()?);
+            }
         }
-        match to.iou {
-            same if same == from.iou => {}
-            Some(value) => self.decoder.set_iou_threshold(value),
-            None => self.decoder.restore_iou_threshold(),
-        }
+        Ok(results)
     }
 
-    pub fn load(request: &Request, loading: &Loading) -> Result<Self> {
-        Self::assemble(request, loading).map_err(|cause| request.hinted(cause))
+    /// Starts a batch of 1 to [`Self::batch_size`] items. On a GPU, this does not wait for it.
+    pub fn submit(&self, items: &[Item]) -> Result<Pending> {
+        self.submit_with(items, &self.tuning)
     }
 
-    fn assemble(request: &Request, loading: &Loading) -> Result<Self> {
-        let mut config = request.config.clone();
-        config.validate()?;
-        check_files(&config)?;
-        let sources = Sources::open(&config)?;
-        adopt_metadata(&mut config, request, &sources, loading);
-        let engine = Engine::open(&config, &sources, loading)?;
-        let wants = request.wants();
-        let device_tensors = DeviceTensors::of(&engine, wants, config.engine.gpu_id);
-        let has_reader = config.output.tensor_meta || sources.library.is_some();
-        if config.output.disable_host_copy && has_reader {
-            device_tensors.require("disable-output-host-copy")?;
-        }
-        let device = device_tensors.device();
-        let _for_users_code = device.map(|it| it.enter_primary()).transpose()?;
-        let signature = engine.signature().clone();
-        if signature.batches.most < config.engine.batch_size as usize {
-            loading.info(format!(
-                "The model takes batches of {} at most, so larger ones run in pieces",
-                signature.batches.most
-            ));
-        }
-        for name in config
-            .engine
-            .output_blob_names
-            .iter()
-            .filter(|name| signature.outputs.iter().all(|info| info.name != **name))
-        {
-            loading.warn(format!(
-                "output-blob-names has '{name}', which is not an output of the model"
-            ));
-        }
+    /// The most items in one batch.
+    pub fn batch_size(&self) -> usize {
+        let asked = self.spec().engine.batch_size as usize;
+        self.signature().batches.most.min(asked)
+    }
 
-        let picture = &signature.inputs[signature.picture].info;
-        // A model run as exported says by its shape that it is grey.
-        let colour_is_open = config.decode.layout.is_some()
-            && !request
-                .file
-                .as_ref()
-                .is_some_and(|file| file.sets("model-color-format"));
-        if colour_is_open && matches!(picture.dims[..], [1, _, 1..=2 | 4..] | [1..=2 | 4.., _, 1]) {
-            config.input.colour = ColourFormat::Grey;
+    /// Sets the confidence that a result needs, for all classes. `None` follows the config.
+    pub fn set_threshold(&mut self, threshold: Option<f32>) {
+        Arc::make_mut(&mut self.tuning).thresholds.score = threshold;
+    }
+
+    /// What the element would have warned of while this loaded, such as a fall to the CPU.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Runs the engine alone on full batches for about this long, with no preprocessing, copies or
+    /// decoding, and gives its items a second: the most that this model can reach here.
+    pub fn engine_rate(&self, time: Duration) -> Result<f64> {
+        self.pipeline.runner.engine_rate(time)
+    }
+
+    pub(crate) fn submit_with(&self, items: &[Item], tuning: &Arc<Tuning>) -> Result<Pending> {
+        let most = self.batch_size();
+        if !(1..=most).contains(&items.len()) {
+            bail!(Input, "a batch has 1 to {most} items, not {}", items.len());
         }
-        let mean_image = |network| {
-            config
-                .input
-                .mean_file
-                .as_deref()
-                .map(|path| config::read_mean_file(path, network))
-                .transpose()
+        let mut inputs = Vec::with_capacity(items.len());
+        let mut mappings = Vec::with_capacity(items.len());
+        let mut owners = Vec::<Arc<dyn Send + Sync>>::new();
+        for item in items {
+            let (input, mapping) = self.place(item)?;
+            inputs.push(input);
+            mappings.push(mapping);
+            // Neighbours are mostly parts of one picture or buffer.
+            if !owners
+                .last()
+                .is_some_and(|it| Arc::ptr_eq(it, item.owner()))
+            {
+                owners.push(item.owner().clone());
+            }
+        }
+        // SAFETY: the batch's size and each input's have been checked, and `Pending` keeps the
+        // owners until the inputs have been read.
+        let submitted = unsafe { self.runner().submit(&inputs, tuning.thresholds) }?;
+        let reading = Reading {
+            decoder: self.pipeline.decoder.clone(),
+            tuning: tuning.clone(),
+            mappings,
         };
-        let preprocessor = (!config.element.input_tensor_from_meta)
-            .then(|| Preprocessor::new(&config.input, picture, mean_image));
-        let preprocessor = preprocessor.transpose()?.map(Arc::new);
-        let network = preprocessor.as_ref().map_or_else(
-            || tensor_network(&config, &picture.dims),
-            |ready| ready.network(),
-        );
+        Ok(Pending::new(submitted, owners, reading))
+    }
 
-        decode::resolve(&mut config.decode, &signature.outputs, network)?;
-        let mut warnings = Vec::from_iter(missing_normalisation(&config));
-        let device_pointers = config.output.disable_host_copy && device.is_some();
-        let (library, absent) = (sources.library.clone(), sources.absent_library.as_deref());
-        let decoder = Decoder::new(
-            &config.decode,
-            &signature.outputs,
-            network,
-            library,
-            absent,
-            device_pointers,
-            &mut warnings,
-        );
-        warnings.into_iter().for_each(|text| loading.warn(text));
-        let decoder = decoder?;
+    /// What the runner reads for an item, and the way back for its results.
+    fn place(&self, item: &Item) -> Result<(BatchInput, Mapping)> {
+        match &item.0 {
+            Content::Picture(picture, part) => {
+                let frame = picture.frame();
+                let size = frame.image.size();
+                let preprocessor = self.preprocessor()?;
+                let placement = match *part {
+                    Part::Whole => preprocessor.place(size, None),
+                    Part::Upright(rect) => preprocessor.place(size, Some(rect)),
+                    Part::Turned { rect, angle } => preprocessor.place_turned(size, rect, angle),
+                };
+                let placement = placement
+                    .ok_or_else(|| error!(Input, "the item {part:?} has no pixels to infer on"))?;
+                Ok((BatchInput::Picture(frame, placement), placement.mapping()))
+            }
+            Content::Tensors(tensors, mapping) => {
+                let checked = tensors.rows.iter().map(|row| self.check_row(row));
+                Ok((BatchInput::Rows(checked.collect::<Result<_>>()?), *mapping))
+            }
+        }
+    }
 
-        let extra = ExtraInputs::new(&config, &signature, network, sources.library.as_deref())?;
-        let filled_inputs = (0..signature.inputs.len())
-            .map(|input| extra.fills(input))
-            .collect();
-        let feed = preprocessor.clone();
-        let interrupter = match &engine {
-            Engine::Cpu { session, .. } => Some(session.interrupter.clone()),
-            Engine::TensorRt(_) => None,
-        };
-        let runner: Arc<dyn Runner> = match engine {
-            Engine::TensorRt(opened) => Arc::new(GpuRunner::new(
-                opened, feed, &decoder, extra, wants, &config, loading,
-            )?),
-            Engine::Cpu { session, .. } => Arc::new(CpuRunner::new(
-                session,
-                feed,
-                extra,
-                wants,
-                config.engine.gpu_id,
-                device,
-            )?),
-        };
-        let batcher = config
-            .element
-            .model_instance_id
-            .as_ref()
-            .map(|_| Batcher::new(runner.clone(), signature.batches.most));
-        Ok(Self {
-            batcher: batcher.transpose()?,
-            config,
-            signature,
-            network,
-            preprocessor,
-            decoder,
-            filled_inputs,
-            runner,
-            interrupter,
-            device_tensors,
-        })
+    fn check_row(&self, row: &TensorRow) -> Result<(usize, u64)> {
+        match self.signature().inputs.get(row.input) {
+            Some(input) if row.bytes >= input.info.bytes() => Ok((row.input, row.address)),
+            _ => bail!(Input, "{} bytes do not fill input {}", row.bytes, row.input),
+        }
+    }
+
+    fn runner(&self) -> &dyn Runner {
+        match &self.member {
+            Some(member) => member,
+            None => &*self.pipeline.runner,
+        }
     }
 }
 
-fn adopt_metadata(config: &mut Config, request: &Request, sources: &Sources, loading: &Loading) {
-    let Some(asked) = config.decode.layout else {
-        return;
-    };
-    let warnings = config.adopt(&sources.metadata(config), request.file.as_deref());
-    warnings.into_iter().for_each(|text| loading.warn(text));
-    // The `decoder` property wins over the metadata, as the file's key does.
-    if asked != Layout::Auto {
-        config.decode.layout = Some(asked);
+/// What the front ends need to know of a model.
+impl Model {
+    pub(crate) fn spec(&self) -> &ModelSpec {
+        &self.pipeline.spec
+    }
+
+    pub(crate) fn signature(&self) -> &Signature {
+        &self.pipeline.signature
+    }
+
+    pub(crate) fn network(&self) -> NetworkSize {
+        self.pipeline.network
+    }
+
+    pub(crate) fn info(&self) -> &RunnerInfo {
+        self.runner().info()
+    }
+
+    pub(crate) fn sizes_in_preparation(&self) -> usize {
+        self.runner().sizes_in_preparation()
+    }
+
+    pub(crate) fn preprocessor(&self) -> Result<&Preprocessor> {
+        let preprocessor = self.pipeline.preprocessor.as_deref();
+        preprocessor.ok_or_else(|| error!(Input, "this model takes tensors, not pictures"))
+    }
+
+    pub(crate) fn describe_decoding(&self) -> String {
+        self.pipeline.decoder.describe()
+    }
+
+    /// Whether a frame of this size, or this box of it, leaves any pixels to infer on.
+    pub(crate) fn has_pixels(&self, frame: [u32; 2], crop: Option<Rect>) -> bool {
+        let preprocessor = self.pipeline.preprocessor.as_ref();
+        preprocessor.is_some_and(|it| it.place(frame, crop).is_some())
+    }
+
+    /// A grey picture of the network's size, or zeros where the model takes ready tensors.
+    pub(crate) fn blank_item(&self) -> Result<Item> {
+        let NetworkSize { width, height, .. } = self.network();
+        if self.pipeline.preprocessor.is_some() {
+            // nvinfer's sampling crops to even sizes.
+            let [width, height] = [width, height].map(|size| size.next_multiple_of(2));
+            let pixels = vec![128; width as usize * height as usize * 3];
+            return Ok(Item::whole(&Picture::rgb(width, height, pixels)?));
+        }
+        let inputs = &self.signature().inputs;
+        let bytes = inputs.iter().map(|input| input.info.bytes()).max();
+        let zeros = Shared::from(vec![0; bytes.unwrap_or_default()]);
+        let open = (0..inputs.len()).filter(|&input| !self.fills_input(input));
+        let mapping = Mapping::unscaled([width, height]);
+        Ok(Item::tensors(TensorRows::on_host(open, zeros), mapping))
+    }
+
+    /// The way back from the network to this item's frame.
+    pub(crate) fn mapping_of(&self, item: &Item) -> Result<Mapping> {
+        Ok(self.place(item)?.1)
+    }
+
+    /// Whether this input is filled without a tensor from upstream.
+    pub(crate) fn fills_input(&self, input: usize) -> bool {
+        self.pipeline.filled_inputs[input]
+    }
+
+    /// Fails where `what` would hand out NULL device pointers that nobody has agreed to.
+    pub(crate) fn require_device_tensors(&self, what: &str) -> Result<()> {
+        self.pipeline.device_tensors.require(what)
+    }
+
+    /// Makes a thread of ours fit for users' code: as on nvinfer's, the primary context is current.
+    pub(crate) fn prepare_this_thread(&self) -> Result<()> {
+        let device = self.pipeline.device_tensors.device();
+        device.map_or(Ok(()), |device| device.bind_primary())
+    }
+
+    #[cfg(test)]
+    pub(crate) fn shares_engine_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.pipeline, &other.pipeline)
     }
 }
 
-/// The exports of DETR and RF-DETR do not say that their input must be normalised.
-fn missing_normalisation(config: &Config) -> Option<String> {
-    let (input, layout) = (&config.input, config.decode.layout?);
-    let is_plain = [&input.mean, &input.deviation, &input.offsets]
-        .iter()
-        .all(|values| values.is_empty())
-        && input.mean_file.is_none();
-    let needs_it =
-        matches!(layout, Layout::Detr | Layout::RfDetr) && !config.element.input_tensor_from_meta;
-    (is_plain && needs_it).then(|| {
-        format!(
-            "The decoder is {layout}, and the input is not normalised. DETR and RF-DETR need the config keys \
-             input-mean=0.485;0.456;0.406 and input-std=0.229;0.224;0.225. RT-DETR and D-FINE do not: \
-             input-mean=0;0;0 silences this"
-        )
-    })
-}
-
-/// Finds what is wrong with the small files before an engine build takes minutes.
-pub fn check_files(config: &Config) -> Result<()> {
-    if let Some(path) = config
-        .decode
-        .label_file
-        .as_deref()
-        .filter(|_| config.decode.network_type != NetworkType::Other)
-    {
-        config::Labels::read(path)?;
+/// Batches across the users of a shared engine. Without one, only `stop` does anything.
+impl Model {
+    /// Makes the others wait for this user's items.
+    pub(crate) fn expect_items(&self) {
+        if let Some(member) = &self.member {
+            member.expect();
+        }
     }
-    Ok(())
-}
 
-/// With ready tensors, parsers still get a network size: `infer-dims`, or the input read as CHW.
-fn tensor_network(config: &Config, dims: &[usize]) -> NetworkSize {
-    let dim = |index: usize| dims.get(index).map_or(0, |&size| size as u32);
-    let [channels, height, width] = config.input.infer_dims.unwrap_or([dim(0), dim(1), dim(2)]);
-    NetworkSize {
-        width,
-        height,
-        channels,
+    /// Lets them go on without it, until it has an item again.
+    pub(crate) fn step_back(&self) {
+        if let Some(member) = &self.member {
+            member.step_back();
+        }
+    }
+
+    /// As [`Self::step_back`], and ends its own wait for their items.
+    pub(crate) fn hurry(&self) {
+        if let Some(member) = &self.member {
+            member.step_back();
+            member.hurry();
+        }
+    }
+
+    /// Cuts the work in flight short for good, unless others use the engine too.
+    pub(crate) fn stop(&self) {
+        self.hurry();
+        self.runner().interrupt();
+    }
+
+    /// Cuts the work in flight short for every user of the engine: the process is ending.
+    pub(crate) fn stop_for_all(&self) {
+        self.hurry();
+        self.pipeline.runner.interrupt();
     }
 }

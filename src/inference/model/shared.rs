@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use super::{Model, Request, Thresholds};
-use crate::description::config::{DecodeConfig, EngineConfig, InputConfig};
-use crate::inference::engine::Loading;
-use crate::inference::runner::Wants;
+use super::Pipeline;
+use crate::description::spec::ModelSpec;
+use crate::inference::engine::{Loading, Sources};
 use crate::values::error::{Error, Result};
+use crate::values::log::LOAD;
 
 /// How often an element that waits for another's load looks whether its own is cancelled.
 const CANCEL_POLL: Duration = Duration::from_millis(20);
@@ -20,13 +20,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(20);
 /// What elements must agree on to share a model.
 #[derive(PartialEq)]
 struct Identity {
-    engine: EngineConfig,
-    input: InputConfig,
-    decode: DecodeConfig,
-    thresholds: Thresholds,
-    wants: Wants,
-    /// Ready tensors, replayed inputs, replayed outputs.
-    feed: [bool; 3],
+    spec: ModelSpec,
     /// A file that was replaced is another model.
     files: [Option<FileVersion>; 3],
 }
@@ -49,7 +43,7 @@ impl FileVersion {
     }
 }
 
-type Instances = Arc<Mutex<Vec<(Identity, Weak<Model>)>>>;
+type Instances = Arc<Mutex<Vec<(Identity, Weak<Pipeline>)>>>;
 
 /// Each id has a lock of its own, held while its model loads.
 static INSTANCES: Mutex<BTreeMap<String, Instances>> = Mutex::new(BTreeMap::new());
@@ -67,39 +61,25 @@ fn instances_of(id: &str) -> Instances {
     all.entry(id.into()).or_default().clone()
 }
 
-/// Loads a model, or with a `model-instance-id` joins the one that is loaded.
-pub fn load_shared(
-    request: &Request,
-    thresholds: Thresholds,
+/// Loads a pipeline, or with a `model-instance-id` finds the one that is loaded. Also tells
+/// whether it had to be loaded apart from others with that id.
+pub fn load(
+    spec: ModelSpec,
+    sources: &Sources,
     loading: &Loading,
-) -> Result<Arc<Model>> {
-    let load = || {
-        let model = Model::load(request, loading)?;
-        model.change_thresholds(Thresholds::default(), thresholds);
-        Ok(Arc::new(model))
+) -> Result<(Arc<Pipeline>, bool)> {
+    let Some(id) = &spec.instance_id.clone() else {
+        return Ok((Arc::new(Pipeline::load(spec, sources, loading)?), false));
     };
-    let config = &request.config;
-    let Some(id) = &config.element.model_instance_id else {
-        return load();
-    };
-    let engine = &config.engine;
+    let engine = &spec.engine;
+    let files = [
+        engine.onnx_file.as_ref().or(engine.engine_file.as_ref()),
+        spec.decode.label_file.as_ref(),
+        spec.input.mean_file.as_ref(),
+    ];
     let identity = Identity {
-        engine: engine.clone(),
-        input: config.input.clone(),
-        decode: config.decode.clone(),
-        thresholds,
-        wants: request.wants(),
-        feed: [
-            config.element.input_tensor_from_meta,
-            config.output.overwrite_input,
-            config.output.overwrite_output,
-        ],
-        files: [
-            engine.onnx_file.as_ref().or(engine.engine_file.as_ref()),
-            config.decode.label_file.as_ref(),
-            config.input.mean_file.as_ref(),
-        ]
-        .map(FileVersion::of),
+        files: files.map(FileVersion::of),
+        spec: spec.clone(),
     };
     let instances = instances_of(id);
     let mut instances = loop {
@@ -109,18 +89,14 @@ pub fn load_shared(
             None => {}
         }
     };
-    instances.retain(|(_, model)| model.strong_count() > 0);
-    if let Some(model) = instances
-        .iter()
-        .find(|(known, _)| *known == identity)
-        .and_then(|(_, model)| model.upgrade())
-    {
-        return Ok(model);
+    instances.retain(|(_, pipeline)| pipeline.strong_count() > 0);
+    let equal = instances.iter().find(|(known, _)| *known == identity);
+    if let Some(pipeline) = equal.and_then(|(_, pipeline)| pipeline.upgrade()) {
+        gst::debug!(LOAD, "Joining the model with the id '{id}'");
+        return Ok((pipeline, false));
     }
-    if !instances.is_empty() {
-        loading.warn(format!("model-instance-id '{id}' is in use with another model or other settings, so this one is loaded apart"));
-    }
-    let model = load()?;
-    instances.push((identity, Arc::downgrade(&model)));
-    Ok(model)
+    let is_apart = !instances.is_empty();
+    let pipeline = Arc::new(Pipeline::load(spec, sources, loading)?);
+    instances.push((identity, Arc::downgrade(&pipeline)));
+    Ok((pipeline, is_apart))
 }

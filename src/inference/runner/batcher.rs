@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use once_cell::sync::OnceCell;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Item, Outputs, Pending, Runner, Traits};
+use super::{BatchInput, Outputs, Runner, RunnerInfo, Submitted};
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::exit::{self, Busy, Task};
 use crate::foreign::threads;
 use crate::values::error::{ErrorKind, Result, error};
@@ -19,10 +20,11 @@ use crate::values::error::{ErrorKind, Result, error};
 const SILENT_AFTER: Duration = Duration::from_secs(1);
 
 /// A batch, and one request's items in it.
-type Answer = OnceCell<Result<(Arc<dyn Pending>, Range<usize>)>>;
+type Answer = OnceCell<Result<(Arc<dyn Submitted>, Range<usize>)>>;
 
 struct Request {
-    items: Vec<Item>,
+    items: Vec<BatchInput>,
+    thresholds: ThresholdOverrides,
     due: Instant,
     answer: Arc<Answer>,
 }
@@ -35,6 +37,39 @@ struct State {
     expected: BTreeMap<u64, Instant>,
     joined: u64,
     closed: bool,
+}
+
+impl State {
+    /// The oldest request, and those after it that fit and have its thresholds: the GPU decodes a
+    /// batch with one set of them.
+    fn take_batch(&mut self, batch_size: usize) -> Vec<Request> {
+        let mut batch = Vec::<Request>::new();
+        let mut room = batch_size;
+        let mut next = 0;
+        while let Some(request) = self.requests.get(next) {
+            if batch
+                .first()
+                .is_some_and(|first| first.thresholds != request.thresholds)
+            {
+                next += 1;
+                continue;
+            }
+            if request.items.len() > room {
+                break;
+            }
+            room -= request.items.len();
+            batch.extend(self.requests.remove(next));
+        }
+        self.items -= batch_size - room;
+        // The rest were ripe as well, and must not wait for those that have just been served.
+        if next > 0 {
+            let now = Instant::now();
+            self.requests
+                .iter_mut()
+                .for_each(|request| request.due = now);
+        }
+        batch
+    }
 }
 
 struct Queue {
@@ -74,13 +109,13 @@ impl Batcher {
     pub fn join(&self, timeout: Duration) -> Member {
         let mut state = self.queue.state.lock();
         state.joined += 1;
-        let mut traits = self.queue.runner.traits().clone();
-        traits.latency += timeout;
+        let mut info = self.queue.runner.info().clone();
+        info.latency += timeout;
         Member {
             id: state.joined,
             queue: self.queue.clone(),
             timeout,
-            traits,
+            info,
         }
     }
 }
@@ -136,15 +171,7 @@ impl Queue {
                 Some(due) => _ = self.changed.wait_until(&mut state, due),
             }
         }
-        let mut room = self.batch_size;
-        let fits = |request: &&Request| {
-            room.checked_sub(request.items.len())
-                .inspect(|left| room = *left)
-                .is_some()
-        };
-        let count = state.requests.iter().take_while(fits).count();
-        state.items -= self.batch_size - room;
-        Some(state.requests.drain(..count).collect())
+        Some(state.take_batch(self.batch_size))
     }
 
     fn run(&self, requests: &[Request]) {
@@ -152,15 +179,18 @@ impl Queue {
             .iter()
             .flat_map(|request| request.items.iter().cloned())
             .collect();
+        let thresholds = requests[0].thresholds;
         // SAFETY: each member keeps its items' memory until it has its answer, and has waited for it.
-        let submitted = catch_unwind(AssertUnwindSafe(|| unsafe { self.runner.submit(&items) }));
+        let submitted = catch_unwind(AssertUnwindSafe(|| unsafe {
+            self.runner.submit(&items, thresholds)
+        }));
         match submitted.unwrap_or_else(|_| Err(error!(Runtime, "the batching thread panicked"))) {
             // One stream's bad buffer must not fail the others.
             Err(cause) if cause.kind == ErrorKind::Input && requests.len() > 1 => {
                 requests.chunks(1).for_each(|request| self.run(request))
             }
             outcome => {
-                let (outcome, mut first) = (outcome.map(Arc::<dyn Pending>::from), 0);
+                let (outcome, mut first) = (outcome.map(Arc::<dyn Submitted>::from), 0);
                 for request in requests {
                     let range = first..first + request.items.len();
                     first = range.end;
@@ -178,7 +208,7 @@ pub struct Member {
     id: u64,
     queue: Arc<Queue>,
     timeout: Duration,
-    traits: Traits,
+    info: RunnerInfo,
 }
 
 impl Member {
@@ -201,7 +231,11 @@ impl Member {
 }
 
 impl Runner for Member {
-    unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
+    unsafe fn submit(
+        &self,
+        items: &[BatchInput],
+        thresholds: ThresholdOverrides,
+    ) -> Result<Box<dyn Submitted>> {
         let answer = Arc::<Answer>::default();
         let mut state = self.queue.state.lock();
         let now = Instant::now();
@@ -211,6 +245,7 @@ impl Runner for Member {
         state.items += items.len();
         state.requests.push_back(Request {
             items: items.to_vec(),
+            thresholds,
             due,
             answer: answer.clone(),
         });
@@ -220,8 +255,16 @@ impl Runner for Member {
         Ok(Box::new(Share(answer, self.queue.clone())))
     }
 
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &RunnerInfo {
+        &self.info
+    }
+
+    fn engine_rate(&self, time: Duration) -> Result<f64> {
+        self.queue.runner.engine_rate(time)
+    }
+
+    fn sizes_in_preparation(&self) -> usize {
+        self.queue.runner.sizes_in_preparation()
     }
 }
 
@@ -234,7 +277,7 @@ impl Drop for Member {
 struct Share(Arc<Answer>, Arc<Queue>);
 
 impl Share {
-    fn answer(&self) -> Result<&(Arc<dyn Pending>, Range<usize>)> {
+    fn answer(&self) -> Result<&(Arc<dyn Submitted>, Range<usize>)> {
         let answer = self
             .0
             .get()
@@ -243,7 +286,7 @@ impl Share {
     }
 }
 
-impl Pending for Share {
+impl Submitted for Share {
     fn wait_for_inputs(&self) -> Result<()> {
         self.answer()?.0.wait_for_inputs()
     }

@@ -1,11 +1,14 @@
 //! The CPU backend: each batch runs to its end on the thread that submits it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::Stages;
 use super::transfer::{Downloader, Uploader};
-use super::{Column, ExtraInputs, Item, Outputs, Pending, Runner, Traits, Wants};
+use super::{BatchInput, Column, ExtraInputs, Outputs, Runner, RunnerInfo, Submitted};
+use crate::description::spec::{Delivery, ModelSpec, ThresholdOverrides};
 use crate::foreign::cuda::Device;
 use crate::foreign::onnxruntime;
 use crate::inference::preprocess::Preprocessor;
@@ -15,26 +18,25 @@ use crate::values::tensor::Shared;
 
 pub struct CpuRunner {
     state: Mutex<(onnxruntime::Session, Downloader)>,
+    interrupter: onnxruntime::Interrupter,
     uploader: Option<Uploader>,
     signature: Signature,
     preprocessor: Option<Arc<Preprocessor>>,
     extra: ExtraInputs,
-    wants: Wants,
-    traits: Traits,
+    delivery: Delivery,
+    info: RunnerInfo,
 }
 
 impl CpuRunner {
     pub fn new(
         session: onnxruntime::Session,
-        preprocessor: Option<Arc<Preprocessor>>,
-        extra: ExtraInputs,
-        wants: Wants,
-        gpu_id: u32,
+        stages: Stages,
+        spec: &ModelSpec,
         upload_to: Option<Device>,
     ) -> Result<Self> {
         let signature = session.signature().clone();
         let batches = signature.batches;
-        let traits = Traits {
+        let info = RunnerInfo {
             description: "ONNX Runtime on the CPU".into(),
             lanes: 1,
             latency: session.trial_time * (batches.most / batches.least) as u32,
@@ -47,13 +49,14 @@ impl CpuRunner {
         };
         let uploader = upload_to.map(|device| Uploader::new(device, batches.most));
         Ok(Self {
-            state: Mutex::new((session, Downloader::new(gpu_id))),
+            interrupter: session.interrupter.clone(),
+            state: Mutex::new((session, Downloader::new(spec.engine.gpu_id))),
             uploader: uploader.transpose()?,
             signature,
-            preprocessor,
-            extra,
-            wants,
-            traits,
+            preprocessor: stages.preprocessor,
+            extra: stages.extra,
+            delivery: spec.delivery,
+            info,
         })
     }
 
@@ -61,7 +64,7 @@ impl CpuRunner {
     /// The items' memory must be valid.
     unsafe fn fill(
         &self,
-        items: &[Item],
+        items: &[BatchInput],
         inputs: &mut [&mut [u8]],
         downloader: &mut Downloader,
     ) -> Result<()> {
@@ -79,7 +82,7 @@ impl CpuRunner {
                 position * bytes..(position + 1) * bytes
             };
             match item {
-                Item::Picture(frame, placement) => {
+                BatchInput::Picture(frame, placement) => {
                     let preprocessor = self
                         .preprocessor
                         .as_ref()
@@ -91,7 +94,7 @@ impl CpuRunner {
                         preprocessor.run_on_cpu(&job, &mut inputs[picture][part(picture)]);
                     }
                 }
-                Item::Rows(rows) => {
+                BatchInput::Rows(rows) => {
                     for &(input, address) in rows {
                         if let Some(out) = inputs[input].get_mut(part(input)) {
                             // SAFETY: by the caller.
@@ -106,13 +109,17 @@ impl CpuRunner {
 }
 
 impl Runner for CpuRunner {
-    unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>> {
+    unsafe fn submit(
+        &self,
+        items: &[BatchInput],
+        _: ThresholdOverrides,
+    ) -> Result<Box<dyn Submitted>> {
         let (session, downloader) = &mut *self.state.lock();
         let mut inputs = Vec::new();
         let outputs = session.run(items.len().max(self.signature.batches.least), |data| {
             // SAFETY: by the caller.
             unsafe { self.fill(items, data, downloader) }?;
-            if self.wants.inputs {
+            if self.delivery.inputs {
                 let copies = self.signature.inputs.iter().zip(data).map(|(input, data)| {
                     Ok(Column {
                         info: input.info.clone(),
@@ -146,8 +153,24 @@ impl Runner for CpuRunner {
         }))
     }
 
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &RunnerInfo {
+        &self.info
+    }
+
+    fn engine_rate(&self, time: Duration) -> Result<f64> {
+        let session = &mut self.state.lock().0;
+        let batch = self.signature.batches.most;
+        let began = Instant::now();
+        let mut items = 0;
+        while items == 0 || began.elapsed() < time {
+            session.run(batch, |_| Ok(()))?;
+            items += batch;
+        }
+        Ok(items as f64 / began.elapsed().as_secs_f64())
+    }
+
+    fn interrupt(&self) {
+        self.interrupter.interrupt();
     }
 }
 
@@ -160,7 +183,7 @@ fn copy_of(data: &[u8], bytes: usize) -> Result<Shared<u8>> {
     Ok(Shared::from(words).cast().slice(0..bytes))
 }
 
-impl Pending for Outputs {
+impl Submitted for Outputs {
     fn wait_for_inputs(&self) -> Result<()> {
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Item;
-use crate::description::config::{Config, ExtraInput, Layout};
+use super::BatchInput;
+use crate::description::config::{ExtraInput, Layout};
+use crate::description::spec::{Feed, ModelSpec};
 use crate::foreign::custom::CustomLibrary;
 use crate::values::error::{Result, bail};
 use crate::values::results::Source;
@@ -23,7 +24,7 @@ pub struct ExtraInputs {
 
 impl ExtraInputs {
     pub fn new(
-        config: &Config,
+        config: &ModelSpec,
         signature: &Signature,
         network: NetworkSize,
         library: Option<&CustomLibrary>,
@@ -96,7 +97,7 @@ impl ExtraInputs {
                     open.into_iter()
                         .zip(inputs.into_iter().map(|(_, bytes)| bytes)),
                 );
-            } else if !config.element.input_tensor_from_meta {
+            } else if config.feed != Feed::Tensors {
                 bail!(
                     Config,
                     "nothing fills the model's input {}: set extra-inputs, or export NvDsInferInitializeInputLayers from custom-lib-path",
@@ -112,9 +113,9 @@ impl ExtraInputs {
     }
 
     /// Writes each item's width and height to its part of `out`.
-    pub(super) fn write_sizes(items: &[Item], info: &TensorInfo, out: &mut [u8]) {
+    pub(super) fn write_sizes(items: &[BatchInput], info: &TensorInfo, out: &mut [u8]) {
         for (item, out) in items.iter().zip(out.chunks_exact_mut(info.bytes())) {
-            if let Item::Picture(_, placement) = item {
+            if let BatchInput::Picture(_, placement) = item {
                 let mapping = placement.mapping();
                 let size = match mapping.source {
                     Source::Object(rect) => [rect.width, rect.height].map(f64::from),

@@ -4,6 +4,7 @@ mod batcher;
 mod cpu;
 mod extra_inputs;
 mod gpu;
+mod lanes;
 mod transfer;
 
 use std::ops::Range;
@@ -13,39 +14,52 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 pub use batcher::{Batcher, Member};
-pub use cpu::CpuRunner;
+use cpu::CpuRunner;
 pub use extra_inputs::ExtraInputs;
-pub use gpu::GpuRunner;
+use gpu::GpuRunner;
 
-use crate::inference::preprocess::Placement;
+use crate::description::spec::{ModelSpec, ThresholdOverrides};
+use crate::foreign::cuda::Device;
+use crate::inference::decode::Decoder;
+use crate::inference::engine::{Engine, Loading};
+use crate::inference::preprocess::{Placement, Preprocessor};
 use crate::values::error::Result;
 use crate::values::image::Frame;
 use crate::values::tensor::{Shared, Tensor, TensorInfo};
 
-/// One entry of a batch. All items of a batch are of one kind.
+/// Where one item of a batch is. It owns nothing.
 #[derive(Clone, Debug)]
-pub enum Item {
+pub enum BatchInput {
     Picture(Frame, Placement),
     /// Ready tensors: an input's index, and the host or device address of this item's data.
     Rows(SmallVec<[(usize, u64); 1]>),
 }
 
-/// What must come back from a batch, besides what the decoder needs.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Wants {
-    /// Every output, on the host.
-    pub host_outputs: bool,
-    /// Every output, in device memory that outlives the lane's next batch.
-    pub device_outputs: bool,
-    /// Every input, on the host.
-    pub inputs: bool,
-    /// [`Pending::wait_for_inputs`] should return before inference ends.
-    pub early_release: bool,
+/// What a runner works with, besides its engine.
+pub struct Stages<'a> {
+    /// `None` where the input comes as ready tensors.
+    pub preprocessor: Option<Arc<Preprocessor>>,
+    pub decoder: &'a Decoder,
+    pub extra: ExtraInputs,
 }
 
-/// What the element needs to know to keep a runner busy.
+/// The runner for this engine. On the CPU, it uploads its outputs to `device`.
+pub fn start(
+    engine: Engine,
+    stages: Stages,
+    spec: &ModelSpec,
+    device: Option<Device>,
+    loading: &Loading,
+) -> Result<Arc<dyn Runner>> {
+    Ok(match engine {
+        Engine::TensorRt(opened) => Arc::new(GpuRunner::new(opened, stages, spec, loading)?),
+        Engine::Cpu { session, .. } => Arc::new(CpuRunner::new(session, stages, spec, device)?),
+    })
+}
+
+/// What a caller needs to know to keep a runner busy.
 #[derive(Clone, Debug)]
-pub struct Traits {
+pub struct RunnerInfo {
     pub description: String,
     pub lanes: usize,
     /// The time of one full batch on an idle runner.
@@ -61,13 +75,28 @@ pub trait Runner: Send + Sync {
     ///
     /// # Safety
     /// The items' memory must stay valid until the result is dropped or has been waited for.
-    unsafe fn submit(&self, items: &[Item]) -> Result<Box<dyn Pending>>;
+    unsafe fn submit(
+        &self,
+        items: &[BatchInput],
+        thresholds: ThresholdOverrides,
+    ) -> Result<Box<dyn Submitted>>;
 
-    fn traits(&self) -> &Traits;
+    fn info(&self) -> &RunnerInfo;
+
+    /// The items a second of the engine alone, on full batches.
+    fn engine_rate(&self, time: Duration) -> Result<f64>;
+
+    /// Batch sizes that another thread is making ready. Their batches are padded meanwhile.
+    fn sizes_in_preparation(&self) -> usize {
+        0
+    }
+
+    /// Ends a batch that could outlast a stop, and fails all later ones.
+    fn interrupt(&self) {}
 }
 
 /// A batch under way. Dropping it waits until the items' memory has been read.
-pub trait Pending: Send + Sync {
+pub trait Submitted: Send + Sync {
     fn wait_for_inputs(&self) -> Result<()>;
     fn is_done(&self) -> Result<bool>;
     fn wait(&self) -> Result<Outputs>;
@@ -109,7 +138,7 @@ impl Column {
 pub struct Outputs {
     pub count: usize,
     pub outputs: Vec<Column>,
-    /// Empty unless [`Wants::inputs`].
+    /// Empty unless the spec's delivery has them.
     pub inputs: Vec<Column>,
     /// What the decoder's device stage made, in equal parts for each item.
     reduced: Option<Shared<u8>>,

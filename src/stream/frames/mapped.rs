@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::Arc;
 
 use gst::ffi;
 use once_cell::sync::Lazy;
@@ -10,7 +11,7 @@ use super::video;
 use crate::foreign::deepstream::{self, SurfaceMemory, Surfaces};
 use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
-use crate::values::image::{Frame, Memory};
+use crate::values::image::{Frame, Memory, Picture};
 
 /// `GST_MAP_CUDA`: asks CUDAMemory for its device address instead of a download.
 const MAP_CUDA: ffi::GstMapFlags = ffi::GST_MAP_FLAG_LAST << 1;
@@ -60,6 +61,8 @@ struct Mapping {
 
 // SAFETY: GStreamer allows unmapping on another thread.
 unsafe impl Send for Mapping {}
+// SAFETY: a shared reference only reads the address and the size.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// Several memories are copied into one. The buffer stays as it is.
@@ -178,6 +181,12 @@ impl Frames {
             _mappings: vec![mapping],
             _buffer: buffer.clone(),
         })
+    }
+
+    /// The picture keeps the mapping, and so a reference to the buffer.
+    pub fn picture(self: &Arc<Self>, index: usize) -> Option<Picture> {
+        // SAFETY: the frame was checked against memory that stays mapped while `self` lives.
+        Some(unsafe { Picture::from_raw(*self.get(index)?, self.clone()) })
     }
 
     pub fn get(&self, index: usize) -> Option<&Frame> {

@@ -56,6 +56,8 @@ fn a_full_disk_is_an_error() {
         .with("results-file", "/dev/full")
         .playing(&caps());
     rig.push(numbered(0));
+    // A device is written behind the stream, so its failure shows with whatever comes next.
+    rig.harness.push_event(gst::event::Eos::new());
     assert_mentions(rig.only_error().message(), &["cannot write to /dev/full"]);
 }
 

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use crate::foreign::deepstream::LayerInfo;
 use crate::front::element::RsInfer;
 use crate::inference::model::Model;
+use crate::values::tensor::NetworkSize;
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
@@ -29,14 +30,14 @@ unsafe extern "C" fn observe(
 ) {
     PIXELS.get_or_init(|| {
         let model = ELEMENT.get()?.upgrade()?.model()?;
-        let input = &model.signature.inputs[model.signature.picture].info;
+        let input = &model.signature().inputs[model.signature().picture].info;
         // SAFETY: the element lends `count` layers, each with the host data of at least one item.
         let tensor = unsafe {
             let mut layers = std::slice::from_raw_parts(layers, count as usize).iter();
             let layer = layers.find(|layer| layer.binding as usize == input.binding)?;
             std::slice::from_raw_parts(layer.buffer.cast::<u8>(), input.bytes())
         };
-        Some(model.preprocessor.as_ref()?.picture(tensor))
+        Some(model.preprocessor().ok()?.picture(tensor))
     });
 }
 
@@ -80,7 +81,7 @@ impl NetworkInput {
     }
 
     fn encode(&self, pixels: &[u8], model: &Model) -> Result<gst::Buffer> {
-        let (width, height) = (model.network.width, model.network.height);
+        let NetworkSize { width, height, .. } = model.network();
         // Unlike RGB, its rows need no padding.
         let info = VideoInfo::builder(VideoFormat::Rgbx, width, height).build()?;
         let padded = pixels.as_chunks().0.iter();

@@ -1,6 +1,5 @@
 //! Elements with one `model-instance-id`.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::front::element::RsInfer;
@@ -38,7 +37,7 @@ fn share_a_model(first: &Rig, second: &Rig) -> bool {
             .model()
             .unwrap()
     };
-    Arc::ptr_eq(&model(first), &model(second))
+    model(first).shares_engine_with(&model(second))
 }
 
 const CENSUS: &str = "onnx-file=census.onnx network-type=100 output-tensor-meta=1";
@@ -147,14 +146,8 @@ fn members_keep_their_own_id_interval_and_class_filter() {
 fn other_settings_under_one_id_get_a_model_of_their_own() {
     let folder = Folder::new();
     let mut first = member(Cpu, &folder, &[SPOTS]).playing(&caps());
-    for (keys, threshold) in [
-        ("onnx-file=spots-right.onnx", "-1"),
-        ("offsets=9;9;9", "-1"),
-        ("", "0.9"),
-    ] {
-        let mut other = member(Cpu, &folder, &[SPOTS, keys])
-            .with("threshold", threshold)
-            .playing(&caps());
+    for keys in ["onnx-file=spots-right.onnx", "offsets=9;9;9"] {
+        let mut other = member(Cpu, &folder, &[SPOTS, keys]).playing(&caps());
         other.warning_about("is in use with another model or other settings");
         assert!(!share_a_model(&first, &other));
         assert_eq!(labels(&first.process(picture(&[[128, 0, 0]]))), ["red"]);
@@ -162,15 +155,16 @@ fn other_settings_under_one_id_get_a_model_of_their_own() {
 }
 
 #[test]
-fn a_threshold_set_while_playing_applies_to_all_members_and_later_ones() {
+fn a_threshold_changes_only_its_own_elements_results() {
     let folder = Folder::new();
-    let [first, second] = members(Cpu, &folder, &[SPOTS]);
-    first.set("threshold", "0.9");
-    second.set("nms-iou-threshold", "0.5");
-    let [later] = members(Cpu, &folder, &[SPOTS]);
-    for mut rig in [first, second, later] {
-        assert_eq!(labels(&rig.process(picture(&[[128, 255, 0]]))), ["green"]);
-    }
+    let [mut strict, mut other] = members(Cpu, &folder, &[SPOTS]);
+    strict.set("threshold", "0.9");
+    let [mut later] = members(Cpu, &folder, &[SPOTS]);
+    assert!(share_a_model(&strict, &later));
+    let found = |rig: &mut Rig| labels(&rig.process(picture(&[[128, 255, 0]])));
+    assert_eq!(found(&mut strict), ["green"]);
+    assert_eq!(found(&mut other), ["red", "green"]);
+    assert_eq!(found(&mut later), ["red", "green"]);
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl Plan {
             ranks_offset: ranks_offset as u64,
             result_bytes: result_bytes as u64,
             rows: table.rows as u32,
-            classes: detector.thresholds().score.len() as u32,
+            classes: detector.configured.score.len() as u32,
             limit: limit as u32,
             sigmoid: sigmoid.into(),
             by_confidence: (nms || table.limit.is_some()).into(),

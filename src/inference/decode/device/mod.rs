@@ -11,6 +11,7 @@ pub use segment::class_map;
 
 use super::Task;
 use super::values::Field;
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::cuda::{self, Module, Stream};
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{DataType, TensorInfo};
@@ -85,8 +86,8 @@ impl DeviceStage {
         }
     }
 
-    /// Writes the thresholds as they are now into [`Self::parameter_bytes`] bytes.
-    pub fn write_parameters(&self, out: &mut [u8]) {
+    /// Writes a batch's thresholds into [`Self::parameter_bytes`] bytes.
+    pub fn write_parameters(&self, overrides: ThresholdOverrides, out: &mut [u8]) {
         let mut slots = out.chunks_exact_mut(size_of::<f32>());
         let mut write = |values: &[f32]| {
             for (value, slot) in values.iter().zip(&mut slots) {
@@ -95,12 +96,12 @@ impl DeviceStage {
         };
         match &self.0 {
             Stage::Detect(plan, _) => {
-                let thresholds = plan.detector.thresholds();
+                let thresholds = plan.detector.thresholds(overrides);
                 write(&[thresholds.lowest]);
                 write(&thresholds.score);
                 write(&thresholds.iou);
             }
-            Stage::Segment(plan, _) => write(&[plan.segmenter.floor()]),
+            Stage::Segment(plan, _) => write(&[plan.segmenter.floor(overrides)]),
         }
     }
 

@@ -153,16 +153,15 @@ fn thresholds_change_while_playing() {
         &[at(0.0, 0.9), at(1.0, 0.8), at(50.0, 0.1)],
     );
     let decoder = case.decoder();
-    let count = || detections(case.run(&decoder).unwrap().0).len();
-    assert_eq!(count(), 1);
-    decoder.set_threshold(0.05);
-    assert_eq!(count(), 2);
-    decoder.set_iou_threshold(0.9);
-    assert_eq!(count(), 3);
-    decoder.restore_threshold();
-    assert_eq!(count(), 2);
-    decoder.restore_iou_threshold();
-    assert_eq!(count(), 1);
+    let count = |score, iou| {
+        let found = case.run_with(&decoder, ThresholdOverrides { score, iou });
+        detections(found.unwrap().0).len()
+    };
+    assert_eq!(count(None, None), 1);
+    assert_eq!(count(Some(0.05), None), 2);
+    assert_eq!(count(Some(0.05), Some(0.9)), 3);
+    assert_eq!(count(None, Some(0.9)), 2);
+    assert_eq!(count(None, None), 1);
 }
 
 /// NMS by the book, on whole pixels: take the best box, strike out its rivals, repeat.

@@ -56,6 +56,7 @@ struct Batch<'a> {
     items: &'a [Case],
     decoder: Decoder,
     stage: DeviceStage,
+    thresholds: ThresholdOverrides,
     graph: Graph,
     _outputs: Vec<DeviceBuffer>,
     parameters: DeviceBuffer,
@@ -99,6 +100,7 @@ impl<'a> Batch<'a> {
             items,
             decoder,
             stage,
+            thresholds: ThresholdOverrides::default(),
             graph,
             _outputs: outputs,
             parameters,
@@ -111,7 +113,8 @@ impl<'a> Batch<'a> {
     fn run(&self, times: u32, deliver: bool) -> Duration {
         let (stream, count) = (self.stream, self.items.len());
         let mut parameters = vec![0; self.stage.parameter_bytes()];
-        self.stage.write_parameters(&mut parameters);
+        self.stage
+            .write_parameters(self.thresholds, &mut parameters);
         let (scratch, results) = (self.scratch.address(), self.results.address());
         // SAFETY: all buffers outlive the waits.
         unsafe {
@@ -161,10 +164,15 @@ impl<'a> Batch<'a> {
                 }
             }
             let mut counts = Counts::default();
-            let found =
-                self.decoder
-                    .decode(&outputs, Some(&aligned(result)), &item.mapping, &mut counts);
-            let (expected, expected_counts) = item.run(&self.decoder).unwrap();
+            let found = self.decoder.decode(
+                &outputs,
+                Some(&aligned(result)),
+                &item.mapping,
+                self.thresholds,
+                &mut counts,
+            );
+            let (expected, expected_counts) =
+                item.run_with(&self.decoder, self.thresholds).unwrap();
             let what = format!("{} on {}", self.decoder.describe(), outputs[0].info);
             match (found.unwrap(), expected) {
                 (Decoded::Detections(found), Decoded::Detections(expected)) => {
@@ -264,10 +272,10 @@ fn gpu_follows_thresholds_from_no_survivors_to_all() {
             continue;
         }
         items[0].config.classes.all.post_threshold = -1.0;
-        let batch = Batch::new(&stream, &items);
+        let mut batch = Batch::new(&stream, &items);
         let found = [(2.0, 0.3), (0.0, 0.2), (-1.0, 1.0)].map(|(score, iou)| {
-            batch.decoder.set_threshold(score);
-            batch.decoder.set_iou_threshold(iou);
+            batch.thresholds.score = Some(score);
+            batch.thresholds.iou = Some(iou);
             batch.assert_equals_host()
         });
         assert!(
@@ -297,9 +305,9 @@ fn gpu_class_maps_equal_the_host() {
     for data_type in [DataType::F32, DataType::F16, DataType::I8] {
         for rows in [1, 7, 341, 512, 1031] {
             for items in batches(rows, data_type, Random::segmentations) {
-                let batch = Batch::new(&stream, &items);
+                let mut batch = Batch::new(&stream, &items);
                 batch.assert_equals_host();
-                batch.decoder.set_threshold(2.0);
+                batch.thresholds.score = Some(2.0);
                 batch.assert_equals_host();
             }
         }

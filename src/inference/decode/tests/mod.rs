@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::description::config::{ClusterMode, DecodeConfig, Layout};
+use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::CustomLibrary;
 use crate::inference::decode::{Counts, Decoder};
 use crate::values::error::Result;
@@ -176,8 +177,16 @@ impl Case {
     }
 
     fn run(&self, decoder: &Decoder) -> Result<(Decoded, Counts)> {
+        self.run_with(decoder, ThresholdOverrides::default())
+    }
+
+    fn run_with(
+        &self,
+        decoder: &Decoder,
+        overrides: ThresholdOverrides,
+    ) -> Result<(Decoded, Counts)> {
         let mut counts = Counts::default();
-        let decoded = decoder.decode(&self.outputs, None, &self.mapping, &mut counts)?;
+        let decoded = decoder.decode(&self.outputs, None, &self.mapping, overrides, &mut counts)?;
         Ok((decoded, counts))
     }
 

@@ -123,9 +123,11 @@ fn a_changed_threshold_can_be_restored() {
     let classifier = Case::new(Layout::Classifier, [scores.clone()]);
     for case in [classifier, segmentation(scores)] {
         let decoder = case.decoder();
-        decoder.set_threshold(0.9);
-        assert_ne!(case.run(&decoder).unwrap().0, case.decoded());
-        decoder.restore_threshold();
+        let strict = ThresholdOverrides {
+            score: Some(0.9),
+            iou: None,
+        };
+        assert_ne!(case.run_with(&decoder, strict).unwrap().0, case.decoded());
         assert_eq!(case.run(&decoder).unwrap().0, case.decoded());
     }
 }

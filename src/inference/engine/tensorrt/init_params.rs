@@ -4,13 +4,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::description::config::{
-    ClassAttrs, ClusterMode, ColourFormat, Config, DecodeConfig, EngineConfig, InputConfig,
-    IoFormat, LayerPrecision, NetworkType, Precision, TensorOrder,
+    ClassAttrs, ClusterMode, ColourFormat, DecodeConfig, EngineConfig, InputConfig, IoFormat,
+    LayerPrecision, NetworkType, Precision, TensorOrder,
 };
+use crate::description::spec::ModelSpec;
 use crate::foreign::deepstream::{DetectionParams, InitParams, InitValues, Text, Version};
 use crate::values::error::Result;
 
-pub fn init_params(config: &Config, version: Version) -> Result<InitParams> {
+pub fn init_params(config: &ModelSpec, version: Version) -> Result<InitParams> {
     let mut values = InitValues::default();
     fill_model_files(&mut values, &config.engine)?;
     fill_build(&mut values, &config.engine)?;
@@ -106,9 +107,9 @@ fn fill_decode(values: &mut InitValues, decode: &DecodeConfig) -> Result<()> {
     Ok(())
 }
 
-fn fill_element(values: &mut InitValues, config: &Config) -> Result<()> {
-    let element = &config.element;
-    let output = &config.output;
+fn fill_element(values: &mut InitValues, config: &ModelSpec) -> Result<()> {
+    let element = &config.for_creators.element;
+    let output = &config.for_creators.output;
     values.common.unique_id = element.unique_id;
     values.common.copy_input_to_host = output.raw_file_write.into();
     values.common.pool_size = output.pool_size;
@@ -172,7 +173,7 @@ mod tests {
 
     #[test]
     fn lists_are_spelt_as_nvinfer_spells_them() {
-        let mut config = Config::default();
+        let mut config = ModelSpec::default();
         config.engine.layer_precisions = vec![LayerPrecision {
             layer: "head".into(),
             data_type: DataType::F16,
@@ -189,7 +190,7 @@ mod tests {
 
     #[test]
     fn an_overlong_name_is_refused() {
-        let mut config = Config::default();
+        let mut config = ModelSpec::default();
         config.engine.create_func = Some("f".repeat(1024));
         let refusal = init_params(&config, Version::V9).err().unwrap();
         assert!(refusal.message.contains("too long"));

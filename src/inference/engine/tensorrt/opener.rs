@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::order::Order;
 use super::recipe::{self, Recipe};
 use super::{independence, saved};
-use crate::description::config::{Config, NetworkType};
+use crate::description::config::NetworkType;
 use crate::description::model_file;
+use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::tensorrt::{Engine, Needs, TensorRt, loaded_libraries};
 use crate::inference::engine::cache::{self, Cache, Key, Record};
@@ -45,7 +46,7 @@ struct Named {
 }
 
 struct Opener<'a> {
-    config: &'a Config,
+    config: &'a ModelSpec,
     sources: &'a Sources,
     loading: &'a Loading<'a>,
     device: Device,
@@ -55,7 +56,7 @@ struct Opener<'a> {
     cache: Option<Cache>,
 }
 
-pub fn open(config: &Config, sources: &Sources, loading: &Loading) -> Result<Opened> {
+pub fn open(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Opened> {
     let device = Device::open(config.engine.gpu_id)?;
     let _for_handlers = device.enter_primary()?;
     let (tensorrt, gpu) = (TensorRt::get()?, device.info()?);

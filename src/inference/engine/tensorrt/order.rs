@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use super::init_params::init_params;
 use super::recipe::{Flags, Recipe, Source};
-use crate::description::config::{Config, Precision};
+use crate::description::config::Precision;
+use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::custom::EngineCreator;
 use crate::foreign::deepstream::{self, InitParams};
@@ -78,7 +79,7 @@ impl Parsed<'_> {
 /// One engine to build.
 pub struct Order<'a> {
     pub recipe: &'a Recipe,
-    pub config: &'a Config,
+    pub config: &'a ModelSpec,
     pub device: Device,
     /// The timing cache of an earlier build, or empty.
     pub timings: &'a [u8],

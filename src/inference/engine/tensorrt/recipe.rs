@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::description::config::{Config, Precision};
+use crate::description::config::Precision;
+use crate::description::spec::ModelSpec;
 use crate::foreign::custom::{DEFAULT_CREATOR, EngineCreator, ModelParser};
 use crate::foreign::tensorrt::TensorRt;
 use crate::inference::engine::cache::{Key, hash_file};
@@ -42,7 +43,7 @@ pub struct Flags {
 
 impl Recipe {
     /// `None` where the config names nothing to build from.
-    pub fn new(config: &Config, sources: &Sources, loading: &Loading) -> Result<Option<Self>> {
+    pub fn new(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Option<Self>> {
         let Some(source) = source(config, sources)? else {
             return Ok(None);
         };
@@ -75,7 +76,7 @@ impl Recipe {
         Ok(Some(recipe))
     }
 
-    fn read_calibration(&mut self, config: &Config, sources: &Sources, loading: &Loading) {
+    fn read_calibration(&mut self, config: &ModelSpec, sources: &Sources, loading: &Loading) {
         let cause = match config
             .engine
             .int8_calib_file
@@ -111,7 +112,7 @@ impl Recipe {
         Flags { fp16, int8 }
     }
 
-    pub fn key(&self, config: &Config, sources: &Sources) -> Result<Key> {
+    pub fn key(&self, config: &ModelSpec, sources: &Sources) -> Result<Key> {
         let engine = &config.engine;
         let mut options = format!(
             "{:?} strong={} {:?} {:?} dla={:?} calibration={}",
@@ -143,7 +144,7 @@ impl Recipe {
     }
 
     /// Where nvinfer saves the engine. `model_name` is the one that a custom parser gave.
-    pub fn nvinfer_path(&self, config: &Config, model_name: Option<PathBuf>) -> Option<PathBuf> {
+    pub fn nvinfer_path(&self, config: &ModelSpec, model_name: Option<PathBuf>) -> Option<PathBuf> {
         let engine = &config.engine;
         let mut path = match &self.source {
             Source::Creator { .. } => "model".into(),
@@ -168,7 +169,7 @@ impl Recipe {
 }
 
 /// The file that stands for the model in messages and in the cache.
-pub fn model_path(config: &Config) -> &Path {
+pub fn model_path(config: &ModelSpec) -> &Path {
     let engine = &config.engine;
     let named = [
         &engine.onnx_file,
@@ -180,7 +181,7 @@ pub fn model_path(config: &Config) -> &Path {
 }
 
 /// The hashes of the files that a build reads.
-fn content(source: &Source, config: &Config, sources: &Sources) -> Result<String> {
+fn content(source: &Source, config: &ModelSpec, sources: &Sources) -> Result<String> {
     let engine = &config.engine;
     let mut files = Vec::new();
     if let (Some(path), Some(Ok(summary))) = (&engine.onnx_file, &sources.onnx) {
@@ -206,7 +207,7 @@ fn content(source: &Source, config: &Config, sources: &Sources) -> Result<String
     Ok(hashes?.join(" "))
 }
 
-fn shapes(config: &Config) -> String {
+fn shapes(config: &ModelSpec) -> String {
     let input = &config.input;
     let batch = config.engine.batch_size;
     format!("{batch} {:?} {:?}", input.infer_dims, input.order)
@@ -214,7 +215,7 @@ fn shapes(config: &Config) -> String {
 
 /// Whether a build for this config would read other bytes than the build with `key` did.
 /// A model that is not there has not changed: engines are often deployed alone.
-pub fn content_differs(key: &Key, config: &Config, sources: &Sources) -> Result<bool> {
+pub fn content_differs(key: &Key, config: &ModelSpec, sources: &Sources) -> Result<bool> {
     let engine = &config.engine;
     let names_model = engine.onnx_file.is_some() || engine.create_func.is_some();
     if !(names_model || engine.legacy.model_file.is_some()) || !model_path(config).exists() {
@@ -235,7 +236,7 @@ pub fn content_differs(key: &Key, config: &Config, sources: &Sources) -> Result<
 }
 
 /// Whether the build with `key` asked for this config's batch and picture sizes.
-pub fn has_shapes_of(key: &Key, config: &Config) -> bool {
+pub fn has_shapes_of(key: &Key, config: &ModelSpec) -> bool {
     key.get(SHAPES) == shapes(config)
 }
 
@@ -248,7 +249,7 @@ fn precision_name(precision: Precision) -> &'static str {
     }
 }
 
-fn source(config: &Config, sources: &Sources) -> Result<Option<Source>> {
+fn source(config: &ModelSpec, sources: &Sources) -> Result<Option<Source>> {
     let engine = &config.engine;
     if let Some(custom) = &sources.library {
         if let Some(name) = &engine.create_func {
@@ -279,7 +280,7 @@ fn source(config: &Config, sources: &Sources) -> Result<Option<Source>> {
 }
 
 fn warn_of_ignored_types(
-    config: &Config,
+    config: &ModelSpec,
     sources: &Sources,
     tensorrt: &TensorRt,
     loading: &Loading,

@@ -9,7 +9,7 @@ use crate::support::rig::{Rig, assert_mentions};
 
 fn largest_batch(rig: &Rig) -> usize {
     let element = gst::prelude::Cast::downcast_ref::<crate::front::element::RsInfer>(&rig.element);
-    element.unwrap().model().unwrap().signature.batches.most
+    element.unwrap().model().unwrap().signature().batches.most
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Brings the pictures that our kernels cannot read where they are into a lane's own memory.
 
 use crate::foreign::cuda::{DeviceBuffer, Owner, PinnedBuffer, Stream};
-use crate::inference::runner::Item;
+use crate::inference::runner::BatchInput;
 use crate::values::error::{Result, bail};
 use crate::values::image::{Frame, Image, Memory};
 
@@ -49,7 +49,7 @@ impl Staging {
     /// The items' memory and `pinned` must stay valid until the stream has passed this point.
     pub unsafe fn stage(
         &mut self,
-        items: &[Item],
+        items: &[BatchInput],
         stream: &Stream,
         pinned: &mut Option<PinnedBuffer>,
         reserved: usize,
@@ -57,7 +57,7 @@ impl Staging {
         self.frames.clear();
         let (mut device_bytes, mut pinned_bytes) = (0, reserved);
         for item in items {
-            if let Item::Picture(frame, _) = item
+            if let BatchInput::Picture(frame, _) = item
                 && self.frames.last().is_none_or(|(last, ..)| last != frame)
             {
                 let route = route(frame, stream)?;

@@ -9,20 +9,27 @@ use std::collections::BTreeSet;
 use crate::description::config::EngineConfig;
 
 #[derive(Debug, PartialEq)]
-pub struct Freedom {
+pub struct Policy {
     pub graphs: bool,
     /// `None` leaves the number to the runner.
     pub lanes: Option<usize>,
-    /// Whether two of its contexts may run at once.
-    pub overlap: bool,
+    /// Whether a batch size may get a context of its own, whose first run is beside the lanes.
+    pub can_grow: bool,
+    /// Whether every batch size is made ready at the start.
+    pub warms_every_size: bool,
     /// Whether a run may wait for the whole CUDA context.
     pub may_synchronise: bool,
     /// What the user should know of this.
     pub note: Option<String>,
 }
 
-impl Freedom {
-    pub fn of(unknown_plugins: &BTreeSet<String>, config: &EngineConfig) -> Self {
+impl Policy {
+    /// `shares_weights` says that a further context costs no further copy of the weights.
+    pub fn of(
+        unknown_plugins: &BTreeSet<String>,
+        shares_weights: bool,
+        config: &EngineConfig,
+    ) -> Self {
         let is_safe = unknown_plugins.is_empty();
         let asked_lanes = (config.lanes > 0).then_some(config.lanes as usize);
         let graphs = config.cuda_graphs.unwrap_or(is_safe);
@@ -30,7 +37,8 @@ impl Freedom {
         Self {
             graphs,
             lanes,
-            overlap: is_safe || lanes > Some(1),
+            can_grow: shares_weights && (is_safe || lanes > Some(1)),
+            warms_every_size: config.warmup,
             may_synchronise: !is_safe && !graphs,
             note: note(unknown_plugins, config),
         }
@@ -63,39 +71,43 @@ fn note(unknown_plugins: &BTreeSet<String>, config: &EngineConfig) -> Option<Str
 mod tests {
     use super::*;
 
-    fn freedom(plugins: &[&str], cuda_graphs: Option<bool>, lanes: u32) -> Freedom {
+    fn policy(plugins: &[&str], cuda_graphs: Option<bool>, lanes: u32) -> Policy {
         let config = EngineConfig {
             cuda_graphs,
             lanes,
             ..EngineConfig::default()
         };
-        Freedom::of(&plugins.iter().map(|&name| name.into()).collect(), &config)
+        Policy::of(
+            &plugins.iter().map(|&name| name.into()).collect(),
+            true,
+            &config,
+        )
     }
 
     #[test]
     fn an_engine_without_unknown_plugins_is_free() {
-        let free = freedom(&[], None, 0);
-        assert!(free.graphs && free.overlap);
+        let free = policy(&[], None, 0);
+        assert!(free.graphs && free.can_grow);
         assert_eq!((free.lanes, free.note), (None, None));
     }
 
     #[test]
     fn an_unknown_plugin_gets_one_lane_and_no_capture() {
-        let careful = freedom(&["YoloLayer_TRT"], None, 0);
-        assert!(!careful.graphs && !careful.overlap);
+        let careful = policy(&["YoloLayer_TRT"], None, 0);
+        assert!(!careful.graphs && !careful.can_grow);
         assert_eq!(careful.lanes, Some(1));
         assert!(careful.note.unwrap().contains("YoloLayer_TRT"));
     }
 
     #[test]
     fn each_setting_overrules_only_its_own_limit() {
-        let captured = freedom(&["Mine"], Some(true), 0);
-        assert!(captured.graphs && !captured.overlap);
+        let captured = policy(&["Mine"], Some(true), 0);
+        assert!(captured.graphs && !captured.can_grow);
         assert!(!captured.note.unwrap().contains("cuda-graphs"));
 
-        let parallel = freedom(&["Mine"], None, 2);
-        assert!(!parallel.graphs && parallel.overlap);
+        let parallel = policy(&["Mine"], None, 2);
+        assert!(!parallel.graphs && parallel.can_grow);
         assert_eq!(parallel.lanes, Some(2));
-        assert_eq!(freedom(&["Mine"], Some(false), 1).note, None);
+        assert_eq!(policy(&["Mine"], Some(false), 1).note, None);
     }
 }

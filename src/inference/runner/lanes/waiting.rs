@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::foreign::cuda::Event;
+use super::Marker;
 use crate::values::error::Result;
 
 /// Polling starts this long before the usual end, and stops this long after it.
@@ -16,13 +16,13 @@ const MARGIN: Duration = Duration::from_micros(200);
 /// Longer batches vary by more than the margin, and gain little.
 const LONGEST: Duration = Duration::from_millis(3);
 
-pub struct Pace {
+pub struct BatchTimes {
     under_way: AtomicUsize,
     /// For each number of items, the microseconds that a lone batch takes at best.
     usual: Vec<AtomicU32>,
 }
 
-impl Pace {
+impl BatchTimes {
     pub fn new(largest_batch: usize) -> Arc<Self> {
         Arc::new(Self {
             under_way: AtomicUsize::new(0),
@@ -30,19 +30,19 @@ impl Pace {
         })
     }
 
-    pub fn begin(self: &Arc<Self>, count: usize) -> Flight {
-        Flight {
+    pub fn begin(self: &Arc<Self>, count: usize) -> InFlight {
+        InFlight {
             is_alone: self.under_way.fetch_add(1, Relaxed) == 0,
             began: Instant::now(),
-            pace: self.clone(),
+            times: self.clone(),
             count,
         }
     }
 }
 
 /// One batch under way.
-pub struct Flight {
-    pace: Arc<Pace>,
+pub struct InFlight {
+    times: Arc<BatchTimes>,
     began: Instant,
     pub count: usize,
     pub is_alone: bool,
@@ -54,16 +54,16 @@ fn learn(usual: Duration, took: Duration) -> Duration {
     took.min(usual + usual / 16 + MARGIN / 8)
 }
 
-impl Flight {
+impl InFlight {
     /// Waits for the event at the batch's end.
-    pub fn wait(&self, done: &Event) -> Result<()> {
+    pub fn wait(&self, done: &impl Marker) -> Result<()> {
         if done.is_reached()? {
             return Ok(());
         }
         if !self.is_alone {
             return done.wait();
         }
-        let stored = &self.pace.usual[self.count];
+        let stored = &self.times.usual[self.count];
         let usual = Duration::from_micros(stored.load(Relaxed).into());
         let mut overslept = usual < LONGEST;
         if usual < LONGEST {
@@ -87,9 +87,9 @@ impl Flight {
     }
 }
 
-impl Drop for Flight {
+impl Drop for InFlight {
     fn drop(&mut self) {
-        self.pace.under_way.fetch_sub(1, Relaxed);
+        self.times.under_way.fetch_sub(1, Relaxed);
     }
 }
 
@@ -108,10 +108,10 @@ mod tests {
 
     #[test]
     fn a_batch_is_alone_only_on_an_idle_runner() {
-        let pace = Pace::new(4);
-        let (first, second) = (pace.begin(4), pace.begin(1));
+        let times = BatchTimes::new(4);
+        let (first, second) = (times.begin(4), times.begin(1));
         assert!(first.is_alone && !second.is_alone);
         drop((first, second));
-        assert!(pace.begin(2).is_alone);
+        assert!(times.begin(2).is_alone);
     }
 }

@@ -1,0 +1,273 @@
+//! The three values that settings come to, each with one owner.
+//!
+//! | Value | Says | Owner |
+//! |---|---|---|
+//! | [`ModelSpec`] | What is loaded. Equal specs share an engine | The model |
+//! | [`StreamSpec`] | What one element selects and attaches | That element |
+//! | [`Tuning`] | What may change while playing | Whoever submits a batch |
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::config::{
+    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Layout, Loaded, NetworkType,
+    OutputConfig, ProcessMode, SelectConfig,
+};
+use super::model_file::Metadata;
+use crate::values::error::{Error, Result};
+
+/// What the user has asked for: the config file, with the properties over it.
+#[derive(Clone)]
+pub struct Request {
+    pub config: Config,
+    /// The config file, whose keys win over the model's own metadata.
+    pub file: Option<Arc<Loaded>>,
+    /// Whether somebody reads the raw inputs and outputs.
+    pub raw_output: bool,
+    pub thresholds: ThresholdOverrides,
+}
+
+impl Request {
+    /// The error, with the config file's slips that may have caused it.
+    pub fn hinted(&self, error: Error) -> Error {
+        match &self.file {
+            Some(file) => file.hinted(error),
+            None => error,
+        }
+    }
+
+    /// Whether the model runs as it was exported, and so has a say through its metadata.
+    pub fn reads_metadata(&self) -> bool {
+        self.config.decode.layout.is_some()
+    }
+
+    fn file_sets(&self, key: &str) -> bool {
+        self.file.as_ref().is_some_and(|file| file.sets(key))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelSpec {
+    pub engine: EngineConfig,
+    pub input: InputConfig,
+    pub decode: DecodeConfig,
+    pub feed: Feed,
+    pub delivery: Delivery,
+    /// Whether an input of one channel makes the picture grey, whatever `input.colour` says.
+    pub shape_picks_grey: bool,
+    /// Models with the same id and otherwise equal specs are loaded once.
+    pub instance_id: Option<String>,
+    pub for_creators: CreatorDetails,
+}
+
+/// What fills a model's picture input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Feed {
+    #[default]
+    Pictures,
+    /// Pictures are chosen, but a recorded tensor takes the place of each.
+    Replay,
+    /// Tensors that are ready.
+    Tensors,
+}
+
+/// What must come back from a batch, besides what the decoder needs.
+#[derive(Clone, Copy, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct Delivery {
+    /// Every output, on the host.
+    pub host_outputs: bool,
+    /// Every output, in device memory that outlives the lane's next batch.
+    pub device_outputs: bool,
+    /// Every input, on the host.
+    pub inputs: bool,
+    /// The items' memory should be given back before inference ends.
+    pub early_release: bool,
+    /// Whether the outputs are attached to buffers.
+    pub tensor_meta: bool,
+    /// Whether a custom parser reads the outputs in device memory.
+    pub parser_reads_device: bool,
+    /// Whether a recording replaces a tensor on the host, so that the GPU cannot decode.
+    pub is_replayed: bool,
+    /// The part of the GPU's memory that may be in use before held outputs stop growing.
+    #[default = 99.0]
+    pub max_gpu_mem_percent: f64,
+}
+
+/// What a custom engine creator is told of the element that happens to load the model.
+#[derive(Clone, Debug, Default)]
+pub struct CreatorDetails {
+    pub element: ElementConfig,
+    pub output: OutputConfig,
+}
+
+/// Elements that differ only in these still share an engine.
+impl PartialEq for CreatorDetails {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StreamSpec {
+    pub element: ElementConfig,
+    /// Without what [`Tuning`] has.
+    pub select: SelectConfig,
+    pub output: OutputConfig,
+}
+
+/// What replaces the config's thresholds, for all classes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ThresholdOverrides {
+    pub score: Option<f32>,
+    pub iou: Option<f32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tuning {
+    pub thresholds: ThresholdOverrides,
+    pub filter_out_class_ids: BTreeSet<u32>,
+    pub interval: u32,
+    /// `None` is every component.
+    pub operate_on_gie_id: Option<i32>,
+    /// Empty is every class.
+    pub operate_on_class_ids: BTreeSet<u32>,
+}
+
+pub struct Specs {
+    pub model: ModelSpec,
+    pub stream: StreamSpec,
+    pub tuning: Tuning,
+    /// About metadata that cannot be used.
+    pub warnings: Vec<String>,
+}
+
+/// Makes the three values. It opens no file: `metadata` is what the model says of itself.
+pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
+    let mut config = request.config.clone();
+    config.validate()?;
+    let warnings = adopt(&mut config, request, metadata);
+    let feed = feed(&config);
+    let delivery = delivery(&config, request.raw_output);
+    let Config {
+        element,
+        mut select,
+        input,
+        engine,
+        mut decode,
+        output,
+    } = config;
+    let tuning = Tuning {
+        thresholds: request.thresholds,
+        filter_out_class_ids: std::mem::take(&mut decode.filter_out_class_ids),
+        interval: std::mem::take(&mut select.interval),
+        operate_on_gie_id: select.operate_on_gie_id.take(),
+        operate_on_class_ids: std::mem::take(&mut select.operate_on_class_ids),
+    };
+    let model = ModelSpec {
+        engine,
+        input,
+        decode,
+        feed,
+        delivery,
+        shape_picks_grey: request.reads_metadata() && !request.file_sets("model-color-format"),
+        instance_id: element.model_instance_id.clone(),
+        for_creators: CreatorDetails {
+            element: element.clone(),
+            output: output.clone(),
+        },
+    };
+    let stream = StreamSpec {
+        element,
+        select,
+        output,
+    };
+    Ok(Specs {
+        model,
+        stream,
+        tuning,
+        warnings,
+    })
+}
+
+fn adopt(config: &mut Config, request: &Request, metadata: &Metadata) -> Vec<String> {
+    let asked = config.decode.layout;
+    let warnings = config.adopt(metadata, request.file.as_deref());
+    // The `decoder` property wins over the metadata, as the file's key does.
+    if asked != Some(Layout::Auto) {
+        config.decode.layout = asked;
+    }
+    warnings
+}
+
+fn feed(config: &Config) -> Feed {
+    if config.element.input_tensor_from_meta {
+        Feed::Tensors
+    } else if config.output.overwrite_input {
+        Feed::Replay
+    } else {
+        Feed::Pictures
+    }
+}
+
+fn delivery(config: &Config, raw_output: bool) -> Delivery {
+    let output = &config.output;
+    let select = &config.select;
+    let is_read_raw = raw_output || output.raw_file_write;
+    // For nvinfer, a model without a parser has no use for `disable-output-host-copy`.
+    let is_copied = !output.disable_host_copy || config.decode.network_type == NetworkType::Other;
+    Delivery {
+        host_outputs: is_read_raw || output.dump_output || (output.tensor_meta && is_copied),
+        device_outputs: output.tensor_meta || output.disable_host_copy,
+        inputs: is_read_raw || output.dump_input,
+        early_release: select.classifier_async && select.mode == ProcessMode::Secondary,
+        tensor_meta: output.tensor_meta,
+        parser_reads_device: output.disable_host_copy,
+        is_replayed: output.overwrite_input || output.overwrite_output,
+        max_gpu_mem_percent: output.max_gpu_mem_percent,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::description::config;
+
+    fn specs(keys: &str, metadata: &[(&str, &str)]) -> Specs {
+        let text = format!("[property]\ndecoder=auto\n{}", keys.replace(' ', "\n"));
+        let file = config::parse(Config::default(), text.as_bytes(), Path::new("a.txt")).unwrap();
+        let request = Request {
+            config: file.config.clone(),
+            file: Some(Arc::new(file)),
+            raw_output: false,
+            thresholds: ThresholdOverrides::default(),
+        };
+        let pairs = metadata
+            .iter()
+            .map(|&(key, text)| (key.into(), text.into()));
+        resolve(&request, &Metadata(pairs.collect())).unwrap()
+    }
+
+    #[test]
+    fn what_belongs_to_one_element_is_no_part_of_the_model() {
+        let plain = specs("", &[]);
+        let own = "gie-unique-id=7 interval=3 filter-out-class-ids=1 operate-on-class-ids=2";
+        let other = specs(own, &[]);
+        assert_eq!(plain.model, other.model);
+        assert_eq!(plain.stream.select, other.stream.select);
+        assert_eq!(other.stream.element.unique_id, 7);
+        assert_eq!(other.tuning.interval, 3);
+        assert_eq!(other.tuning.filter_out_class_ids, [1].into());
+        assert_ne!(plain.model, specs("net-scale-factor=2", &[]).model);
+    }
+
+    #[test]
+    fn the_file_wins_over_the_models_metadata() {
+        let metadata = [("rsinfer.pad-value", "9"), ("rsinfer.decoder", "rows")];
+        let adopted = specs("", &metadata).model;
+        assert_eq!(adopted.input.pad_value, 9);
+        assert_eq!(adopted.decode.layout, Some(Layout::Rows));
+        assert_eq!(specs("pad-value=1", &metadata).model.input.pad_value, 1);
+    }
+}

@@ -1,0 +1,169 @@
+//! Puts a model's preprocessing, engine and decoder together. Elements may share the result.
+
+use std::sync::Arc;
+
+use super::DeviceTensors;
+use crate::description::config::{self, ColourFormat, Layout, NetworkType};
+use crate::description::spec::{Feed, ModelSpec};
+use crate::inference::decode::{self, Decoder};
+use crate::inference::engine::{Engine, Loading, Sources};
+use crate::inference::preprocess::Preprocessor;
+use crate::inference::runner::{self, Batcher, ExtraInputs, Runner, Stages};
+use crate::values::error::Result;
+use crate::values::log::LOAD;
+use crate::values::signature::Signature;
+use crate::values::tensor::NetworkSize;
+
+pub struct Pipeline {
+    /// With what the model's shapes have settled.
+    pub spec: ModelSpec,
+    pub signature: Signature,
+    pub network: NetworkSize,
+    /// `None` where the input comes as ready tensors.
+    pub preprocessor: Option<Arc<Preprocessor>>,
+    pub decoder: Arc<Decoder>,
+    /// For each input, whether it is filled without a tensor from upstream.
+    pub filled_inputs: Vec<bool>,
+    /// Present with a `model-instance-id`.
+    pub batcher: Option<Batcher>,
+    pub runner: Arc<dyn Runner>,
+    pub device_tensors: DeviceTensors,
+}
+
+impl Pipeline {
+    pub fn load(mut spec: ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
+        check_labels(&spec)?;
+        let engine = Engine::open(&spec, sources, loading)?;
+        let signature = engine.signature().clone();
+        note_mismatches(&spec, &signature, loading);
+
+        let device_tensors = DeviceTensors::of(&engine, &spec, sources)?;
+        let device = device_tensors.device();
+        let _for_users_code = device.map(|it| it.enter_primary()).transpose()?;
+
+        let preprocessor = preprocessor(&mut spec, &signature)?.map(Arc::new);
+        let network = match &preprocessor {
+            Some(preprocessor) => preprocessor.network(),
+            None => tensor_network(&spec, &signature),
+        };
+        decode::resolve(&mut spec.decode, &signature.outputs, network)?;
+        let has_device = device.is_some();
+        let decoder = decoder(&spec, &signature, network, sources, has_device, loading)?;
+        let extra = ExtraInputs::new(&spec, &signature, network, sources.library.as_deref())?;
+        let filled_inputs = (0..signature.inputs.len()).map(|input| extra.fills(input));
+        let filled_inputs = filled_inputs.collect();
+
+        let stages = Stages {
+            preprocessor: preprocessor.clone(),
+            decoder: &decoder,
+            extra,
+        };
+        let runner = runner::start(engine, stages, &spec, device, loading)?;
+        gst::debug!(LOAD, "Loaded: {}", runner.info().description);
+        let is_shared = spec.instance_id.is_some();
+        let batcher = is_shared.then(|| Batcher::new(runner.clone(), signature.batches.most));
+        Ok(Self {
+            batcher: batcher.transpose()?,
+            spec,
+            signature,
+            network,
+            preprocessor,
+            decoder: Arc::new(decoder),
+            filled_inputs,
+            runner,
+            device_tensors,
+        })
+    }
+}
+
+/// Finds what is wrong with the labels before an engine build takes minutes.
+fn check_labels(spec: &ModelSpec) -> Result<()> {
+    if let Some(path) = &spec.decode.label_file
+        && spec.decode.network_type != NetworkType::Other
+    {
+        config::Labels::read(path)?;
+    }
+    Ok(())
+}
+
+fn note_mismatches(spec: &ModelSpec, signature: &Signature, loading: &Loading) {
+    let most = signature.batches.most;
+    if most < spec.engine.batch_size as usize {
+        loading.info(format!(
+            "The model takes batches of {most} at most, so larger ones run in pieces"
+        ));
+    }
+    for name in &spec.engine.output_blob_names {
+        if signature.outputs.iter().all(|info| info.name != *name) {
+            loading.warn(format!(
+                "output-blob-names has '{name}', which is not an output of the model"
+            ));
+        }
+    }
+}
+
+fn preprocessor(spec: &mut ModelSpec, signature: &Signature) -> Result<Option<Preprocessor>> {
+    if spec.feed == Feed::Tensors {
+        return Ok(None);
+    }
+    let picture = &signature.inputs[signature.picture].info;
+    let has_one_channel = matches!(picture.dims[..], [1, _, 1..=2 | 4..] | [1..=2 | 4.., _, 1]);
+    if spec.shape_picks_grey && has_one_channel {
+        spec.input.colour = ColourFormat::Grey;
+    }
+    let mean_image = |network| {
+        let read = |path| config::read_mean_file(path, network);
+        spec.input.mean_file.as_deref().map(read).transpose()
+    };
+    Preprocessor::new(&spec.input, picture, mean_image).map(Some)
+}
+
+/// With ready tensors, parsers still get a network size: `infer-dims`, or the input read as CHW.
+fn tensor_network(spec: &ModelSpec, signature: &Signature) -> NetworkSize {
+    let dims = &signature.inputs[signature.picture].info.dims;
+    let dim = |index: usize| dims.get(index).map_or(0, |&size| size as u32);
+    let [channels, height, width] = spec.input.infer_dims.unwrap_or([dim(0), dim(1), dim(2)]);
+    NetworkSize {
+        width,
+        height,
+        channels,
+    }
+}
+
+fn decoder(
+    spec: &ModelSpec,
+    signature: &Signature,
+    network: NetworkSize,
+    sources: &Sources,
+    has_device: bool,
+    loading: &Loading,
+) -> Result<Decoder> {
+    let mut warnings = Vec::from_iter(missing_normalisation(spec));
+    let decoder = Decoder::new(
+        &spec.decode,
+        &signature.outputs,
+        network,
+        sources.library.clone(),
+        sources.absent_library.as_deref(),
+        spec.delivery.parser_reads_device && has_device,
+        &mut warnings,
+    );
+    warnings.into_iter().for_each(|text| loading.warn(text));
+    decoder
+}
+
+/// The exports of DETR and RF-DETR do not say that their input must be normalised.
+fn missing_normalisation(spec: &ModelSpec) -> Option<String> {
+    let input = &spec.input;
+    let layout = spec.decode.layout?;
+    let terms = [&input.mean, &input.deviation, &input.offsets];
+    let is_plain = terms.iter().all(|values| values.is_empty()) && input.mean_file.is_none();
+    let needs_it = matches!(layout, Layout::Detr | Layout::RfDetr) && spec.feed != Feed::Tensors;
+    (is_plain && needs_it).then(|| {
+        format!(
+            "The decoder is {layout}, and the input is not normalised. DETR and RF-DETR need the \
+             config keys input-mean=0.485;0.456;0.406 and input-std=0.229;0.224;0.225. RT-DETR \
+             and D-FINE do not: input-mean=0;0;0 silences this"
+        )
+    })
+}

@@ -1,0 +1,126 @@
+//! What every lane and slot of a runner works from.
+
+use std::sync::Arc;
+
+use super::queue::GpuQueue;
+use super::slot::GpuSlot;
+use crate::description::spec::{Delivery, Feed, ModelSpec};
+use crate::foreign::cuda::{self, Device, Stream};
+use crate::foreign::tensorrt::{Engine, with_last_message};
+use crate::inference::decode::DeviceStage;
+use crate::inference::preprocess::{DevicePreprocessor, Job, Preprocessor};
+use crate::inference::runner::lanes::{Accelerator, Lease, Policy};
+use crate::inference::runner::{ExtraInputs, Outputs, Stages};
+use crate::values::error::{Error, Result};
+use crate::values::signature::Batches;
+use crate::values::signature::Signature;
+
+pub struct Plan {
+    pub engine: Arc<Engine>,
+    pub preprocessor: Option<(Arc<Preprocessor>, DevicePreprocessor)>,
+    pub decoder: Option<DeviceStage>,
+    pub extra: ExtraInputs,
+    pub delivery: Delivery,
+    /// For each output, whether it is copied to the host.
+    pub to_host: Vec<bool>,
+    /// Whether preprocessing is part of a lane's graph. Otherwise it runs just before.
+    pub is_fused: bool,
+    /// Whether a run may wait for the whole CUDA context.
+    pub may_synchronise: bool,
+}
+
+impl Plan {
+    pub fn new(
+        engine: Arc<Engine>,
+        stages: Stages,
+        spec: &ModelSpec,
+        policy: &Policy,
+    ) -> Result<Self> {
+        let stream = Stream::new(engine.device())?;
+        let delivery = spec.delivery;
+        let decoder = if delivery.is_replayed {
+            None
+        } else {
+            stages.decoder.on_device(&stream)?
+        };
+        let is_decoded_on_host = |output| match &decoder {
+            Some(stage) => stage.needs_host(output),
+            None => stages.decoder.needs_host() || !delivery.parser_reads_device,
+        };
+        let outputs = 0..engine.signature().outputs.len();
+        let to_host = outputs.map(|output| delivery.host_outputs || is_decoded_on_host(output));
+        let preprocessor = match stages.preprocessor {
+            Some(host) if spec.feed == Feed::Pictures => {
+                let kernel = host.on_device(&stream)?;
+                Some((host, kernel))
+            }
+            _ => None,
+        };
+        Ok(Self {
+            to_host: to_host.collect(),
+            is_fused: preprocessor.is_some() && !delivery.early_release,
+            may_synchronise: policy.may_synchronise,
+            engine,
+            preprocessor,
+            decoder,
+            extra: stages.extra,
+            delivery,
+        })
+    }
+
+    pub fn signature(&self) -> &Signature {
+        self.engine.signature()
+    }
+
+    pub fn device(&self) -> Device {
+        self.engine.device()
+    }
+
+    /// A batch's table holds the decoder's parameters, and from this offset the jobs.
+    pub fn jobs_offset(&self) -> usize {
+        let parameters = self
+            .decoder
+            .as_ref()
+            .map_or(0, DeviceStage::parameter_bytes);
+        parameters.next_multiple_of(256)
+    }
+
+    pub fn table_bytes(&self, batch: usize) -> usize {
+        let jobs = if self.preprocessor.is_some() {
+            batch
+        } else {
+            0
+        };
+        self.jobs_offset() + jobs * size_of::<Job>()
+    }
+}
+
+impl Accelerator for Plan {
+    type Queue = GpuQueue;
+    type Slot = GpuSlot;
+
+    fn batches(&self) -> Batches {
+        self.signature().batches
+    }
+
+    fn new_queue(self: &Arc<Self>) -> Result<GpuQueue> {
+        GpuQueue::new(self.clone())
+    }
+
+    fn new_slot(&self) -> Result<GpuSlot> {
+        GpuSlot::new(self)
+    }
+
+    unsafe fn outputs(&self, slot: &Arc<Lease<GpuSlot>>, count: usize) -> Outputs {
+        // SAFETY: by the caller.
+        unsafe { super::slot::outputs(self, slot, count) }
+    }
+
+    fn explain(failure: Error) -> Error {
+        with_last_message(failure)
+    }
+
+    fn is_lost(&self) -> bool {
+        cuda::is_lost()
+    }
+}
