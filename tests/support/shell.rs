@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::folder::Folder;
+use crate::support::folder::{Folder, in_repository};
 
 /// Cargo builds it with the library that the tests link, and leaves it beside them. The copy in
 /// the folder above is only refreshed by `cargo build`.
@@ -21,9 +21,11 @@ impl Folder {
         self
     }
 
+    /// It starts in the repository, wherever another test has taken this process.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
+            .current_dir(in_repository(""))
             .env("GST_PLUGIN_PATH", self.path("plugins"))
             .env("GST_REGISTRY", self.path("registry.bin"))
             .env_remove("RSINFER_REPLACE_NVINFER");

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Once;
 
-use crate::support::folder::Folder;
+use crate::support::folder::{Folder, in_repository};
 use crate::support::shell::output;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ const CAT_BREEDS: [&str; 3] = ["Egyptian cat", "tabby", "tiger cat"];
 fn shell() -> Folder {
     static SAMPLES: Once = Once::new();
     SAMPLES.call_once(|| {
-        output(&mut Command::new("scripts/samples.sh"));
+        output(&mut Command::new(in_repository("scripts/samples.sh")));
     });
     Folder::empty().with_plugin()
 }
@@ -27,7 +27,7 @@ fn shell() -> Folder {
 impl Folder {
     #[track_caller]
     fn example(&self, name: &str, arguments: &[&str]) -> String {
-        let script = Path::new("gst-launch-examples").join(name);
+        let script = in_repository("gst-launch-examples").join(name);
         output(self.command(script).args(arguments))
     }
 
@@ -58,7 +58,7 @@ impl Folder {
 }
 
 fn files_in(folder: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap();
+    let entries = fs::read_dir(in_repository(folder)).unwrap();
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
@@ -100,7 +100,7 @@ fn assert_drawn_on(before: &[u8], after: &[u8]) {
 
 #[test]
 fn every_example_for_the_cpu_is_run_here() {
-    let tests = fs::read_to_string(file!()).unwrap();
+    let tests = fs::read_to_string(in_repository(file!())).unwrap();
     for script in files_in("gst-launch-examples") {
         let name = script.file_name().unwrap().to_str().unwrap();
         let needs_gpu = name.starts_with("gpu-") || name.starts_with("deepstream-");
@@ -115,12 +115,17 @@ fn every_example_for_the_cpu_is_run_here() {
 fn every_config_passes_a_trial_inference_without_warnings() {
     let shell = shell();
     for config in files_in("plugin-config") {
-        if config != Path::new(APP_CONFIG) {
-            let loaded = gstrsinfer::description::config::load(&config).unwrap();
-            assert_eq!(loaded.warnings, [""; 0], "{config:?}");
-            let mut rsinfer = shell.command(env!("CARGO_BIN_EXE_rsinfer"));
-            output(rsinfer.arg("check").arg(&config));
+        if config.ends_with(APP_CONFIG) {
+            continue;
         }
+        let check = |options: &[&str]| {
+            let mut rsinfer = shell.command(env!("CARGO_BIN_EXE_rsinfer"));
+            output(rsinfer.arg("check").args(options).arg(&config))
+        };
+        let verdict = check(&["--config-only"]);
+        assert!(!verdict.contains("warning:"), "{verdict}");
+        let trial = check(&[]);
+        assert!(trial.contains("passed"), "{trial}");
     }
 }
 
@@ -203,7 +208,7 @@ fn app_element(app: &glib::KeyFile, group: &str) -> Vec<String> {
 #[test]
 fn the_deepstream_app_config_detects_and_classifies() {
     let app = glib::KeyFile::new();
-    app.load_from_file(APP_CONFIG, glib::KeyFileFlags::NONE)
+    app.load_from_file(in_repository(APP_CONFIG), glib::KeyFileFlags::NONE)
         .unwrap();
     let groups = ["primary-gie", "secondary-gie0", "secondary-gie1"];
     let run = |picture: &str| {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::folder::Folder;
+use crate::support::folder::{Folder, in_repository};
 use crate::support::shell::output;
 
 /// Where the other plugin is, which decides when it is scanned.
@@ -48,13 +48,8 @@ impl Machine {
             .folder
             .write(&format!("{place}/deepstream/libnvdsgst_infer.so"), "");
         let mut compiler = Command::new("cc");
-        compiler.args([
-            "-shared",
-            "-fPIC",
-            "tests/libraries/other_nvinfer.c",
-            "-o",
-            &file,
-        ]);
+        compiler.args(["-shared", "-fPIC", "-o", &file]);
+        compiler.arg(in_repository("tests/libraries/other_nvinfer.c"));
         output(compiler.args(flags.split_whitespace()));
     }
 
