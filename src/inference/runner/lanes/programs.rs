@@ -24,7 +24,8 @@ fn padded(count: usize, batches: Batches) -> usize {
 
 struct Program<Q: Queue> {
     graph: Option<Q::Graph>,
-    context: Q::Context,
+    /// `None` from a failed capture until another can be made.
+    context: Option<Q::Context>,
     batch: usize,
     /// Runs still to go without a graph, before one is captured.
     plain_runs: u32,
@@ -34,10 +35,18 @@ impl<Q: Queue> Program<Q> {
     fn new(context: Q::Context, batch: usize) -> Self {
         Self {
             graph: None,
-            context,
+            context: Some(context),
             batch,
             plain_runs: 1,
         }
+    }
+
+    fn context(&mut self, queue: &Q) -> Result<&mut Q::Context> {
+        let context = match self.context.take() {
+            Some(context) => context,
+            None => queue.new_context(self.batch)?,
+        };
+        Ok(self.context.insert(context))
     }
 
     fn resize(&mut self, queue: &Q, batch: usize) -> Result<()> {
@@ -45,7 +54,9 @@ impl<Q: Queue> Program<Q> {
         self.plain_runs = EARNED_AFTER;
         // A context that fails here has no size that a batch could count on.
         self.batch = 0;
-        queue.resize(&mut self.context, batch)?;
+        if let Some(context) = &mut self.context {
+            queue.resize(context, batch)?;
+        }
         self.batch = batch;
         Ok(())
     }
@@ -113,7 +124,7 @@ impl<Q: Queue> Programs<Q> {
 
     pub fn largest_context(&mut self, queue: &Q) -> Result<&mut Q::Context> {
         let (index, _) = self.choose(queue, self.batches.most)?;
-        Ok(&mut self.list[index].context)
+        self.list[index].context(queue)
     }
 
     fn take_arrivals(&mut self) {
@@ -174,28 +185,31 @@ impl<Q: Queue> Programs<Q> {
             // SAFETY: by the caller.
             return unsafe { queue.launch(graph) };
         }
-        // TensorRT finishes setting up a shape in the first run, which therefore cannot be captured.
+        let batch = program.batch;
+        let context = program.context(queue)?;
         // SAFETY: by the caller.
-        unsafe { queue.run(&mut program.context, program.batch) }?;
+        unsafe { queue.run(context, batch) }?;
+        // TensorRT finishes setting up a shape in its first run, which cannot be captured.
         program.plain_runs = program.plain_runs.saturating_sub(1);
         if !self.graphs || program.plain_runs > 0 {
             return Ok(());
         }
-        match queue.capture(&mut program.context, program.batch) {
+        match queue.capture(program.context(queue)?, batch) {
             // A later batch tries again.
             None => {}
             Some(Ok(graph)) => {
-                gst::debug!(RUN, "Batches of {} run as a graph", program.batch);
+                gst::debug!(RUN, "Batches of {batch} run as a graph");
                 program.graph = Some(graph);
             }
             Some(Err(cause)) if is_lost() => return Err(cause),
             Some(Err(cause)) => {
                 gst::warning!(RUN, "A lane runs without CUDA graphs from now on: {cause}");
-                // The context was stopped half-way through a run, so it is replaced.
-                queue.synchronize()?;
-                program.context = queue.new_context(program.batch)?;
                 self.graphs = false;
                 self.graph_failure = Some(cause);
+                // The context was stopped half-way through a run, so it is replaced.
+                queue.synchronize()?;
+                program.context = None;
+                program.context(queue)?;
             }
         }
         Ok(())
