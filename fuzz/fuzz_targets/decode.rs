@@ -133,12 +133,9 @@ fn output(input: &mut Unstructured, binding: usize) -> Result<Arc<TensorInfo>> {
 }
 
 fn mapping(input: &mut Unstructured) -> Result<Mapping> {
-    let rect = Rect {
-        left: input.arbitrary::<i8>()?.into(),
-        top: input.arbitrary::<i8>()?.into(),
-        width: input.arbitrary::<u8>()?.into(),
-        height: input.arbitrary::<u8>()?.into(),
-    };
+    let [left, top] = input.arbitrary::<[i8; 2]>()?.map(f32::from);
+    let [width, height] = input.arbitrary::<[u8; 2]>()?.map(f32::from);
+    let rect = Rect::new(left, top, width, height);
     let ratios = [1.0, 0.3, 1e-4, 320.0];
     let clip = input.arbitrary()?;
     let ratio = [*input.choose(&ratios)?, *input.choose(&ratios)?];
@@ -180,6 +177,7 @@ fn check(decoded: &Decoded) {
                     top,
                     width,
                     height,
+                    ..
                 } = found.rect;
                 let numbers = [left, top, width, height, found.confidence, found.angle];
                 assert!(numbers.iter().all(|number| number.is_finite()), "{found:?}");
@@ -192,11 +190,11 @@ fn check(decoded: &Decoded) {
             assert!(found.attributes.iter().all(|it| it.confidence.is_finite()));
         }
         Decoded::Segmentation(map) => {
-            assert_eq!(map.class_map.len(), (map.width * map.height) as usize);
+            assert_eq!(map.class_map().len(), (map.width * map.height) as usize);
             let classes = -1..map.classes as i32;
-            assert!(map.class_map.iter().all(|class| classes.contains(class)));
-            if let Some(scores) = &map.probabilities {
-                assert_eq!(scores.len(), map.class_map.len() * map.classes as usize);
+            assert!(map.class_map().iter().all(|class| classes.contains(class)));
+            if let Some(scores) = map.probabilities() {
+                assert_eq!(scores.len(), map.class_map().len() * map.classes as usize);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 /// Who has to act on an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// A config file or property is wrong.
     Config,
@@ -20,28 +21,31 @@ pub enum ErrorKind {
 /// An error with a complete message for the user: the cause, and what to do where that is known.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Error {
+    /// Who has to act on it.
     pub kind: ErrorKind,
+    /// The text that it also displays as.
     pub message: String,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
             message: crate::values::address::hide_secrets(&message.into()),
         }
     }
 
-    pub fn cancelled() -> Self {
+    pub(crate) fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }
 
     /// Puts what was being done in front of the cause.
     #[must_use]
-    pub fn during(self, stage: impl std::fmt::Display) -> Self {
+    pub(crate) fn during(self, stage: impl std::fmt::Display) -> Self {
         Self::new(self.kind, format!("{stage}: {}", self.message))
     }
 }

@@ -5,15 +5,26 @@ use std::sync::Arc;
 use crate::values::tensor::Shared;
 use crate::values::transform::Transform;
 
+/// An upright box, in pixels from the picture's top left corner.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Rect {
+    /// The x of its left edge.
     pub left: f32,
+    /// The y of its top edge.
     pub top: f32,
+    /// Its size along x.
     pub width: f32,
+    /// Its size along y.
     pub height: f32,
 }
 
 impl Rect {
+    /// A box with these fields.
+    pub fn new(left: f32, top: f32, width: f32, height: f32) -> Self {
+        Self::at([left, top], [width, height])
+    }
+
     /// From the top left corner and the size.
     pub(crate) fn at([left, top]: [f32; 2], [width, height]: [f32; 2]) -> Self {
         Self {
@@ -114,39 +125,61 @@ pub enum Source {
 
 /// Probabilities over a detection's box, row by row.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Mask {
+    /// The cells in a row.
     pub width: u32,
+    /// The number of rows.
     pub height: u32,
+    /// One for each cell.
     pub values: Vec<f32>,
     /// Values above it belong to the object.
     pub threshold: f32,
 }
 
+/// A joint or a landmark of an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Keypoint {
+    /// In pixels from the picture's left edge.
     pub x: f32,
+    /// In pixels from the picture's top edge.
     pub y: f32,
+    /// The model's score for this point.
     pub confidence: f32,
 }
 
+/// An object that a detector found.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Detection {
+    /// The class's number, from 0.
     pub class_id: u32,
+    /// The class's name, where the model or a label file has one.
     pub label: Option<Arc<str>>,
+    /// The model's score for this object.
     pub confidence: f32,
+    /// The box, before it is turned by `angle`.
     pub rect: Rect,
     /// Radians, clockwise about the box's centre.
     pub angle: f32,
+    /// Its outline, from a model that segments instances.
     pub mask: Option<Mask>,
+    /// Its points, in the model's order.
     pub keypoints: Vec<Keypoint>,
 }
 
 /// The winning class of one classifier output.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Attribute {
+    /// Which of the classifier's outputs this is.
     pub index: u32,
+    /// The class's number, from 0.
     pub class_id: u32,
+    /// The model's score for this class.
     pub confidence: f32,
+    /// The class's name, where the model or a label file has one.
     pub label: Option<Arc<str>>,
 }
 
@@ -157,14 +190,30 @@ pub struct Classification {
     pub description: String,
 }
 
+/// A class for each cell of a network's output.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Segmentation {
+    /// How many classes the model has.
     pub classes: u32,
+    /// The cells in a row.
     pub width: u32,
+    /// The number of rows.
     pub height: u32,
-    /// A class per pixel, or -1.
-    pub class_map: Shared<i32>,
-    pub probabilities: Option<Shared<f32>>,
+    pub(crate) class_map: Shared<i32>,
+    pub(crate) probabilities: Option<Shared<f32>>,
+}
+
+impl Segmentation {
+    /// Each cell's class, row by row, or -1 where none passes the threshold.
+    pub fn class_map(&self) -> &[i32] {
+        &self.class_map
+    }
+
+    /// The model's scores in its own order, unless `segmentation-probabilities=0`.
+    pub fn probabilities(&self) -> Option<&[f32]> {
+        self.probabilities.as_deref()
+    }
 }
 
 /// One item's result, in frame coordinates.

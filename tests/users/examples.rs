@@ -236,3 +236,17 @@ fn the_deepstream_app_config_detects_and_classifies() {
     assert_any(&tableware, &["espresso"]);
     assert!(animals.is_empty(), "{animals:?}");
 }
+
+#[allow(dead_code, reason = "its main only reads the arguments, and prints")]
+#[path = "../../examples/detect.rs"]
+mod detect;
+
+#[test]
+fn the_rust_example_finds_the_cup() {
+    let _samples = shell();
+    let model = in_repository("out/models/detr-resnet-50.onnx");
+    let objects = detect::detect(&model, &in_repository(COFFEE)).unwrap();
+    let is_cup = |object: &&gstrsinfer::Detection| object.label.as_deref() == Some("cup");
+    let cup = objects.iter().find(is_cup).unwrap();
+    assert!(cup.confidence > 0.9 && cup.rect.width > 100.0, "{cup:?}");
+}

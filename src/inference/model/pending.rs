@@ -130,7 +130,7 @@ impl Inference {
     }
 
     /// A segmentation's class for each cell of the network's output.
-    pub fn class_map(&self) -> Option<&Segmentation> {
+    pub fn segmentation(&self) -> Option<&Segmentation> {
         match &self.decoded {
             Decoded::Segmentation(map) => Some(map),
             _ => None,

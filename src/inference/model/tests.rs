@@ -6,6 +6,7 @@ use crate::support::folder::Folder;
 
 twins!(
     items_give_their_own_results_in_order,
+    a_turned_item_is_seen_upright,
     the_engine_has_a_rate_and_works_afterwards
 );
 
@@ -45,12 +46,7 @@ fn classes(inference: &Inference) -> Vec<u32> {
 }
 
 fn stripe(index: usize) -> Rect {
-    Rect {
-        left: index as f32 * 32.0,
-        top: 0.0,
-        width: 32.0,
-        height: 32.0,
-    }
+    Rect::new(index as f32 * 32.0, 0.0, 32.0, 32.0)
 }
 
 fn items_give_their_own_results_in_order(backend: Backend) {
@@ -67,6 +63,18 @@ fn items_give_their_own_results_in_order(backend: Backend) {
         assert_eq!(classes(found), [channel as u32]);
         assert_eq!(found.objects()[0].rect.left, stripe(index).left);
     }
+}
+
+fn a_turned_item_is_seen_upright(backend: Backend) {
+    let model = spots(backend, &Folder::new(), &[]);
+    let picture = stripes(&[0, 1, 2]);
+    // Upright, this box would also cover some red and some blue.
+    let across = Rect::new(24.0, 8.0, 48.0, 16.0);
+    let quarter = std::f32::consts::FRAC_PI_2;
+    let found = model.infer(&[Item::turned(&picture, across, quarter)]);
+    let found = &found.unwrap()[0];
+    assert_eq!(classes(found), [1]);
+    assert!((found.objects()[0].angle - quarter).abs() < 1e-4);
 }
 
 fn the_engine_has_a_rate_and_works_afterwards(backend: Backend) {
