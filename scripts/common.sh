@@ -51,7 +51,7 @@ apt_install() {
 }
 
 make_venv() {
-    python3 -m venv .deps/venv
+    python3 -m venv "$(realpath .deps)/venv"
     # The pip of older systems cannot read today's wheel names.
     .deps/venv/bin/python -m pip install --quiet 'pip>=23'
 }
@@ -62,7 +62,7 @@ open_deps() {
     exec 9>.deps/.lock
     flock 9
     # A virtual environment breaks when it moves or its Python goes.
-    once venv "$PWD $(python3 --version)" make_venv
+    once venv "$(realpath .deps) $(python3 --version)" make_venv
 }
 
 # unpack_wheel REQUIREMENT FOLDER: a wheel's files, for the libraries or data in it. Python
