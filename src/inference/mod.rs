@@ -5,3 +5,4 @@ pub mod engine;
 pub mod model;
 pub mod preprocess;
 pub mod runner;
+pub mod survey;

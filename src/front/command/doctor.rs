@@ -2,15 +2,12 @@
 
 use std::fmt::Display;
 
-use crate::foreign::cuda::{self, Device};
-use crate::foreign::deepstream;
-use crate::foreign::onnxruntime;
-use crate::foreign::tensorrt::{self, TensorRt};
-use crate::inference::engine::cache::Cache;
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
-use crate::front::command::terminal::row;
+use crate::foreign::deepstream;
+use crate::front::command::terminal::{print, row};
+use crate::inference::survey;
 
 /// Prints one finding, with `advice` if it is bad. Returns whether it is good.
 fn report(name: &str, finding: Result<impl Display, impl Display>, advice: &str) -> bool {
@@ -36,10 +33,11 @@ fn stock_elements() -> Result<&'static str> {
     let names = ["uridecodebin", "videoconvert", "pngdec", "qtdemux"];
     let absent = names.into_iter();
     let absent = absent.filter(|name| gst::ElementFactory::find(name).is_none());
-    match absent.collect::<Vec<_>>().join(", ") {
-        absent if absent.is_empty() => Ok("base and good"),
-        absent => bail!(absent),
+    let absent: Vec<_> = absent.collect();
+    if !absent.is_empty() {
+        bail!(absent.join(", "));
     }
+    Ok("base and good")
 }
 
 fn video_decoders() -> Result<String> {
@@ -56,46 +54,7 @@ fn video_decoders() -> Result<String> {
     Ok([best(&h264, "H.264")?, best(&h265, "H.265")?].join(", "))
 }
 
-fn gpu(ordinal: u32) -> Result<String> {
-    let device = Device::open(ordinal)?;
-    let (info, (free, total)) = (device.info()?, device.memory()?);
-    Ok(format!(
-        "{}, compute capability {}.{}, {} of {} MiB free, driver for CUDA {}.{}",
-        info.name,
-        info.capability / 10,
-        info.capability % 10,
-        free >> 20,
-        total >> 20,
-        info.driver / 1000,
-        info.driver % 1000 / 10
-    ))
-}
-
-fn report_gpus() -> bool {
-    let advice = "install NVIDIA's driver; start a container with --gpus all";
-    match Device::count() {
-        Ok(0) => report("GPU", Err::<&str, _>("the driver finds none"), advice),
-        Err(cause) => report("GPU", Err::<&str, _>(cause), advice),
-        Ok(count) => {
-            let usable = (0..count).filter(|&n| report(&format!("GPU {n}"), gpu(n), advice));
-            usable.count() > 0
-        }
-    }
-}
-
-/// NVRTC's version, once it has compiled a kernel that the first GPU can load.
-fn kernel_compiler() -> Result<String> {
-    let version = cuda::compiler_version()?;
-    if let Ok(device) = Device::open(0) {
-        cuda::Module::load(device, r#"extern "C" __global__ void idle() {}"#, &[])
-            .with_context(|| format!("{version} does not work with this GPU"))?;
-    }
-    Ok(version)
-}
-
-pub fn main() -> Result<()> {
-    gst::init().context("GStreamer does not start")?;
-    row("rsinfer", env!("CARGO_PKG_VERSION"));
+fn report_gstreamer() {
     let (major, minor, micro, _) = gst::version();
     row("GStreamer", format_args!("{major}.{minor}.{micro}"));
     report(
@@ -114,46 +73,72 @@ pub fn main() -> Result<()> {
         video_decoders(),
         "apt install gstreamer1.0-libav gstreamer1.0-plugins-bad",
     );
-    let on_cpu = report(
-        "ONNX Runtime",
-        onnxruntime::library_path().map(std::path::Path::display),
-        "in a checkout, run `make setup` and `. scripts/env.sh`; an installation has it in \
-         lib/rsinfer",
-    );
+}
 
+/// Returns whether any can be used.
+fn report_gpus() -> bool {
+    let advice = "install NVIDIA's driver; start a container with --gpus all";
+    let count = match survey::gpu_count() {
+        Ok(count) => count,
+        Err(cause) => return report("GPU", Err::<&str, _>(cause), advice),
+    };
+    let mut has_gpu = false;
+    for ordinal in 0..count {
+        has_gpu |= report(&format!("GPU {ordinal}"), survey::gpu(ordinal), advice);
+    }
+    has_gpu
+}
+
+/// Returns whether it has all that it needs.
+fn report_gpu_backend() -> bool {
     let has_gpu = report_gpus();
-    if let Ok(device) = Device::open(0) {
-        row("CUDA context", device.context_kind().description());
+    if let Some(context) = survey::cuda_context() {
+        row("CUDA context", context);
     }
     let has_tensorrt = report(
         "TensorRT",
-        TensorRt::get().map(|found| format!("{found} ({})", found.path().display())),
+        survey::tensorrt_library(),
         "install TensorRT, TensorRT-RTX, DeepStream or JetPack, or name the library's file in \
          RSINFER_TENSORRT",
     );
-    let releases = tensorrt::compiled_for();
-    let releases: Vec<_> = releases.iter().map(ToString::to_string).collect();
+    let releases = survey::tensorrt_adapters();
     if !releases.is_empty() {
         row("Built for", releases.join(", "));
     }
     let has_compiler = report(
         "NVRTC",
-        kernel_compiler(),
+        survey::kernel_compiler(),
         "install the NVRTC of a CUDA toolkit that is no newer than the driver",
     );
+    has_gpu && has_tensorrt && has_compiler
+}
+
+pub fn main() -> Result<()> {
+    gst::init().context("GStreamer does not start")?;
+    row("rsinfer", env!("CARGO_PKG_VERSION"));
+    report_gstreamer();
+    let on_cpu = report(
+        "ONNX Runtime",
+        survey::onnx_runtime(),
+        "in a checkout, run `make setup` and `. scripts/env.sh`; an installation has it in \
+         lib/rsinfer",
+    );
+    let on_gpu = report_gpu_backend();
     report(
         "DeepStream",
         deepstream::describe(),
         "only NVMM input needs it; install DeepStream",
     );
-    if let Some(folder) = Cache::folder(None) {
+    if let Some(folder) = survey::engine_cache() {
         row("Engine cache", folder.display());
     }
 
-    match (has_gpu && has_tensorrt && has_compiler, on_cpu) {
-        (true, _) => crate::front::command::terminal::print("\nModels will run on the GPU."),
-        (false, true) => crate::front::command::terminal::print("\nModels will run on the CPU."),
-        (false, false) => bail!("no model can run: neither backend has what it needs"),
+    if on_gpu {
+        print("\nModels will run on the GPU.");
+    } else if on_cpu {
+        print("\nModels will run on the CPU.");
+    } else {
+        bail!("no model can run: neither backend has what it needs");
     }
     Ok(())
 }
