@@ -16,23 +16,31 @@ pub fn read(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {
 
 /// A regular file that is neither empty nor above `limit_mib`, and its size.
 pub fn open(path: &Path, limit_mib: u64) -> io::Result<(File, u64)> {
+    let file = open_regular(path)?;
+    let size = file.metadata()?.len();
+    if size == 0 {
+        return Err(io::Error::other("it is empty"));
+    }
+    if size > limit_mib << 20 {
+        let fault = format!("it has {size} bytes, and the limit is {limit_mib} MiB");
+        return Err(io::Error::other(fault));
+    }
+    Ok((file, size))
+}
+
+/// A regular file of any size, for a reader that does not keep it in memory.
+pub fn open_regular(path: &Path) -> io::Result<File> {
     // Opening a FIFO would otherwise wait for a writer.
     let file = OpenOptions::new()
         .read(true)
-        .custom_flags(libc::O_NONBLOCK)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
         .open(path)?;
     let metadata = file.metadata()?;
-    let size = metadata.len();
-    let fault = if metadata.is_dir() {
-        "it is a folder".to_owned()
-    } else if !metadata.is_file() {
-        "it is not a regular file".to_owned()
-    } else if size == 0 {
-        "it is empty".to_owned()
-    } else if size > limit_mib << 20 {
-        format!("it has {size} bytes, and the limit is {limit_mib} MiB")
-    } else {
-        return Ok((file, size));
-    };
-    Err(io::Error::other(fault))
+    if metadata.is_dir() {
+        return Err(io::Error::other("it is a folder"));
+    }
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(file)
 }

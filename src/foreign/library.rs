@@ -10,6 +10,7 @@ use elf::endian::AnyEndian;
 use libloading::os::unix::{Library as Handle, RTLD_LAZY, RTLD_LOCAL};
 
 use crate::values::error::{Result, error};
+use crate::values::log::LOAD;
 
 /// Searched after the loader's own path.
 const VENDOR_FOLDERS: [&str; 2] = [
@@ -32,10 +33,13 @@ impl Library {
         let handle =
             unsafe { Handle::open(Some(name), RTLD_LAZY | RTLD_LOCAL | libc::RTLD_NODELETE) };
         match handle {
-            Ok(handle) => Ok(Self {
-                handle,
-                name: name.to_owned(),
-            }),
+            Ok(handle) => {
+                gst::debug!(LOAD, "Opened {}", name.display());
+                Ok(Self {
+                    handle,
+                    name: name.to_owned(),
+                })
+            }
             Err(cause) => Err(error!(Library, "{}", loader_message(&cause))),
         }
     }
@@ -83,7 +87,8 @@ impl Library {
             .collect();
         Err(error!(
             Library,
-            "{what} was not found: looked for {} in LD_LIBRARY_PATH, the system's library folders, {}",
+            "{what} was not found: looked for {} in LD_LIBRARY_PATH, the system's library \
+             folders, {}",
             names.join(", "),
             folders.join(", ")
         ))
@@ -114,7 +119,7 @@ fn loader_message(cause: &libloading::Error) -> String {
     std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string)
 }
 
-/// Where a library lies, in `LD_LIBRARY_PATH` or the folders of [`Library::find`], without loading it.
+/// Where a library lies, in `LD_LIBRARY_PATH` or the folders of [`Library::find`]. It loads none.
 pub fn locate(name: &str) -> Option<PathBuf> {
     let named = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders = std::env::split_paths(&named).chain(search_folders());

@@ -1,4 +1,7 @@
 //! Other people's libraries, and the process that we are a guest in: declarations, then owners.
+//!
+//! No safe function here trusts an address or a size from its caller. What they all trust is the
+//! code that the user has installed or named: libraries, and TensorRT engines, which hold kernels.
 
 pub mod cuda;
 pub mod custom;

@@ -46,7 +46,7 @@ pub fn cuda_context() -> Option<&'static str> {
 /// Its version and file.
 pub fn tensorrt_library() -> Result<String> {
     let found = TensorRt::get()?;
-    Ok(format!("{found} ({})", found.path().display()))
+    Ok(format!("{} ({})", found.version, found.path().display()))
 }
 
 /// The releases of TensorRT that this build has adapters for.

@@ -8,6 +8,7 @@ use once_cell::sync::OnceCell;
 
 use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
+use crate::values::log::LOAD;
 
 type Program = *mut c_void;
 
@@ -54,7 +55,9 @@ impl Compiler {
         type GetOne = unsafe extern "C" fn(*mut c_int) -> c_int;
         type GetTwo = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
         let library = Library::find(WHAT, names)?;
-        let (mut major, mut minor, mut count) = (0, 0, 0);
+        let mut major = 0;
+        let mut minor = 0;
+        let mut count = 0;
         // SAFETY: the signatures are those of nvrtc.h, and the list has the size that it asks for.
         let capabilities = unsafe {
             library.symbol::<GetTwo>("nvrtcVersion")?(&mut major, &mut minor);
@@ -131,14 +134,12 @@ impl Compiler {
                 bail!(Runtime, "nvrtcCreateProgram returned {status}");
             }
             let is_built = build(program, pointers.len() as c_int, pointers.as_ptr()) == 0;
-            let product = self.read(
-                program,
-                if is_built {
-                    getter
-                } else {
-                    "nvrtcGetProgramLog"
-                },
-            );
+            let getter = if is_built {
+                getter
+            } else {
+                "nvrtcGetProgramLog"
+            };
+            let product = self.read(program, getter);
             destroy(&mut program);
             if is_built {
                 return product;
@@ -191,6 +192,7 @@ pub(super) fn compile_until<T>(
             let Some(target) = target_of(compiler, capability) else {
                 continue;
             };
+            gst::debug!(LOAD, "NVRTC {} compiles to {target:?}", compiler.describe());
             let image = compiler.compile(source, defines, target);
             match image.and_then(&mut accept) {
                 Ok(accepted) => return Ok(accepted),

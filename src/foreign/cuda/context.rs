@@ -13,6 +13,7 @@ use super::current::Handle;
 use super::driver::{self, DeviceResource};
 use super::status::call;
 use crate::values::error::{Result, error};
+use crate::values::log::LOAD;
 
 /// Names the [`ContextKind`] to use instead of the best one.
 const OVERRIDE: &str = "RSINFER_CUDA_CONTEXT";
@@ -46,10 +47,7 @@ impl ContextKind {
                         "{OVERRIDE} is green, which needs a driver for CUDA 12.4: {cause}"
                     ));
                 }
-                Err(cause) => gst::info!(
-                    crate::values::log::CAT,
-                    "There are no green contexts: {cause}"
-                ),
+                Err(cause) => gst::info!(LOAD, "There are no green contexts: {cause}"),
             }
         }
         Ok((Self::Private, new_private(device)?))
@@ -99,7 +97,8 @@ fn new_green(device: CUdevice) -> Result<Handle> {
         ))?;
         call!(cuCtxFromGreenCtx(&mut context, green))?;
     }
-    Ok(Handle(context as usize))
+    // SAFETY: the context is new, and nothing destroys it.
+    Ok(unsafe { Handle::from_raw(context) })
 }
 
 fn new_private(device: CUdevice) -> Result<Handle> {
@@ -109,5 +108,6 @@ fn new_private(device: CUdevice) -> Result<Handle> {
         call!(cuCtxCreate_v2(&mut context, 0, device))?;
         driver::cuCtxPopCurrent_v2(&mut null_mut());
     }
-    Ok(Handle(context as usize))
+    // SAFETY: the context is new, and nothing destroys it.
+    Ok(unsafe { Handle::from_raw(context) })
 }

@@ -30,9 +30,15 @@ pub fn capture_mode() -> u32 {
 
 /// A `CUcontext`. None that rsinfer makes or retains is ever destroyed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Handle(pub(super) usize);
+pub struct Handle(usize);
 
 impl Handle {
+    /// # Safety
+    /// `context` must be alive, and stay so until the process ends.
+    pub(super) unsafe fn from_raw(context: CUcontext) -> Self {
+        Self(context as usize)
+    }
+
     pub(super) fn raw(self) -> CUcontext {
         self.0 as CUcontext
     }

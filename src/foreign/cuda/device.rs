@@ -13,6 +13,7 @@ use super::current::{Current, Handle};
 use super::driver;
 use super::status::{FAULT, call};
 use crate::values::error::{Result, bail};
+use crate::values::log::LOAD;
 
 /// Contexts are kept until the process ends: making one takes up to a second.
 static DEVICES: Mutex<BTreeMap<u32, Device>> = Mutex::new(BTreeMap::new());
@@ -84,14 +85,17 @@ impl Device {
         if let Some(device) = devices.get(&ordinal) {
             return Ok(*device);
         }
-        let (mut handle, mut primary) = (0, null_mut());
+        let mut handle = 0;
+        let mut primary = null_mut();
         // SAFETY: plain driver calls with valid output pointers.
         unsafe {
             call!(cuDeviceGet(&mut handle, ordinal as i32))?;
             call!(cuDevicePrimaryCtxRetain(&mut primary, handle))?;
         }
-        let primary = Handle(primary as usize);
+        // SAFETY: the context was just retained, and is never released.
+        let primary = unsafe { Handle::from_raw(primary) };
         let (context_kind, work) = ContextKind::choose(handle, primary)?;
+        gst::debug!(LOAD, "GPU {ordinal} gets a {context_kind:?} context");
         let home = if context_kind == ContextKind::Green {
             primary
         } else {
@@ -134,7 +138,8 @@ impl Device {
             unsafe { call!(cuDeviceGetAttribute(&mut value, which, self.handle)) }
                 .map(|()| value as u32)
         };
-        let (mut name, mut driver) = ([0u8; 256], 0);
+        let mut name = [0u8; 256];
+        let mut driver = 0;
         // SAFETY: the name's length is passed, less one byte for the terminator.
         unsafe {
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.handle))?;
@@ -156,7 +161,8 @@ impl Device {
     /// Free and total bytes.
     pub fn memory(&self) -> Result<(usize, usize)> {
         let _current = self.home.enter()?;
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: a plain driver call with valid output pointers.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
         Ok((free, total))
@@ -165,7 +171,10 @@ impl Device {
     /// Whose memory `address` is, or `None` where CUDA does not know it.
     pub fn owner(&self, address: u64) -> Result<Option<Owner>> {
         let _current = self.home.enter()?;
-        let (mut kind, mut context, mut ordinal, mut managed) = (0u32, 0usize, 0i32, 0u32);
+        let mut kind = 0u32;
+        let mut context = 0usize;
+        let mut ordinal = 0i32;
+        let mut managed = 0u32;
         let mut attributes = [
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
             CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT,
@@ -194,7 +203,7 @@ impl Device {
             }
             _ if ordinal as u32 != self.ordinal => Some(Owner::OtherDevice(ordinal as u32)),
             // Memory from a pool or a virtual mapping belongs to the device, not to a context.
-            _ if context == 0 || context == self.home.0 => Some(Owner::Reachable),
+            _ if context == 0 || context == self.home.raw() as usize => Some(Owner::Reachable),
             _ => Some(Owner::OtherContext(context)),
         })
     }

@@ -30,19 +30,23 @@ impl Module {
         let key = (source, defines.to_vec(), capability);
         let mut images = IMAGES.lock();
         if let Some(image) = images.get(&key) {
-            return Self::from_image(device, image);
+            // SAFETY: the map holds only what NVRTC made.
+            return unsafe { Self::from_image(device, image) };
         }
         compiler::compile_until(source, defines, capability, |image| {
-            let module = Self::from_image(device, &image)?;
+            // SAFETY: NVRTC has just made it.
+            let module = unsafe { Self::from_image(device, &image) }?;
             images.insert(key.clone(), image);
             Ok(module)
         })
     }
 
-    fn from_image(device: Device, image: &[u8]) -> Result<Arc<Self>> {
+    /// # Safety
+    /// `image` must be a whole cubin, or PTX with its terminator: the driver gets no length.
+    unsafe fn from_image(device: Device, image: &[u8]) -> Result<Arc<Self>> {
         let _current = device.home.enter()?;
         let mut handle = null_mut();
-        // SAFETY: the image is a cubin, or PTX with its terminator, from NVRTC.
+        // SAFETY: by the caller.
         unsafe { call!(cuModuleLoadData(&mut handle, image.as_ptr().cast())) }?;
         Ok(Arc::new(Self {
             device,
@@ -98,7 +102,8 @@ impl Kernel {
     ) -> Result<()> {
         let _current = stream.device().enter()?;
         let mut parameters = [(&raw mut arguments).cast::<c_void>()];
-        let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+        let [gx, gy, gz] = grid;
+        let [bx, by, bz] = block;
         let function = self.handle as sys::CUfunction;
         // SAFETY: by the caller; the driver copies the arguments before it returns.
         unsafe {

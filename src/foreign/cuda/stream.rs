@@ -51,7 +51,8 @@ impl Stream {
     /// Queues a copy between any two of host and device memory.
     ///
     /// # Safety
-    /// Both ranges must stay valid until the stream has passed this point.
+    /// Both ranges must stay valid until the stream has passed this point. Until then, the host
+    /// must not write to either, nor read `to`.
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         let _current = self.device.enter()?;
         // SAFETY: by the caller.
@@ -114,7 +115,8 @@ impl Stream {
     /// Records what `work` queues on this stream, without running it.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         let _current = self.device.enter()?;
-        let (mut graph, mut executable) = (null_mut(), null_mut());
+        let mut graph = null_mut();
+        let mut executable = null_mut();
         // SAFETY: we own the stream; capture ends on every path, and the template is freed.
         // Thread-local mode leaves other threads free to allocate meanwhile.
         unsafe {

@@ -5,7 +5,7 @@
 //! it, and its pages are then replaced with a copy.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,10 @@ use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::image::{self, Image};
-use crate::foreign::file;
 use crate::foreign::library::Library;
+use crate::foreign::{file, rlimit};
 use crate::values::error::{Result, error};
+use crate::values::log::LOAD;
 
 const MAX_MIB: u64 = 4096;
 /// A larger dependency is a vendor's runtime, which is not worth a copy.
@@ -50,10 +51,12 @@ pub fn load(name: &Path) -> Result<Arc<Library>> {
     let mut versions = loaded.iter().filter(is_known);
     let is_rebuilt = versions.clone().next().is_some();
     if let Some(same) = versions.find(|old| old.digest == digest) {
+        gst::debug!(LOAD, "{} is loaded already", path.display());
         return Ok(same.library.clone());
     }
     // By this path or inode, the loader would answer with the earlier version.
     let (library, files) = if is_rebuilt {
+        gst::debug!(LOAD, "{} has changed; loading a copy", path.display());
         load_copy(&path, &file)?
     } else {
         load_in_place(&path, file)?
@@ -131,7 +134,9 @@ fn copy_to_memory(file: &File) -> io::Result<File> {
 }
 
 fn fill(mut copy: &File, mut original: &File) -> io::Result<()> {
+    let bytes = original.metadata()?.len();
+    rlimit::check_file_size(bytes)?;
     original.rewind()?;
-    io::copy(&mut original, &mut copy)?;
+    io::copy(&mut original.take(bytes), &mut copy)?;
     image::check_length(copy)
 }

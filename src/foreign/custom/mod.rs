@@ -35,6 +35,7 @@ impl CustomLibrary {
         Ok(Arc::new(Self { library, has_angle }))
     }
 
+    #[cfg(test)]
     pub fn library(&self) -> &Library {
         &self.library
     }
@@ -66,6 +67,11 @@ impl CustomLibrary {
             shim::rsinfer_initialise_inputs(call, max_batch)
         })?;
         Ok(true)
+    }
+
+    /// Fails where the library has no such symbol.
+    pub fn check_symbol(&self, name: &str) -> Result<()> {
+        self.address(name).map(drop)
     }
 
     fn address(&self, name: &str) -> Result<usize> {

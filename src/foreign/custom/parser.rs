@@ -15,7 +15,7 @@ use crate::values::tensor::{NetworkSize, Shared, Tensor, TensorInfo};
 /// Those of the largest picture that a network may take.
 const MAX_MAP_PIXELS: usize = 1 << 28;
 
-/// A parser function. The config says which kind it is, and so which method may be called.
+/// A parser function of one of the four kinds.
 pub struct Parser {
     function: Function,
     has_angle: bool,
@@ -25,7 +25,10 @@ pub struct Parser {
 }
 
 impl Parser {
-    pub fn new(
+    /// # Safety
+    /// Only the method for the kind of function that `name` is may be called. With
+    /// `device_pointers`, the `device` of each tensor that it gets must be 0 or hold that tensor.
+    pub unsafe fn new(
         library: &CustomLibrary,
         name: &str,
         outputs: &[Arc<TensorInfo>],
@@ -58,7 +61,7 @@ impl Parser {
     pub fn objects(&self, outputs: &[Tensor], pre: &[f32], post: &[f32]) -> Result<Vec<Object>> {
         let mut objects = Ok(Vec::new());
         let mut take = |bytes: &[u8]| objects = read_objects(bytes, self.has_angle);
-        // SAFETY: the config names the function as this kind, and the shim lends bytes.
+        // SAFETY: the function is of this kind (see `new`), and the shim lends bytes.
         self.call(outputs, |call| unsafe {
             shim::rsinfer_parse_objects(call, &thresholds(pre, post), Sink::new(&mut take))
         })?;
@@ -73,7 +76,8 @@ impl Parser {
         pre: &[f32],
         post: &[f32],
     ) -> Result<(Vec<Object>, Vec<Option<Mask>>)> {
-        let (mut objects, mut masks) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut masks = Vec::new();
         let mut take = |records: &[MaskInfo]| {
             objects.extend(records.iter().map(|record| Object {
                 class_id: record.class_id,
@@ -92,7 +96,7 @@ impl Parser {
                 })
             }));
         };
-        // SAFETY: the config names the function as this kind, and the shim lends these records.
+        // SAFETY: the function is of this kind (see `new`), and the shim lends these records.
         self.call(outputs, |call| unsafe {
             shim::rsinfer_parse_masks(call, &thresholds(pre, post), Sink::new(&mut take))
         })?;
@@ -117,10 +121,10 @@ impl Parser {
         let mut description = |text: &[u8]| {
             found.description = String::from_utf8_lossy(text).into_owned();
         };
-        // SAFETY: the config names the function as this kind, and the shim lends these types.
+        // SAFETY: the function is of this kind (see `new`), and the shim lends these types.
         self.call(outputs, |call| unsafe {
-            let (attributes, description) =
-                (Sink::new(&mut attributes), Sink::new(&mut description));
+            let attributes = Sink::new(&mut attributes);
+            let description = Sink::new(&mut description);
             shim::rsinfer_parse_attributes(call, threshold, attributes, description)
         })?;
         Ok(found)
@@ -145,8 +149,8 @@ impl Parser {
         }
         let mut map = vec![-1; pixels];
         let mut probabilities = None;
-        // SAFETY: the config names the function as this kind, and the map has the size that it
-        // expects. The probabilities are read before another call can change them.
+        // SAFETY: the function is of this kind, as `new` demands, and the map has the size that
+        // it expects. The probabilities are read before another call can change them.
         self.call(outputs, |call| unsafe {
             let mut pointer = std::ptr::null();
             let parsed = shim::rsinfer_parse_class_map(
@@ -175,15 +179,28 @@ impl Parser {
         self.device_pointers && outputs.iter().all(|tensor| tensor.device != 0)
     }
 
-    fn call(&self, outputs: &[Tensor], entry: impl FnOnce(&Call) -> bool) -> Result<()> {
-        let on_device = self.gets_device_pointer(outputs);
-        let absent = |tensor: &&Tensor| tensor.host.len() < tensor.info.bytes();
-        if !on_device && let Some(tensor) = outputs.iter().find(absent) {
+    /// The function reads as much as its layers say, whatever the tensors hold.
+    fn check_outputs(&self, outputs: &[Tensor], on_device: bool) -> Result<()> {
+        let layers = self.function.layers.iter().map(|(info, _)| info);
+        if !layers.eq(outputs.iter().map(|tensor| &tensor.info)) {
+            bail!(Runtime, "{} got the outputs of another model", self.name());
+        }
+        let is_absent = |tensor: &&Tensor| tensor.host.len() < tensor.info.bytes();
+        if !on_device && let Some(tensor) = outputs.iter().find(is_absent) {
             bail!(Runtime, "output {} is not on the host", tensor.info);
         }
-        let buffers = outputs.iter().map(|tensor| match on_device {
-            true => tensor.device as *mut _,
-            false => tensor.host.as_ptr().cast_mut().cast(),
+        Ok(())
+    }
+
+    fn call(&self, outputs: &[Tensor], entry: impl FnOnce(&Call) -> bool) -> Result<()> {
+        let on_device = self.gets_device_pointer(outputs);
+        self.check_outputs(outputs, on_device)?;
+        let buffers = outputs.iter().map(|tensor| {
+            if on_device {
+                tensor.device as *mut _
+            } else {
+                tensor.host.as_ptr().cast_mut().cast()
+            }
         });
         // The call before this one may never return, if it has called `exit`.
         let wait = || crate::foreign::exit::aside(|| self.serial.lock());

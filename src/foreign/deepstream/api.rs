@@ -19,10 +19,10 @@ pub struct Api {
     pub keypoints_meta: i32,
     pub(super) lock: unsafe extern "C" fn(*mut BatchMeta),
     pub(super) unlock: unsafe extern "C" fn(*mut BatchMeta),
-    pub acquire_object: Acquire<ObjectMeta>,
-    pub acquire_classifier: Acquire<ClassifierMeta>,
-    pub acquire_label: Acquire<LabelInfo>,
-    pub acquire_user: Acquire<UserMeta>,
+    pub(super) acquire_object: Acquire<ObjectMeta>,
+    pub(super) acquire_classifier: Acquire<ClassifierMeta>,
+    pub(super) acquire_label: Acquire<LabelInfo>,
+    pub(super) acquire_user: Acquire<UserMeta>,
     pub add_object: unsafe extern "C" fn(*mut FrameMeta, *mut ObjectMeta, *mut ObjectMeta),
     pub add_label: Add<ClassifierMeta, LabelInfo>,
     pub add_classifier_to_object: Add<ObjectMeta, ClassifierMeta>,
@@ -36,11 +36,6 @@ pub struct Api {
     pub(super) stamp_output: unsafe extern "C" fn(*const gst::ffi::GstBuffer, *const c_char) -> i32,
 }
 
-pub(super) fn meta_library() -> Result<&'static Library> {
-    static LIBRARY: OnceCell<Library> = OnceCell::new();
-    LIBRARY.get_or_try_init(|| Library::find("DeepStream", &["libnvds_meta.so"]))
-}
-
 impl Api {
     pub fn get() -> Result<&'static Self> {
         static API: OnceCell<Api> = OnceCell::new();
@@ -49,7 +44,7 @@ impl Api {
 
     fn load() -> Result<Self> {
         let layout = Layout::of(version::installed()?.release);
-        let meta = meta_library()?;
+        let meta = version::meta_library()?;
         let gst_meta = Library::find("DeepStream", &["libnvdsgst_meta.so"])?;
         // SAFETY: the signatures are those of nvdsmeta.h and nvds_latency_meta.h. The library
         // keeps the descriptor, which is static.

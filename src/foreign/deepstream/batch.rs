@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use glib::ffi::GList;
 
 use super::{Api, sys};
-use crate::values::error::Result;
+use crate::values::error::{Result, bail};
 
 /// The buffer's batch meta. It is found by its type's name, so this loads no library.
 fn find_batch(buffer: &gst::BufferRef) -> Option<NonNull<sys::BatchMeta>> {
@@ -26,8 +26,8 @@ pub fn has_batch_meta(buffer: &gst::BufferRef) -> bool {
 
 /// A batch meta, and its lock.
 pub struct LockedBatch<'a> {
-    pub api: &'static Api,
-    pub meta: *mut sys::BatchMeta,
+    api: &'static Api,
+    meta: *mut sys::BatchMeta,
     buffer: PhantomData<&'a gst::BufferRef>,
 }
 
@@ -46,6 +46,42 @@ impl<'a> LockedBatch<'a> {
             buffer: PhantomData,
         }))
     }
+
+    pub fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    /// It is valid, and locked, while `self` lives.
+    pub fn raw(&self) -> *mut sys::BatchMeta {
+        self.meta
+    }
+
+    pub fn new_object(&self) -> Result<*mut sys::ObjectMeta> {
+        // SAFETY: the batch is alive and locked.
+        from_pool(unsafe { (self.api.acquire_object)(self.meta) })
+    }
+
+    pub fn new_classifier(&self) -> Result<*mut sys::ClassifierMeta> {
+        // SAFETY: the batch is alive and locked.
+        from_pool(unsafe { (self.api.acquire_classifier)(self.meta) })
+    }
+
+    pub fn new_label(&self) -> Result<*mut sys::LabelInfo> {
+        // SAFETY: the batch is alive and locked.
+        from_pool(unsafe { (self.api.acquire_label)(self.meta) })
+    }
+
+    pub fn new_user_meta(&self) -> Result<*mut sys::UserMeta> {
+        // SAFETY: the batch is alive and locked.
+        from_pool(unsafe { (self.api.acquire_user)(self.meta) })
+    }
+}
+
+fn from_pool<T>(record: *mut T) -> Result<*mut T> {
+    if record.is_null() {
+        bail!(Runtime, "DeepStream's metadata pool gave no record");
+    }
+    Ok(record)
 }
 
 impl Drop for LockedBatch<'_> {

@@ -1,7 +1,7 @@
 //! What differs between DeepStream releases.
 
+use super::release::Release;
 use super::sys;
-use super::version::Release;
 use crate::values::tensor::DataType;
 
 /// The sizes and constants of one release.
@@ -104,28 +104,39 @@ mod tests {
         measured!(GstMeta: meta_data @ 16, meta_type @ 32);
         measured!(BaseMeta = 40: meta_type @ 8, copy_func @ 24, release_func @ 32);
         measured!(MetaPool: element_size @ 8);
-        measured!(BatchMeta = 192: frame_pool @ 48, object_pool @ 56, frames @ 96, user_metas @ 104);
+        measured!(BatchMeta = 192: frame_pool @ 48, object_pool @ 56);
+        measured!(BatchMeta: frames @ 96, user_metas @ 104);
         measured!(FrameMeta: pad_index @ 40, batch_id @ 44, frame_num @ 48, source_id @ 72);
         measured!(FrameMeta: infer_done @ 100, objects @ 104);
-        measured!(RectParams = 104: border_width @ 16, border_colour @ 24, has_bg_colour @ 56, bg_colour @ 64);
+        measured!(RectParams = 104: border_width @ 16, border_colour @ 24);
+        measured!(RectParams: has_bg_colour @ 56, bg_colour @ 64);
         measured!(MaskParams = 24: bytes @ 8, threshold @ 12, width @ 16, height @ 20);
-        measured!(TextParams = 104: x @ 8, y @ 12, font_name @ 16, font_size @ 24, font_colour @ 32);
+        measured!(TextParams = 104: x @ 8, y @ 12, font_name @ 16);
+        measured!(TextParams: font_size @ 24, font_colour @ 32);
         measured!(TextParams: has_bg_colour @ 64, bg_colour @ 72);
         measured!(ObjectMeta: parent @ 40, component @ 48, class_id @ 52, object_id @ 56);
         measured!(ObjectMeta: detector_box @ 64, confidence @ 96, rect @ 104);
-        measured!(ClassifierMeta = 64: num_labels @ 40, component @ 44, labels @ 48, classifier_type @ 56);
-        measured!(LabelInfo = 200: label @ 44, long_label @ 176, class_id @ 184, label_id @ 188, probability @ 192);
+        measured!(ClassifierMeta = 64: num_labels @ 40, component @ 44);
+        measured!(ClassifierMeta: labels @ 48, classifier_type @ 56);
+        measured!(LabelInfo = 200: label @ 44, long_label @ 176, class_id @ 184);
+        measured!(LabelInfo: label_id @ 188, probability @ 192);
         measured!(UserMeta = 48: data @ 40);
-        measured!(LayerInfo = 72: num_dims @ 4, dims @ 8, elements @ 40, binding @ 44, name @ 48, buffer @ 56, is_input @ 64);
-        measured!(TensorMeta = 72: layers @ 8, host @ 16, device @ 24, gpu_id @ 32, private @ 40, network @ 48);
+        measured!(LayerInfo = 72: num_dims @ 4, dims @ 8, elements @ 40, binding @ 44);
+        measured!(LayerInfo: name @ 48, buffer @ 56, is_input @ 64);
+        measured!(TensorMeta = 72: layers @ 8, host @ 16, device @ 24);
+        measured!(TensorMeta: gpu_id @ 32, private @ 40, network @ 48);
         measured!(TensorMeta: maintain_aspect_ratio @ 60, symmetric_padding @ 64);
-        measured!(SegmentationMeta = 48: class_map @ 16, probabilities @ 24, private @ 32, unique_id @ 40);
-        measured!(PreprocessTensor = 104: shape @ 16, data_type @ 40, name @ 48, gpu_id @ 80, meta_id @ 96);
+        measured!(SegmentationMeta = 48: class_map @ 16, probabilities @ 24);
+        measured!(SegmentationMeta: private @ 32, unique_id @ 40);
+        measured!(PreprocessTensor = 104: shape @ 16, data_type @ 40, name @ 48);
+        measured!(PreprocessTensor: gpu_id @ 80, meta_id @ 96);
         measured!(PreprocessTensor: maintain_aspect_ratio @ 100);
         measured!(PreprocessBatch = 64: tensor @ 24, regions @ 32);
         measured!(Surface: num_filled @ 8, memory_type @ 16, list @ 24);
-        measured!(SurfaceParams: colour_format @ 12, layout @ 16, bytes @ 32, address @ 40, num_planes @ 48);
-        measured!(SurfaceParams: plane_widths @ 52, plane_heights @ 68, plane_pitches @ 84, plane_offsets @ 100);
+        measured!(SurfaceParams: colour_format @ 12, layout @ 16, bytes @ 32);
+        measured!(SurfaceParams: address @ 40, num_planes @ 48);
+        measured!(SurfaceParams: plane_widths @ 52, plane_heights @ 68);
+        measured!(SurfaceParams: plane_pitches @ 84, plane_offsets @ 100);
     }
 
     #[test]

@@ -44,7 +44,8 @@ pub unsafe fn read_surfaces(mapped: &[u8]) -> Result<Surfaces> {
     }
     // SAFETY: there are enough bytes, and every bit pattern is valid.
     let surface = unsafe { mapped.as_ptr().cast::<sys::Surface>().read_unaligned() };
-    let (filled, capacity) = (surface.num_filled, surface.batch_size);
+    let filled = surface.num_filled;
+    let capacity = surface.batch_size;
     if filled > capacity || filled > MAX_SURFACES {
         bail!(
             Input,
@@ -129,7 +130,7 @@ fn image(params: &sys::SurfaceParams) -> Result<Image> {
     if params.layout != 0 {
         bail!(Input, "it is block-linear, not pitched. {JETSON_ADVICE}");
     }
-    let (width, height) = (params.width, params.height);
+    let sys::SurfaceParams { width, height, .. } = *params;
     if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
         bail!(Input, "its size is {width}x{height}");
     }

@@ -1,24 +1,14 @@
 //! Tells which DeepStream release is installed.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use once_cell::sync::{Lazy, OnceCell};
 
-use super::{Layout, api, sys};
+use super::release::{OVERRIDE, Release, SUPPORTED, Version};
+use super::{Layout, sys};
 use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
-
-const OVERRIDE: &str = "RSINFER_DEEPSTREAM_VERSION";
-const SUPPORTED: &str = "6.3, 7.0, 7.1, 8.0, 9.0 and 9.1";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Version {
-    V6,
-    V7,
-    V8,
-    V9,
-}
+use crate::values::log::LOAD;
 
 /// The family of the installed DeepStream. This loads its metadata library.
 pub fn version() -> Result<Version> {
@@ -39,7 +29,7 @@ pub fn abi_version() -> Result<Version> {
 }
 
 pub(super) fn abi_release() -> Result<Release> {
-    static ABSENT: Lazy<bool> = Lazy::new(|| api::meta_library().is_err());
+    static ABSENT: Lazy<bool> = Lazy::new(|| meta_library().is_err());
     static OVERRIDDEN: Lazy<Result<Option<Release>>> = Lazy::new(overridden);
     match OVERRIDDEN.clone()? {
         Some(release) => Ok(release),
@@ -48,41 +38,9 @@ pub(super) fn abi_release() -> Result<Release> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Release {
-    pub major: u32,
-    pub minor: u32,
-}
-
-impl Release {
-    /// Reads `7.1` or `9.0.2`.
-    fn parse(text: &str) -> Option<Self> {
-        let mut numbers = text.trim().split('.').map(|number| number.parse().ok());
-        Some(Self {
-            major: numbers.next()??,
-            minor: numbers.next()??,
-        })
-    }
-
-    fn family(self) -> Result<Version> {
-        match (self.major, self.minor) {
-            (6, 3) => Ok(Version::V6),
-            (7, _) => Ok(Version::V7),
-            (8, 0) => Ok(Version::V8),
-            (9, _) => Ok(Version::V9),
-            _ => bail!(
-                Library,
-                "DeepStream {self} is not supported: rsinfer knows the structs of {SUPPORTED}. \
-                 If its headers match one of those, set {OVERRIDE} to that release"
-            ),
-        }
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
-    }
+pub(super) fn meta_library() -> Result<&'static Library> {
+    static LIBRARY: OnceCell<Library> = OnceCell::new();
+    LIBRARY.get_or_try_init(|| Library::find("DeepStream", &["libnvds_meta.so"]))
 }
 
 pub(super) struct Installed {
@@ -94,7 +52,7 @@ pub(super) struct Installed {
 pub(super) fn installed() -> Result<&'static Installed> {
     static INSTALLED: OnceCell<Installed> = OnceCell::new();
     INSTALLED.get_or_try_init(|| {
-        let library = api::meta_library()?;
+        let library = meta_library()?;
         let path = library.path();
         let path = path.canonicalize().unwrap_or(path);
         let named = overridden()?
@@ -103,6 +61,7 @@ pub(super) fn installed() -> Result<&'static Installed> {
             .or_else(|| Some((named_by(&path)?, "from its folder's name")));
         let (release, evidence) =
             settle(named, object_bytes(library)?).map_err(|cause| cause.during(path.display()))?;
+        gst::debug!(LOAD, "DeepStream is {release} ({evidence})");
         Ok(Installed {
             release,
             evidence,
@@ -125,7 +84,8 @@ fn overridden() -> Result<Option<Release>> {
 /// Asks the utility library of the same installation.
 fn reported(meta_library: &Path) -> Option<Release> {
     let utils = Library::open(&meta_library.with_file_name("libnvds_utils.so")).ok()?;
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: the signature is that of nvds_version.h, and both pointers are valid.
     unsafe {
         let ask: unsafe extern "C" fn(*mut u32, *mut u32) = utils.symbol("nvds_version").ok()?;

@@ -17,8 +17,9 @@ use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType, Value
 
 use crate::foreign::library::Library;
 use crate::values::error::{Error, Result, bail, error};
+use crate::values::log::LOAD;
 use crate::values::signature::{self, Batches, PictureShape, Port, Signature};
-use crate::values::tensor::{DataType, Shared};
+use crate::values::tensor::{DataType, Shared, TensorInfo};
 
 const TYPES: [(TensorElementType, DataType); 7] = [
     (TensorElementType::Float32, DataType::F32),
@@ -38,6 +39,7 @@ fn environment() -> Result<&'static (Environment, PathBuf)> {
             &["libonnxruntime.so.1", "libonnxruntime.so"],
         )?
         .path();
+        gst::debug!(LOAD, "Using ONNX Runtime at {}", path.display());
         let builder = ort::init_from(&path).map_err(|cause| error!(Library, "{cause}"))?;
         let environment = telemetry::switched_off(|| builder.with_telemetry(false).build());
         Ok((environment.map_err(failure)?, path))
@@ -67,7 +69,8 @@ fn port(outlet: &Outlet, binding: usize) -> Result<Port> {
     }
     bail!(
         Model,
-        "tensor '{name}' is {}; inputs and outputs must be fp32, fp16, int8, int32, int64, uint8 or bool",
+        "tensor '{name}' is {}; inputs and outputs must be fp32, fp16, int8, int32, int64, \
+         uint8 or bool",
         outlet.dtype()
     )
 }
@@ -92,8 +95,9 @@ impl Graph {
         Self::loaded(session_builder()?.commit_from_memory(bytes), name)
     }
 
-    /// External weights are mapped for the session's life, so they must be a private copy.
-    pub fn from_file(path: &Path, name: impl Display) -> Result<Self> {
+    /// # Safety
+    /// Files of external weights are mapped, so they must not change while the session lives.
+    pub unsafe fn from_file(path: &Path, name: impl Display) -> Result<Self> {
         Self::loaded(session_builder()?.commit_from_file(path), name)
     }
 
@@ -189,19 +193,10 @@ impl Session {
         fill: impl FnOnce(&mut [&mut [u8]]) -> Result<()>,
     ) -> Result<Vec<Shared<u8>>> {
         let values = self.run_raw(batch, fill)?;
-        let outputs = values.into_iter().zip(&self.signature.outputs).map(|(value, info)| {
-            if value.shape().num_elements() != info.elements() * batch {
-                bail!(
-                    Model,
-                    "output {info} came out as {:?} for a batch of {batch}: its size must not depend on the data, and it needs a batch dimension unless batch-size=1",
-                    &value.shape()[..]
-                );
-            }
-            let data = value.data_ptr().cast::<u8>();
-            // SAFETY: the value owns this many bytes, and nothing else refers to it.
-            Ok(unsafe { Shared::from_raw(data, info.bytes() * batch, Arc::new(value)) })
-        });
-        outputs.collect()
+        let outputs = values.into_iter().zip(&self.signature.outputs);
+        outputs
+            .map(|(value, info)| output_bytes(value, info, batch))
+            .collect()
     }
 
     fn run_raw(
@@ -209,34 +204,52 @@ impl Session {
         batch: usize,
         fill: impl FnOnce(&mut [&mut [u8]]) -> Result<()>,
     ) -> Result<Vec<DynTensor>> {
-        let kept = self.inputs.take().filter(|(size, _)| *size == batch);
-        let (_, tensors) = self.inputs.insert(match kept {
-            Some(kept) => kept,
-            None => (
-                batch,
-                self.signature
-                    .inputs
-                    .iter()
-                    .map(|input| allocate(input, batch))
-                    .collect::<Result<_>>()?,
-            ),
-        });
-        let mut views: Vec<_> = tensors
-            .iter_mut()
-            .zip(&self.signature.inputs)
-            .map(|(tensor, input)| bytes_of(tensor, input.info.data_type))
-            .collect();
+        let mut inputs = self.take_inputs(batch)?;
+        let mut views: Vec<_> = inputs.iter_mut().map(bytes_of).collect();
         fill(&mut views)?;
-        let values: Vec<SessionInputValue> = tensors.iter().map(Into::into).collect();
-        let outputs = self
+        let values: Vec<SessionInputValue> = inputs.iter().map(Into::into).collect();
+        let outputs: Vec<DynTensor> = self
             .inner
-            .run_with_options(&values[..], &self.interrupter.0);
-        outputs
+            .run_with_options(&values[..], &self.interrupter.0)
             .map_err(failure)?
             .into_iter()
             .map(|(_, value)| value.downcast::<DynTensorValueType>().map_err(failure))
-            .collect()
+            .collect::<Result<_>>()?;
+        drop(values);
+        // A model may hand an input out as an output, which the next run must not overwrite.
+        let is_output =
+            |input: &DynTensor| outputs.iter().any(|it| it.data_ptr() == input.data_ptr());
+        if !inputs.iter().any(is_output) {
+            self.inputs = Some((batch, inputs));
+        }
+        Ok(outputs)
     }
+
+    /// The last run's input tensors if they have this batch size, and otherwise new ones.
+    fn take_inputs(&mut self, batch: usize) -> Result<Vec<DynTensor>> {
+        if let Some((size, tensors)) = self.inputs.take()
+            && size == batch
+        {
+            return Ok(tensors);
+        }
+        let inputs = self.signature.inputs.iter();
+        inputs.map(|input| allocate(input, batch)).collect()
+    }
+}
+
+fn output_bytes(value: DynTensor, info: &TensorInfo, batch: usize) -> Result<Shared<u8>> {
+    let bytes = byte_count(&value);
+    if bytes == 0 || bytes != info.bytes() * batch {
+        bail!(
+            Model,
+            "output {info} came out as {:?} for a batch of {batch}: its size must not depend on \
+             the data, and it needs a batch dimension unless batch-size=1",
+            &value.shape()[..]
+        );
+    }
+    let data = value.data_ptr().cast::<u8>();
+    // SAFETY: the value owns this many bytes, and no later run writes to them.
+    Ok(unsafe { Shared::from_raw(data, bytes, Arc::new(value)) })
 }
 
 fn allocate(input: &signature::Input, batch: usize) -> Result<DynTensor> {
@@ -247,12 +260,65 @@ fn allocate(input: &signature::Input, batch: usize) -> Result<DynTensor> {
         .map_or(TensorElementType::Undefined, |pair| pair.0);
     let mut tensor =
         DynTensor::new(&Allocator::default(), element, input.shape(batch)).map_err(failure)?;
-    bytes_of(&mut tensor, data_type).fill(0);
+    bytes_of(&mut tensor).fill(0);
     Ok(tensor)
 }
 
-fn bytes_of(tensor: &mut DynTensor, data_type: DataType) -> &mut [u8] {
-    let bytes = tensor.shape().num_elements() * data_type.size();
-    // SAFETY: the tensor owns this many bytes of host memory, and no input is empty.
+/// 0 for a type that is not among [`TYPES`].
+fn byte_count(tensor: &DynTensor) -> usize {
+    let element = tensor.dtype().tensor_type();
+    let known = TYPES.iter().find(|(known, _)| Some(*known) == element);
+    known.map_or(0, |(_, it)| tensor.shape().num_elements() * it.size())
+}
+
+fn bytes_of(tensor: &mut DynTensor) -> &mut [u8] {
+    let bytes = byte_count(tensor);
+    if bytes == 0 {
+        return &mut [];
+    }
+    // SAFETY: the tensor owns this many bytes of host memory.
     unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr_mut().cast(), bytes) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A protobuf field that holds `parts`, which have under 128 bytes.
+    fn field(number: u8, parts: &[&[u8]]) -> Vec<u8> {
+        let content = parts.concat();
+        [&[number << 3 | 2, content.len() as u8], &content[..]].concat()
+    }
+
+    /// A model without nodes, whose output is its input: one picture of 3x2x2 floats.
+    fn passing_its_input_on() -> Session {
+        let dims = [1, 3, 2, 2].map(|size| field(1, &[&[8, size]])).concat();
+        let tensor_type = field(1, &[&[8, 1], &field(2, &[&dims])]);
+        let value = [field(1, &[b"x"]), field(2, &[&tensor_type])].concat();
+        let graph = [
+            field(2, &[b"g"]),
+            field(11, &[&value]),
+            field(12, &[&value]),
+        ]
+        .concat();
+        let model = [vec![8, 8], field(7, &[&graph]), field(8, &[&[16, 13]])].concat();
+        let graph = Graph::from_bytes(&model, "the model").unwrap();
+        Session::new(graph, 1, PictureShape::default()).unwrap()
+    }
+
+    #[test]
+    fn an_output_that_is_also_an_input_outlasts_the_next_run() {
+        let mut session = passing_its_input_on();
+        let mut run = |byte| {
+            let fill = |inputs: &mut [&mut [u8]]| {
+                inputs[0].fill(byte);
+                Ok(())
+            };
+            session.run(1, fill).unwrap().remove(0)
+        };
+        let first = run(1);
+        let second = run(2);
+        assert_eq!(*first, [1; 48]);
+        assert_eq!(*second, [2; 48]);
+    }
 }

@@ -25,8 +25,11 @@ pub trait BuildMonitor: Sync {
     fn is_cancelled(&self) -> bool;
 }
 
+/// Gives a monitor an address that fits a C pointer.
+struct MonitorSlot<'a>(&'a dyn BuildMonitor);
+
 /// # Safety
-/// `monitor` must point to a `&dyn BuildMonitor`, and `phase` to a C string.
+/// `monitor` must point to a [`MonitorSlot`], and `phase` to a C string.
 unsafe extern "C" fn on_progress(
     monitor: *const c_void,
     phase: *const c_char,
@@ -34,7 +37,7 @@ unsafe extern "C" fn on_progress(
     steps: i32,
 ) -> bool {
     // SAFETY: by the caller.
-    let monitor = unsafe { *monitor.cast::<&dyn BuildMonitor>() };
+    let monitor = unsafe { (*monitor.cast::<MonitorSlot>()).0 };
     // SAFETY: by the caller.
     let phase = unsafe { CStr::from_ptr(phase) }.to_string_lossy();
     if step < 0 {
@@ -58,8 +61,8 @@ pub struct Builder<'a> {
     handle: Handle,
     /// Custom builders may keep a pointer to these for as long as the builder lives.
     parameters: Option<InitParams>,
-    /// TensorRT holds the address of the reference.
-    _monitor: Box<&'a dyn BuildMonitor>,
+    /// TensorRT holds its address.
+    _monitor: Box<MonitorSlot<'a>>,
 }
 
 impl<'a> Builder<'a> {
@@ -67,7 +70,7 @@ impl<'a> Builder<'a> {
     pub fn new(timings: &[u8], monitor: &'a dyn BuildMonitor) -> Result<Self> {
         let tensorrt = TensorRt::get()?;
         let factory = tensorrt.factory("createInferBuilder_INTERNAL")?;
-        let monitor = Box::new(monitor);
+        let monitor = Box::new(MonitorSlot(monitor));
         let handle = checked("createInferBuilder", || {
             let progress = sys::Progress(on_progress, (&raw const *monitor).cast());
             let timings = Bytes::new(timings);

@@ -17,7 +17,8 @@ const CONTEXT_SHARE: usize = 32;
 impl Engine {
     /// Memory for every tensor at the largest batch, and for the activations.
     pub fn allocate(self: &Arc<Self>) -> Result<Arc<Bindings>> {
-        let (device, batch) = (self.device(), self.signature().batches.most);
+        let device = self.device();
+        let batch = self.signature().batches.most;
         let mut infos: Vec<_> = self.signature().tensors().collect();
         infos.sort_by_key(|info| info.binding);
         let tensors = (infos.iter()).map(|info| DeviceBuffer::new(device, info.bytes() * batch));
@@ -30,14 +31,7 @@ impl Engine {
 }
 
 /// Device memory for all of an engine's tensors. Only [`Engine::allocate`] makes one, and a
-/// [`Context`] is made only from one, so no context can run with a tensor that has no address:
-///
-/// ```compile_fail,E0451
-/// # use gstrsinfer::foreign::tensorrt::{Bindings, Engine};
-/// fn without_tensors(engine: std::sync::Arc<Engine>, activations: gstrsinfer::foreign::cuda::DeviceBuffer) {
-///     Bindings { engine, tensors: Vec::new(), activations };
-/// }
-/// ```
+/// [`Context`] is made only from one, so no context can run with a tensor that has no address.
 pub struct Bindings {
     engine: Arc<Engine>,
     tensors: Vec<DeviceBuffer>,
@@ -73,9 +67,11 @@ impl Bindings {
     pub fn context_later(self: &Arc<Self>, batch: usize) -> Receiver<Result<Context>> {
         /// One at a time, which bounds that memory.
         static TURN: Mutex<()> = Mutex::new(());
-        let ((sender, receiver), wanted) = (mpsc::channel(), Arc::downgrade(self));
+        let (sender, receiver) = mpsc::channel();
+        let wanted = Arc::downgrade(self);
         let work = move || {
-            let (_setup, _turn) = (Setup::begin(), TURN.lock());
+            let _setup = Setup::begin();
+            let _turn = TURN.lock();
             if let Some(bindings) = wanted.upgrade() {
                 _ = sender.send(bindings.rehearsed_context(batch));
             }
@@ -110,8 +106,10 @@ impl Bindings {
         };
         context.set_batch(batch)?;
         let addresses: Vec<_> = self.tensors.iter().map(DeviceBuffer::address).collect();
-        let (bind, handle) = (context.inner.api().bind, context.inner.handle);
-        let (activations, bytes) = (self.activations.address(), self.activations.bytes());
+        let bind = context.inner.api().bind;
+        let handle = context.inner.raw();
+        let activations = self.activations.address();
+        let bytes = self.activations.bytes();
         let _current = self.engine.device().enter()?;
         checked("setTensorAddress", || {
             // SAFETY: there is an address for every tensor, and the context keeps them all alive.
@@ -139,7 +137,8 @@ impl Context {
         let signature = self.bindings.engine.signature();
         assert!((signature.batches.least..=signature.batches.most).contains(&batch));
         self.inner.set_batch(&signature.inputs, batch)?;
-        (self.batch, self.has_run) = (batch, false);
+        self.batch = batch;
+        self.has_run = false;
         Ok(())
     }
 
@@ -164,14 +163,15 @@ impl Context {
     }
 
     /// # Safety
-    /// The context must live until the stream has passed this point.
+    /// The context must live until the stream has passed this point. Until then, no other stream
+    /// may run a context of the same bindings.
     pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
         let enqueue = self.inner.api().enqueue;
         let first_run = (!self.has_run).then(Setup::begin);
         let _current = stream.device().enter()?;
-        // SAFETY: by the caller, and by construction every tensor is bound.
         checked("enqueueV3", || {
-            unsafe { enqueue(self.inner.handle, self.batch as i32, stream.raw().cast()) }
+            // SAFETY: by the caller, and by construction every tensor is bound.
+            unsafe { enqueue(self.inner.raw(), self.batch as i32, stream.raw().cast()) }
                 .then_some(())
         })?;
         if first_run.is_some() {

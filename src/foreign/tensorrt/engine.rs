@@ -12,7 +12,7 @@ use super::sys::{self, Bytes, Handle, Shape};
 use crate::foreign::cuda::{self, Device};
 use crate::values::error::{Result, bail, error};
 use crate::values::signature::{self, Batches, Signature};
-use crate::values::tensor::DataType;
+use crate::values::tensor::{DataType, TensorInfo};
 
 /// An engine's input or output, as TensorRT declares it.
 struct Port {
@@ -20,6 +20,36 @@ struct Port {
     /// Least, best and most.
     profile: [Vec<i64>; 3],
     is_input: bool,
+}
+
+impl Port {
+    fn check_profile(&self, shape: &[i64]) -> Result<()> {
+        let [least, _, most] = &self.profile;
+        let fits = |dim: usize| (least[dim]..=most[dim]).contains(&shape[dim]);
+        if !(0..shape.len()).all(fits) {
+            bail!(
+                Model,
+                "input '{}' would be {shape:?}, but the engine's profile allows {least:?} to \
+                 {most:?}",
+                self.declared.name
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The least and the largest batch that every input with a batch dimension allows.
+fn batch_range(inputs: &[Port], picture: usize) -> (usize, usize) {
+    let batch_of = |shape: &[i64]| shape.first().map_or(1, |&size| size.max(1) as usize);
+    let mut least = 1;
+    let mut largest = usize::MAX;
+    for (index, port) in inputs.iter().enumerate() {
+        if index == picture || port.declared.shape.first() == Some(&-1) {
+            least = least.max(batch_of(&port.profile[0]));
+            largest = largest.min(batch_of(&port.profile[2]));
+        }
+    }
+    (least, largest)
 }
 
 /// What the config asks of an engine's shapes.
@@ -70,15 +100,25 @@ impl Plan {
         }))
     }
 
-    fn ports(&self, packed_outputs: bool) -> Result<Vec<Port>> {
+    fn port_count(&self) -> usize {
         // SAFETY: the engine is alive.
-        let count = unsafe { (self.tensorrt.api.port_count)(self.handle) };
-        (0..count)
-            .map(|index| self.port(index, packed_outputs))
+        unsafe { (self.tensorrt.api.port_count)(self.handle) }.max(0) as usize
+    }
+
+    /// A binding as the adapter takes it, which does not check the range.
+    fn index_of(&self, binding: usize) -> i32 {
+        assert!(binding < self.port_count(), "there is no tensor {binding}");
+        binding as i32
+    }
+
+    fn ports(&self, packed_outputs: bool) -> Result<Vec<Port>> {
+        (0..self.port_count())
+            .map(|binding| self.port(binding, packed_outputs))
             .collect()
     }
 
-    fn port(&self, index: i32, packed_outputs: bool) -> Result<Port> {
+    fn port(&self, binding: usize, packed_outputs: bool) -> Result<Port> {
+        let index = self.index_of(binding);
         let mut port = sys::Port::default();
         // SAFETY: the index is in range, and the engine owns the strings that it returns.
         let (name, format) = unsafe {
@@ -93,12 +133,17 @@ impl Plan {
             (text(port.name), text(port.format_name))
         };
         let data_type = data_type(port.data_type).map_err(|kind| {
-            error!(Model, "tensor '{name}' is {kind}; inputs and outputs must be fp32, fp16, int8, int32, int64, uint8 or bool")
+            error!(
+                Model,
+                "tensor '{name}' is {kind}; inputs and outputs must be fp32, fp16, int8, int32, \
+                 int64, uint8 or bool"
+            )
         })?;
         if port.on_host {
             bail!(
                 Model,
-                "tensor '{name}' is a shape tensor in host memory; export the model with constant shapes"
+                "tensor '{name}' is a shape tensor in host memory; export the model with \
+                 constant shapes"
             );
         }
         let shape = port.shape.dims();
@@ -110,7 +155,8 @@ impl Plan {
         if !(port.is_linear || (packed_outputs && unpadded && !port.is_input)) {
             bail!(
                 Model,
-                "tensor '{name}' has the format \"{format}\"; build the engine with the linear format (chw) for it"
+                "tensor '{name}' has the format \"{format}\"; build the engine with the linear \
+                 format (chw) for it"
             );
         }
         Ok(Port {
@@ -118,7 +164,7 @@ impl Plan {
                 name,
                 data_type,
                 shape,
-                binding: index as usize,
+                binding,
             },
             profile: port.profile.map(|shape| shape.dims()),
             is_input: port.is_input,
@@ -162,7 +208,7 @@ pub(super) fn type_code(wanted: DataType) -> i32 {
 /// An execution context without memory, which can only be asked for shapes.
 pub(super) struct Unbound {
     plan: Arc<Plan>,
-    pub handle: Handle,
+    handle: Handle,
 }
 
 // SAFETY: a context may move between threads; every use takes `&mut self`.
@@ -180,6 +226,10 @@ impl Unbound {
         Ok(Self { plan, handle })
     }
 
+    pub fn raw(&self) -> Handle {
+        self.handle
+    }
+
     pub fn api(&self) -> &'static sys::Api {
         self.plan.tensorrt.api
     }
@@ -187,8 +237,9 @@ impl Unbound {
     pub fn set_batch(&mut self, inputs: &[signature::Input], batch: usize) -> Result<()> {
         let _current = self.plan.device.enter()?;
         for input in inputs.iter().filter(|input| input.is_dynamic) {
-            let (shape, index) = (input.shape(batch), input.info.binding as i32);
-            // SAFETY: the context is alive, and the index is that of an input.
+            let shape = input.shape(batch);
+            let index = self.plan.index_of(input.info.binding);
+            // SAFETY: the context is alive, and the index is in range.
             let set = || unsafe {
                 (self.plan.tensorrt.api.set_shape)(self.handle, index, &Shape::new(&shape))
             };
@@ -202,18 +253,50 @@ impl Unbound {
         Ok(())
     }
 
+    /// One item's part of each output, which must be the same in every batch.
+    fn settle_outputs(
+        &mut self,
+        inputs: &[signature::Input],
+        outputs: &[Port],
+        batches: Batches,
+    ) -> Result<Vec<Arc<TensorInfo>>> {
+        let smallest = self.outputs_at(inputs, outputs, batches.least)?;
+        let largest = self.outputs_at(inputs, outputs, batches.most)?;
+        for (small, large) in smallest.iter().zip(&largest) {
+            if small.elements() != large.elements() {
+                bail!(
+                    Model,
+                    "output '{}' does not grow in step with the batch; use batch-size=1",
+                    large.name
+                );
+            }
+        }
+        Ok(largest)
+    }
+
+    fn outputs_at(
+        &mut self,
+        inputs: &[signature::Input],
+        outputs: &[Port],
+        batch: usize,
+    ) -> Result<Vec<Arc<TensorInfo>>> {
+        self.set_batch(inputs, batch)?;
+        let settle = |port: &Port| {
+            let shaped = signature::Port {
+                shape: self.shape(port.declared.binding, batch)?,
+                ..port.declared.clone()
+            };
+            signature::settle_output(&shaped, batch)
+        };
+        outputs.iter().map(settle).collect()
+    }
+
     fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
         let _current = self.plan.device.enter()?;
+        let index = self.plan.index_of(binding);
         let mut shape = Shape::default();
         // SAFETY: the context is alive, and the index is that of a tensor.
-        unsafe {
-            (self.plan.tensorrt.api.get_shape)(
-                self.handle,
-                binding as i32,
-                batch as i32,
-                &mut shape,
-            )
-        };
+        unsafe { (self.plan.tensorrt.api.get_shape)(self.handle, index, batch as i32, &mut shape) };
         Ok(shape.dims())
     }
 }
@@ -255,60 +338,19 @@ impl Engine {
         let declared: Vec<_> = inputs.iter().map(|port| port.declared.clone()).collect();
         let picture = signature::picture_index(&declared)?;
 
-        let bound = |port: &Port, which: usize| {
-            port.profile[which]
-                .first()
-                .map_or(1, |&size| size.max(1) as usize)
-        };
-        let batched = || {
-            inputs.iter().enumerate().filter(|(index, port)| {
-                *index == picture || port.declared.shape.first() == Some(&-1)
-            })
-        };
-        let least = batched().map(|(_, port)| bound(port, 0)).max().unwrap_or(1);
-        let largest_batch = batched().map(|(_, port)| bound(port, 2)).min().unwrap_or(1);
+        let (least, largest_batch) = batch_range(&inputs, picture);
         let batches = Batches::new(least, largest_batch, needs.batch_size);
 
         let best: Vec<_> = inputs.iter().map(|port| port.profile[1].clone()).collect();
         let settled = signature::settle_inputs(&declared, Some(&best), needs.picture, batches)?;
         for (input, port) in settled.iter().zip(&inputs) {
-            let (shape, [least, _, most]) = (input.shape(batches.most), &port.profile);
-            if (0..shape.len()).any(|dim| !(least[dim]..=most[dim]).contains(&shape[dim])) {
-                bail!(
-                    Model,
-                    "input '{}' would be {shape:?}, but the engine's profile allows {least:?} to {most:?}",
-                    input.info.name
-                );
-            }
+            port.check_profile(&input.shape(batches.most))?;
         }
-
         let mut context = Unbound::new(plan.clone())?;
-        let mut outputs_at = |batch| -> Result<Vec<_>> {
-            context.set_batch(&settled, batch)?;
-            let settle = |port: &Port| {
-                let shaped = signature::Port {
-                    shape: context.shape(port.declared.binding, batch)?,
-                    ..port.declared.clone()
-                };
-                signature::settle_output(&shaped, batch)
-            };
-            outputs.iter().map(settle).collect()
-        };
-        let (smallest, outputs) = (outputs_at(batches.least)?, outputs_at(batches.most)?);
-        if let Some((output, _)) = outputs
-            .iter()
-            .zip(&smallest)
-            .find(|(a, b)| a.elements() != b.elements())
-        {
-            bail!(
-                Model,
-                "output '{}' does not grow in step with the batch; use batch-size=1",
-                output.name
-            );
-        }
+        let outputs = context.settle_outputs(&settled, &outputs, batches)?;
 
-        let exclusive =
-            plan.tensorrt.release.is_before_10() && settled.iter().any(|input| input.is_dynamic);
+        let exclusive = plan.tensorrt.version.release.is_before_10()
+            && settled.iter().any(|input| input.is_dynamic);
         Ok(Self {
             signature: Signature::new(settled, picture, outputs, batches)?,
             source: exclusive.then(|| (bytes.to_vec(), needs.dla_core)),
@@ -334,7 +376,7 @@ impl Engine {
 
     /// TensorRT-RTX's compiler leaves hundreds of megabytes in the heap for each context.
     pub(super) fn tidy_after_first_run(&self) {
-        if self.plan.tensorrt.release.rtx {
+        if self.plan.tensorrt.version.release.rtx {
             // SAFETY: a plain call, which gives free pages back.
             unsafe { libc::malloc_trim(0) };
         }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use crate::values::error::{Error, Result, error};
-use crate::values::log::CAT;
+use crate::values::log::LOAD;
 
 /// TensorRT has one logger per process, and logs from its own threads too.
 static ERRORS: Mutex<VecDeque<(Instant, String)>> = Mutex::new(VecDeque::new());
@@ -23,16 +23,16 @@ unsafe extern "C" fn rsinfer_tensorrt_log(severity: i32, message: *const c_char)
     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
     match severity {
         0 | 1 => {
-            gst::error!(CAT, "TensorRT: {message}");
+            gst::error!(LOAD, "TensorRT: {message}");
             let mut errors = ERRORS.lock();
             if errors.len() == KEPT {
                 errors.pop_front();
             }
             errors.push_back((Instant::now(), message.trim().to_owned()));
         }
-        2 => gst::warning!(CAT, "TensorRT: {message}"),
-        3 => gst::debug!(CAT, "TensorRT: {message}"),
-        _ => gst::trace!(CAT, "TensorRT: {message}"),
+        2 => gst::warning!(LOAD, "TensorRT: {message}"),
+        3 => gst::debug!(LOAD, "TensorRT: {message}"),
+        _ => gst::trace!(LOAD, "TensorRT: {message}"),
     }
 }
 

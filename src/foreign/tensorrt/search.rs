@@ -3,9 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::library::compiled_for;
+use super::sys::compiled_for;
 use crate::foreign::library::{self, Library};
 use crate::values::error::{Result, bail};
+use crate::values::log::LOAD;
 
 /// Names a TensorRT library to use instead of the first one found.
 const OVERRIDE: &str = "RSINFER_TENSORRT";
@@ -22,14 +23,17 @@ const KNOWN: [(&str, bool, u32); 4] = [
 
 pub fn open() -> Result<Library> {
     if let Some(path) = std::env::var_os(OVERRIDE) {
+        gst::debug!(LOAD, "{OVERRIDE} names the TensorRT to use");
         return Library::open(Path::new(&path)).map_err(|cause| cause.during(OVERRIDE));
     }
     if let Some(file) = loaded() {
+        gst::debug!(LOAD, "The process has loaded a TensorRT already");
         return Library::open(&file);
     }
     if let Some(name) = library::locate(DEEPSTREAM_USER).and_then(|user| linked_to(&user))
         && let Ok(library) = Library::find("TensorRT", &[name])
     {
+        gst::debug!(LOAD, "Taking the TensorRT that DeepStream is linked to");
         return Ok(library);
     }
     let adapters = compiled_for();

@@ -62,7 +62,8 @@ mod tests {
 
     #[test]
     fn captures_give_way_to_set_up_and_a_thread_never_waits_for_itself() {
-        let (outer, inner) = (Setup::begin(), Setup::begin());
+        let outer = Setup::begin();
+        let inner = Setup::begin();
         wait_for_setups();
         drop(inner);
         assert_eq!(between_setups(|| 1), None);

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::library::Release;
+use super::release::Release;
 
 pub type Handle = *mut c_void;
 
@@ -130,3 +130,8 @@ pub struct Adapter {
 }
 
 include!(concat!(env!("OUT_DIR"), "/adapters.rs"));
+
+/// The releases whose headers this build was compiled against.
+pub fn compiled_for() -> Vec<Release> {
+    ADAPTERS.iter().map(|adapter| adapter.release).collect()
+}

@@ -12,7 +12,7 @@ use std::path::Path;
 use plthook::ObjectFile;
 
 use crate::foreign::cuda;
-use crate::values::log::CAT;
+use crate::values::log::LOAD;
 
 const STD_THREAD: &str =
     "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
@@ -36,7 +36,7 @@ extern "C" fn rsinfer_set_capture_mode(mode: u32) {
 pub fn inherit_capture_mode(library: &Path) {
     let object = match ObjectFile::open_file(library) {
         Ok(object) => object,
-        Err(cause) => return gst::warning!(CAT, "TensorRT's threads keep their mode: {cause}"),
+        Err(cause) => return gst::warning!(LOAD, "TensorRT's threads keep their mode: {cause}"),
     };
     let stand_ins = [
         (STD_THREAD, rsinfer_start_std_thread as *const c_void),
@@ -47,7 +47,7 @@ pub fn inherit_capture_mode(library: &Path) {
         match unsafe { object.replace(import, ours) } {
             Ok(mut for_good) => for_good.discard(),
             // A release need not import both.
-            Err(cause) => gst::debug!(CAT, "{}: {cause}", library.display()),
+            Err(cause) => gst::debug!(LOAD, "{}: {cause}", library.display()),
         }
     }
 }

@@ -57,7 +57,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
 
 /// Lists every file that the config names. Returns what is wrong with those that it needs.
 fn check_files(config: &Config) -> Vec<String> {
-    let (engine, output) = (&config.engine, &config.output);
+    let Config { engine, output, .. } = config;
     let is_file = |path: &Option<PathBuf>| path.as_deref().is_some_and(Path::is_file);
     let is_built_otherwise = is_file(&engine.engine_file) || is_file(&engine.custom_lib);
     let is_buildable = engine.onnx_file.is_some() || engine.custom_lib.is_some();
@@ -117,9 +117,8 @@ fn check_symbols(config: &Config) -> Vec<String> {
             .into_iter()
             .chain(config.engine.create_func.as_deref())
         {
-            // SAFETY: any symbol can be read as an address.
-            match unsafe { custom.library().symbol::<*const ()>(name) } {
-                Ok(_) => row("Symbol", format_args!("{name} is in the library")),
+            match custom.check_symbol(name) {
+                Ok(()) => row("Symbol", format_args!("{name} is in the library")),
                 Err(cause) => faults.push(format!("{cause}; is it declared extern \"C\"?")),
             }
         }

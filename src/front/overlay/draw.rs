@@ -117,7 +117,8 @@ fn corners(object: &Object) -> [[f64; 2]; 4] {
     let [half_width, half_height] = [rect.width, rect.height].map(|side| f64::from(side) / 2.0);
     let (sin, cos) = f64::from(object.angle).sin_cos();
     [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)].map(|(right, down)| {
-        let (x, y) = (right * half_width, down * half_height);
+        let x = right * half_width;
+        let y = down * half_height;
         [
             f64::from(rect.left) + half_width + x * cos - y * sin,
             f64::from(rect.top) + half_height + x * sin + y * cos,

@@ -14,9 +14,10 @@ use crate::stream::attach::FrameResults;
 use crate::values::log::CAT;
 
 /// cairo's pixels are 32-bit words in the machine's byte order.
-const FORMATS: [VideoFormat; 2] = match cfg!(target_endian = "little") {
-    true => [VideoFormat::Bgrx, VideoFormat::Bgra],
-    false => [VideoFormat::Xrgb, VideoFormat::Argb],
+const FORMATS: [VideoFormat; 2] = if cfg!(target_endian = "little") {
+    [VideoFormat::Bgrx, VideoFormat::Bgra]
+} else {
+    [VideoFormat::Xrgb, VideoFormat::Argb]
 };
 
 glib::wrapper! {
@@ -100,13 +101,18 @@ fn paint(
     frame: &mut VideoFrameRef<&mut gst::BufferRef>,
     results: &FrameResults,
 ) -> Result<(), cairo::Error> {
-    let format = match frame.format_info().has_alpha() {
-        true => cairo::Format::ARgb32,
-        false => cairo::Format::Rgb24,
+    let format = if frame.format_info().has_alpha() {
+        cairo::Format::ARgb32
+    } else {
+        cairo::Format::Rgb24
     };
-    let (width, height, stride) = (frame.width(), frame.height(), frame.plane_stride()[0]);
+    let width = frame.width();
+    let height = frame.height();
+    let stride = frame.plane_stride()[0];
+    let row_bytes = usize::try_from(stride).map_err(|_| cairo::Error::InvalidStride)?;
     let pixels = frame.plane_data_mut(0).ok();
     let pixels = pixels.filter(|pixels| pixels.as_ptr().cast::<u32>().is_aligned());
+    let pixels = pixels.filter(|pixels| pixels.len() >= row_bytes * height as usize);
     let pixels = pixels.ok_or(cairo::Error::InvalidStride)?.as_mut_ptr();
     // SAFETY: the plane has `height` rows of `stride` bytes, and the surface is finished before
     // the frame is unmapped.

@@ -7,6 +7,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::foreign::file;
+
+const MAX_MIB: u64 = 1024;
 /// The name of our plugin's cache data, which says whose `nvinfer` was displaced.
 const NOTE: &str = "rsinfer-displaced";
 
@@ -36,7 +39,7 @@ impl Cache {
             let name = format!("gstreamer-1.0/registry.{}.bin", std::env::consts::ARCH);
             glib::user_cache_dir().join(name)
         });
-        let bytes = std::fs::read(&path).ok()?;
+        let bytes = file::read(&path, MAX_MIB).ok()?;
         Some(Self { path, bytes })
     }
 
@@ -54,7 +57,8 @@ impl Cache {
 
     /// The file of the plugin that has this element, unless that is ours.
     pub fn provider_of(&self, element: &str) -> Option<PathBuf> {
-        let (mut plugin, mut previous) = (None, &[][..]);
+        let mut plugin = None;
+        let mut previous: &[u8] = &[];
         for text in self.strings() {
             if previous.ends_with(b"GstElementFactory") && text == element.as_bytes() {
                 return plugin.filter(|file: &PathBuf| !file.ends_with("libgstrsinfer.so"));

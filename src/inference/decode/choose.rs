@@ -87,7 +87,9 @@ impl Choice<'_> {
             outputs, network, ..
         } = self.model;
         let on_device = self.parser_gets_device_pointers;
-        let parser = Parser::new(library, function, outputs, network, on_device)?;
+        // SAFETY: the key that named the function goes with `network_type`, which picks the method.
+        // The runner gives each tensor's own device address.
+        let parser = unsafe { Parser::new(library, function, outputs, network, on_device) }?;
         match self.config.network_type {
             NetworkType::Classifier => self.classifier(Some(parser), warnings),
             NetworkType::Segmentation => self.segmenter(segmenter::Reader::Custom(parser)),

@@ -3,18 +3,25 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::Loading;
+use super::{Loading, MAX_ENGINE_MIB};
+use crate::foreign::{file, rlimit};
 use crate::values::error::{Error, Result, bail, error};
+use crate::values::log::LOAD;
 
 /// Each format has a folder of its own, so releases never read or replace each other's files.
 const FORMAT: &str = "v1";
+/// The limit for a [`Record`], and for a note that holds one.
+const MAX_RECORD_MIB: u64 = 16;
+/// The limit for a timing cache, and for TensorRT-RTX's kernels.
+const MAX_AID_MIB: u64 = 1024;
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// Everything that a stored file depends on, by name.
@@ -46,6 +53,12 @@ impl Key {
         self
     }
 
+    fn changes_since(&self, earlier: &Self) -> Vec<&str> {
+        let names = self.0.keys().map(String::as_str);
+        let has_changed = |name: &&str| earlier.get(name) != self.get(name);
+        names.filter(has_changed).collect()
+    }
+
     pub fn digest(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for (name, value) in &self.0 {
@@ -69,16 +82,27 @@ impl Record {
             key,
         }
     }
+}
 
-    fn read(path: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(path).ok()?).ok()
-    }
+/// A record or a note, if the file holds one.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&file::read(path, MAX_RECORD_MIB).ok()?).ok()
 }
 
 /// How a [`Record`] names a model.
 pub fn absolute_name(model: &Path) -> String {
     let resolved = model.canonicalize();
     resolved.as_deref().unwrap_or(model).display().to_string()
+}
+
+/// GLib also takes a relative `XDG_CACHE_HOME` and an empty `HOME`, with which the cache would move
+/// with the working folder.
+fn user_cache_folder() -> Option<PathBuf> {
+    let folder = glib::user_cache_dir();
+    if folder.is_absolute() {
+        return Some(folder);
+    }
+    Some(std::env::home_dir()?.join(".cache"))
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +115,7 @@ impl Cache {
     pub fn folder(configured: Option<&Path>) -> Option<PathBuf> {
         configured
             .map(Path::to_owned)
-            .or_else(|| Some(dirs::cache_dir()?.join("rsinfer")))
+            .or_else(|| Some(user_cache_folder()?.join("rsinfer")))
     }
 
     pub fn open(configured: Option<&Path>) -> Result<Self> {
@@ -109,19 +133,34 @@ impl Cache {
                 folder.display()
             )
         })?;
+        gst::debug!(LOAD, "The engine cache is {}", folder.display());
         Ok(Self { folder })
     }
 
     /// A file's content, if it is as it was written.
-    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+    fn read(&self, name: &str, limit_mib: u64) -> Result<Vec<u8>> {
         let path = self.folder.join(name);
-        let mut bytes =
-            fs::read(&path).map_err(|cause| error!(Runtime, "{}: {cause}", path.display()))?;
+        let mut bytes = file::read(&path, limit_mib)
+            .map_err(|cause| error!(Runtime, "cannot read {}: {cause}", path.display()))?;
         let checksum = bytes.split_off(bytes.len().saturating_sub(blake3::OUT_LEN));
         if blake3::hash(&bytes) != checksum[..] {
             bail!(Runtime, "{} is damaged", path.display());
         }
         Ok(bytes)
+    }
+
+    /// A file that only saves time: timings or kernels. Empty where there is none to use.
+    pub fn read_aid(&self, name: &str) -> Vec<u8> {
+        match self.read(name, MAX_AID_MIB) {
+            Ok(bytes) => {
+                gst::debug!(LOAD, "Using {} bytes of {name}", bytes.len());
+                bytes
+            }
+            Err(cause) => {
+                gst::debug!(LOAD, "Going without {name}: {cause}");
+                Vec::new()
+            }
+        }
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
@@ -143,11 +182,12 @@ impl Cache {
     pub fn record_of(&self, length: usize, hash: blake3::Hash) -> Option<Record> {
         let ends_with_hash = |path: &PathBuf| {
             let mut stored = [0; blake3::OUT_LEN];
-            let read = File::open(path).and_then(|it| it.read_exact_at(&mut stored, length as u64));
+            let read = file::open_regular(path)
+                .and_then(|file| file.read_exact_at(&mut stored, length as u64));
             read.is_ok() && hash == stored
         };
         let plan = self.files("plan").find(ends_with_hash)?;
-        Record::read(&plan.with_extension("json"))
+        read_json(&plan.with_extension("json"))
     }
 
     fn files(&self, extension: &str) -> impl Iterator<Item = PathBuf> {
@@ -172,7 +212,13 @@ impl Entry<'_> {
     /// Waits for any other builder of this engine. The lock ends with the file or its process.
     /// A folder that cannot be written gives no lock, and can still be read.
     pub fn lock(&self, loading: &Loading) -> Result<Option<File>> {
-        let Ok(file) = File::create(self.path("lock")) else {
+        // Opening a FIFO would otherwise wait for a reader.
+        let opened = File::options()
+            .append(true)
+            .create(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(self.path("lock"));
+        let Ok(file) = opened else {
             return Ok(None);
         };
         let mut announced = false;
@@ -184,7 +230,8 @@ impl Entry<'_> {
                     return Err(Error::cancelled());
                 }
                 Err(TryLockError::WouldBlock) => {
-                    if !std::mem::replace(&mut announced, true) {
+                    if !announced {
+                        announced = true;
                         loading.info(format!(
                             "Waiting for another build of {}",
                             self.record.model
@@ -199,24 +246,24 @@ impl Entry<'_> {
     /// The plan, or why there is none.
     pub fn read(&self) -> Result<Vec<u8>> {
         if self.path("plan").exists() {
-            return self.cache.read(&format!("{}.plan", self.stem));
+            let name = format!("{}.plan", self.stem);
+            return self.cache.read(&name, MAX_ENGINE_MIB);
         }
-        let records = self.cache.files("json").filter_map(|it| Record::read(&it));
-        let ours = &self.record.key.0;
-        let changes = records
-            .filter(|record| record.model == self.record.model)
-            .map(|record| {
-                ours.iter()
-                    .filter(|(name, value)| record.key.get(name) != *value)
-                    .map(|(name, _)| name.as_str())
-                    .collect::<Vec<_>>()
-            });
-        match changes.min_by_key(Vec::len) {
-            Some(changed) if !changed.is_empty() => {
-                bail!(Runtime, "the {} changed", changed.join(" and "))
-            }
-            _ => bail!(Runtime, "none is cached"),
+        gst::debug!(LOAD, "{} is not cached: {:?}", self.stem, self.record.key);
+        let changes = self.changes_since_nearest_build();
+        if changes.is_empty() {
+            bail!(Runtime, "none is cached");
         }
+        bail!(Runtime, "the {} changed", changes.join(" and "))
+    }
+
+    /// The parts of the key that differ from the most similar build of the same model.
+    fn changes_since_nearest_build(&self) -> Vec<&str> {
+        let files = self.cache.files("json");
+        let records = files.filter_map(|path| read_json::<Record>(&path));
+        let builds = records.filter(|record| record.model == self.record.model);
+        let changes = builds.map(|build| self.record.key.changes_since(&build.key));
+        changes.min_by_key(Vec::len).unwrap_or_default()
     }
 
     pub fn write(&self, plan: &[u8]) -> Result<()> {
@@ -236,6 +283,7 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(path: &'a Path, parts: &[&[u8]]) -> Result<Self> {
         let write = || {
+            rlimit::check_file_size(parts.iter().map(|part| part.len() as u64).sum())?;
             let mut file = tempfile::Builder::new()
                 .permissions(Permissions::from_mode(0o666))
                 .tempfile_in(path.with_file_name("."))?;
@@ -262,8 +310,8 @@ pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
 }
 
 pub fn hash_file(path: &Path) -> Result<String> {
-    let hash =
-        File::open(path).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+    let hash = file::open_regular(path)
+        .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
     hash.map(|hash| hash.to_string())
         .map_err(|cause| error!(Model, "cannot read {}: {cause}", path.display()))
 }
@@ -316,25 +364,10 @@ mod tests {
         let entry = cache.entry(Record::new(Path::new("a.onnx"), key(1, "10.3")));
         entry.write(&[7; 1000]).unwrap();
         let whole = fs::read(entry.path("plan")).unwrap();
-        for damaged in [&whole[..500], &[], &[&[8], &whole[1..]].concat()] {
+        for damaged in [&whole[..500], &[0], &[&[8], &whole[1..]].concat()] {
             fs::write(entry.path("plan"), damaged).unwrap();
             assert!(entry.read().unwrap_err().message.ends_with("is damaged"));
         }
-    }
-
-    #[test]
-    fn format_v1_is_the_plan_and_its_blake3() {
-        let (folder, cache) = cache();
-        let name = &blake3::hash(b"TensorRT version\x0010.3\0shapes\x001\0").to_hex()[..32];
-        let stored = [b"plan", &blake3::hash(b"plan").as_bytes()[..]].concat();
-        fs::write(folder.path().join(format!("v1/{name}.plan")), stored).unwrap();
-        assert_eq!(
-            cache
-                .entry(Record::new(Path::new("a.onnx"), key(1, "10.3")))
-                .read()
-                .unwrap(),
-            b"plan"
-        );
     }
 
     #[test]

@@ -12,14 +12,14 @@ use crate::values::error::Result;
 
 pub fn open(
     path: &Path,
-    config: &ModelSpec,
+    spec: &ModelSpec,
     sources: &Sources,
     loading: &Loading,
 ) -> Result<Session> {
-    warn_of_gpu_keys(config, loading);
+    warn_of_gpu_keys(spec, loading);
     let graph = load(path, sources)?;
-    let batch_size = config.engine.batch_size as usize;
-    Session::new(graph, batch_size, picture_shape(&config.input))
+    let batch_size = spec.engine.batch_size as usize;
+    Session::new(graph, batch_size, picture_shape(&spec.input))
 }
 
 /// ONNX Runtime maps external weights for the session's life, so it never gets the user's files.
@@ -29,7 +29,8 @@ fn load(path: &Path, sources: &Sources) -> Result<Graph> {
     let copy = PrivateCopy::of(path)?;
     let graph = match &copy.content {
         Content::Bytes(bytes) => Graph::from_bytes(bytes, path.display()),
-        Content::Files { model, .. } => Graph::from_file(model, path.display()),
+        // SAFETY: the files are a private copy, which nothing writes to.
+        Content::Files { model, .. } => unsafe { Graph::from_file(model, path.display()) },
     }?;
     let is_as_described = matches!(&sources.onnx, Some(Ok(read)) if *read == copy.summary);
     if !is_as_described {
@@ -38,8 +39,8 @@ fn load(path: &Path, sources: &Sources) -> Result<Graph> {
     Ok(graph)
 }
 
-fn warn_of_gpu_keys(config: &ModelSpec, loading: &Loading) {
-    let engine = &config.engine;
+fn warn_of_gpu_keys(spec: &ModelSpec, loading: &Loading) {
+    let engine = &spec.engine;
     let keys = [
         ("network-mode", engine.precision != Precision::Fp32),
         ("enable-dla", engine.enable_dla),
@@ -54,7 +55,7 @@ fn warn_of_gpu_keys(config: &ModelSpec, loading: &Loading) {
         ),
         (
             "disable-output-host-copy",
-            config.delivery.parser_reads_device && !Device::is_present(),
+            spec.delivery.parser_reads_device && !Device::is_present(),
         ),
     ];
     let set: Vec<_> = keys

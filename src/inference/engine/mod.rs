@@ -10,16 +10,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::description::config::{Backend, EngineConfig, InputConfig};
+use crate::description::config::{Backend, EngineConfig, InputConfig, LegacyModel};
 use crate::description::model_file::{self, Metadata, OnnxSummary};
 use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
 use crate::foreign::custom::CustomLibrary;
 use crate::foreign::deepstream::{self, Version};
-use crate::foreign::onnxruntime;
 use crate::foreign::tensorrt::{TensorRt, check_custom_library};
+use crate::foreign::{file, onnxruntime};
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
+use crate::values::log::LOAD;
 use crate::values::signature::{PictureShape, Signature};
+
+/// The limit for an engine, in a file that the user names or in the cache.
+const MAX_ENGINE_MIB: u64 = 16 << 10;
 
 /// What the user should hear while a model loads.
 #[derive(Clone, Debug)]
@@ -66,19 +70,15 @@ pub struct Sources {
 
 impl Sources {
     pub fn open(engine: &EngineConfig) -> Result<Self> {
-        let (mut library, mut absent_library) = (None, None);
+        let mut library = None;
+        let mut absent_library = None;
         match &engine.custom_lib {
-            Some(path) if path.exists() => {
-                if engine.backend != Backend::Cpu && Device::is_present() {
-                    check_custom_library(path)?;
-                }
-                let has_angle = deepstream::abi_version()? == Version::V9;
-                library = Some(
-                    CustomLibrary::open(path, has_angle)
-                        .map_err(|cause| cause.during("custom-lib-path"))?,
-                );
+            Some(path) if path.exists() => library = Some(open_library(path, engine.backend)?),
+            Some(path) => {
+                gst::debug!(LOAD, "custom-lib-path {} does not exist", path.display());
+                absent_library = Some(path.clone());
             }
-            other => absent_library.clone_from(other),
+            None => {}
         }
         Ok(Self {
             library,
@@ -102,48 +102,55 @@ impl Sources {
     }
 
     /// The ONNX file to run or build from, if the config names one.
-    pub fn onnx_file<'a>(&self, config: &'a ModelSpec) -> Result<Option<&'a Path>> {
+    pub fn onnx_file<'a>(&self, spec: &'a ModelSpec) -> Result<Option<&'a Path>> {
         if let Some(summary) = &self.onnx {
             return summary
                 .as_ref()
-                .map(|_| config.engine.onnx_file.as_deref())
+                .map(|_| spec.engine.onnx_file.as_deref())
                 .map_err(Clone::clone);
         }
-        let legacy = &config.engine.legacy;
-        let (key, format, way) = match () {
-            () if legacy.tlt_encoded_model.is_some() => (
-                "tlt-encoded-model",
-                "an encrypted TLT",
-                "export it to ONNX with TAO 5 or later",
-            ),
-            () if legacy.uff_file.is_some() => {
-                ("uff-file", "a UFF", "convert its TensorFlow source to ONNX")
-            }
-            () if legacy.model_file.is_some() || legacy.proto_file.is_some() => {
-                ("model-file", "a Caffe or Darknet", "convert it to ONNX")
-            }
-            () => return Ok(None),
-        };
-        bail!(
-            Model,
-            "{key} names {format} model, which rsinfer cannot read: {way} and set onnx-file, or name a ready engine in model-engine-file"
-        )
+        refuse_legacy_model(&spec.engine.legacy)?;
+        Ok(None)
     }
 }
 
-fn read_engine_file(path: &Path) -> Result<Vec<u8>> {
-    match path.metadata().and_then(|file| {
-        if file.is_file() {
-            std::fs::read(path).map(Some)
-        } else {
-            Ok(None)
-        }
-    }) {
-        Ok(Some(bytes)) if bytes.is_empty() => bail!(Model, "it is empty"),
-        Ok(Some(bytes)) => Ok(bytes),
-        Ok(None) => bail!(Model, "it is not a regular file"),
-        Err(cause) => bail!(Model, "{cause}"),
+fn open_library(path: &Path, backend: Backend) -> Result<Arc<CustomLibrary>> {
+    if backend != Backend::Cpu && Device::is_present() {
+        check_custom_library(path)?;
     }
+    let version = deepstream::abi_version()?;
+    gst::debug!(
+        LOAD,
+        "{} gets DeepStream's {version:?} structs",
+        path.display()
+    );
+    CustomLibrary::open(path, version == Version::V9)
+        .map_err(|cause| cause.during("custom-lib-path"))
+}
+
+fn refuse_legacy_model(legacy: &LegacyModel) -> Result<()> {
+    let refuse = |key: &str, format: &str, remedy: &str| {
+        bail!(
+            Model,
+            "{key} names {format} model, which rsinfer cannot read: {remedy} and set onnx-file, \
+             or name a ready engine in model-engine-file"
+        )
+    };
+    if legacy.tlt_encoded_model.is_some() {
+        let remedy = "export it to ONNX with TAO 5 or later";
+        return refuse("tlt-encoded-model", "an encrypted TLT", remedy);
+    }
+    if legacy.uff_file.is_some() {
+        return refuse("uff-file", "a UFF", "convert its TensorFlow source to ONNX");
+    }
+    if legacy.model_file.is_some() || legacy.proto_file.is_some() {
+        return refuse("model-file", "a Caffe or Darknet", "convert it to ONNX");
+    }
+    Ok(())
+}
+
+fn read_engine_file(path: &Path) -> Result<Vec<u8>> {
+    file::read(path, MAX_ENGINE_MIB).map_err(|cause| error!(Model, "{cause}"))
 }
 
 fn no_model() -> Error {
@@ -163,44 +170,40 @@ pub enum Engine {
 }
 
 impl Engine {
-    pub fn open(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
-        let obstacle = match config.engine.backend {
-            Backend::Cpu => None,
-            backend => match gpu_is_usable(config) {
-                Ok(()) => return tensorrt::open(config, sources, loading).map(Self::TensorRt),
-                // A wrong gpu-id or a lost context is an error, not a machine without a GPU.
-                Err(cause)
-                    if backend == Backend::TensorRt
-                        || cause.kind == ErrorKind::Config
-                        || cuda::is_lost() =>
-                {
-                    return Err(cause);
-                }
-                Err(cause) => Some(cause),
-            },
+    pub fn open(spec: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
+        let backend = spec.engine.backend;
+        if backend == Backend::Cpu {
+            return Self::open_on_cpu(spec, sources, loading, None);
+        }
+        let Err(obstacle) = check_gpu(spec) else {
+            gst::debug!(LOAD, "The model runs on GPU {}", spec.engine.gpu_id);
+            return tensorrt::open(spec, sources, loading).map(Self::TensorRt);
         };
-        let path = match (
-            sources.onnx_file(config)?,
-            &config.engine.engine_file,
-            &obstacle,
-        ) {
-            (Some(path), ..) => path,
-            (None, Some(engine), Some(cause)) => bail!(
-                Library,
-                "{} needs TensorRT on a GPU, and the config names no onnx-file to run on the CPU: {cause}",
-                engine.display()
-            ),
-            (None, Some(engine), None) => bail!(
-                Config,
-                "backend=cpu needs an onnx-file; it cannot run {}",
-                engine.display()
-            ),
-            (None, None, _) => return Err(no_model()),
+        // A wrong gpu-id or a lost context is an error, not a machine without a GPU.
+        let is_fault = obstacle.kind == ErrorKind::Config || cuda::is_lost();
+        if backend == Backend::TensorRt || is_fault {
+            return Err(obstacle);
+        }
+        Self::open_on_cpu(spec, sources, loading, Some(obstacle))
+    }
+
+    fn open_on_cpu(
+        spec: &ModelSpec,
+        sources: &Sources,
+        loading: &Loading,
+        obstacle: Option<Error>,
+    ) -> Result<Self> {
+        let Some(path) = sources.onnx_file(spec)? else {
+            return Err(nothing_for_cpu(&spec.engine, obstacle));
         };
         if let Some(cause) = &obstacle {
-            loading.warn(format!("Running on the CPU, as TensorRT cannot be used: {cause}. Set backend=cpu to silence this"));
+            loading.warn(format!(
+                "Running on the CPU, as TensorRT cannot be used: {cause}. Set backend=cpu to \
+                 silence this"
+            ));
         }
-        let session = cpu::open(path, config, sources, loading)?;
+        gst::debug!(LOAD, "{} runs on the CPU", path.display());
+        let session = cpu::open(path, spec, sources, loading)?;
         Ok(Self::Cpu { session, obstacle })
     }
 
@@ -212,8 +215,26 @@ impl Engine {
     }
 }
 
-fn gpu_is_usable(config: &ModelSpec) -> Result<()> {
-    Device::open(config.engine.gpu_id)?;
+fn nothing_for_cpu(engine: &EngineConfig, obstacle: Option<Error>) -> Error {
+    let Some(file) = &engine.engine_file else {
+        return no_model();
+    };
+    let file = file.display();
+    match obstacle {
+        Some(cause) => error!(
+            Library,
+            "{file} needs TensorRT on a GPU, and the config names no onnx-file to run on the \
+             CPU: {cause}"
+        ),
+        None => error!(
+            Config,
+            "backend=cpu needs an onnx-file; it cannot run {file}"
+        ),
+    }
+}
+
+fn check_gpu(spec: &ModelSpec) -> Result<()> {
+    Device::open(spec.engine.gpu_id)?;
     TensorRt::get()?;
     cuda::compiler_version().map(drop)
 }

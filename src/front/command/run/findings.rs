@@ -161,7 +161,8 @@ impl Findings {
 
     fn show(&mut self, json: &str) -> Result<()> {
         let line: Line = serde_json::from_str(json)?;
-        let (frame, results) = (line.frame, line.results());
+        let frame = line.frame;
+        let results = line.results();
         let mut counts = BTreeMap::<&str, usize>::new();
         for (name, _) in &results {
             *counts.entry(name).or_default() += 1;
@@ -204,7 +205,8 @@ impl Findings {
             let mut tallies: Vec<_> = self.tallies.iter().collect();
             tallies.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.frames));
             for (name, tally) in tallies {
-                let (frames, most) = (tally.frames, tally.most_at_once);
+                let frames = tally.frames;
+                let most = tally.most_at_once;
                 tell_results(format_args!(
                     "  {name}: in {frames} of them, up to {most} at once"
                 ));

@@ -1,4 +1,4 @@
-//! The pipeline's life. A frozen source can hold any change of state, so those run on other threads.
+//! The pipeline's life. A frozen source can hold any change of state, so other threads make those.
 
 use std::sync::Arc;
 use std::sync::mpsc;

@@ -11,13 +11,13 @@ use crate::description::spec::ModelSpec;
 use crate::foreign::deepstream::{DetectionParams, InitParams, InitValues, Text, Version};
 use crate::values::error::Result;
 
-pub fn init_params(config: &ModelSpec, version: Version) -> Result<InitParams> {
+pub fn init_params(spec: &ModelSpec, version: Version) -> Result<InitParams> {
     let mut values = InitValues::default();
-    fill_model_files(&mut values, &config.engine)?;
-    fill_build(&mut values, &config.engine)?;
-    fill_input(&mut values, &config.input)?;
-    fill_decode(&mut values, &config.decode)?;
-    fill_element(&mut values, config)?;
+    fill_model_files(&mut values, &spec.engine)?;
+    fill_build(&mut values, &spec.engine)?;
+    fill_input(&mut values, &spec.input)?;
+    fill_decode(&mut values, &spec.decode)?;
+    fill_element(&mut values, spec)?;
     InitParams::new(values, version)
 }
 
@@ -107,9 +107,9 @@ fn fill_decode(values: &mut InitValues, decode: &DecodeConfig) -> Result<()> {
     Ok(())
 }
 
-fn fill_element(values: &mut InitValues, config: &ModelSpec) -> Result<()> {
-    let element = &config.for_creators.element;
-    let output = &config.for_creators.output;
+fn fill_element(values: &mut InitValues, spec: &ModelSpec) -> Result<()> {
+    let element = &spec.for_creators.element;
+    let output = &spec.for_creators.output;
     values.common.unique_id = element.unique_id;
     values.common.copy_input_to_host = output.raw_file_write.into();
     values.common.pool_size = output.pool_size;
@@ -173,16 +173,16 @@ mod tests {
 
     #[test]
     fn lists_are_spelt_as_nvinfer_spells_them() {
-        let mut config = ModelSpec::default();
-        config.engine.layer_precisions = vec![LayerPrecision {
+        let mut spec = ModelSpec::default();
+        spec.engine.layer_precisions = vec![LayerPrecision {
             layer: "head".into(),
             data_type: DataType::F16,
             on_dla: true,
         }];
-        config.decode.num_classes = 2;
+        spec.decode.num_classes = 2;
         let mut values = InitValues::default();
-        fill_build(&mut values, &config.engine).unwrap();
-        fill_decode(&mut values, &config.decode).unwrap();
+        fill_build(&mut values, &spec.engine).unwrap();
+        fill_decode(&mut values, &spec.decode).unwrap();
         assert_eq!(values.layer_precisions, ["head:fp16:dla"]);
         let class = &values.classes[1];
         assert_eq!((class.pre_threshold, class.topk), (0.2, -1));
@@ -190,9 +190,9 @@ mod tests {
 
     #[test]
     fn an_overlong_name_is_refused() {
-        let mut config = ModelSpec::default();
-        config.engine.create_func = Some("f".repeat(1024));
-        let refusal = init_params(&config, Version::V9).err().unwrap();
+        let mut spec = ModelSpec::default();
+        spec.engine.create_func = Some("f".repeat(1024));
+        let refusal = init_params(&spec, Version::V9).err().unwrap();
         assert!(refusal.message.contains("too long"));
     }
 }

@@ -1,10 +1,12 @@
 //! Which TensorRT engine a model gets, and how that is built and stored.
 
+#[cfg(test)]
+mod format_tests;
 mod independence;
 mod init_params;
 mod opener;
 mod order;
-mod recipe;
+pub(super) mod recipe;
 mod saved;
 
 pub use opener::{Opened, open};

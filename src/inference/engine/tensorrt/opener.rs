@@ -3,19 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::order::Order;
+use super::order::{Built, Order};
 use super::recipe::{self, Recipe};
 use super::{independence, saved};
 use crate::description::config::NetworkType;
 use crate::description::model_file;
 use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
-use crate::foreign::tensorrt::{Engine, Needs, TensorRt, loaded_libraries};
+use crate::foreign::tensorrt::{Engine, Needs, TensorRt, Version, loaded_libraries};
 use crate::inference::engine::cache::{self, Cache, Key, Record};
 use crate::inference::engine::{
     Loading, Notice, Sources, no_model, picture_shape, read_engine_file,
 };
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
+use crate::values::log::LOAD;
 
 /// An engine, and where the kernels that TensorRT-RTX compiles for it are kept.
 pub struct Opened {
@@ -33,7 +34,7 @@ impl Opened {
             && let Some(kernels) = self.engine.kernels()
             && let Err(cause) = cache.write(name, &kernels)
         {
-            gst::warning!(crate::values::log::CAT, "{cause}");
+            gst::warning!(LOAD, "{cause}");
         }
     }
 }
@@ -46,94 +47,99 @@ struct Named {
 }
 
 struct Opener<'a> {
-    config: &'a ModelSpec,
+    spec: &'a ModelSpec,
     sources: &'a Sources,
     loading: &'a Loading<'a>,
     device: Device,
-    tensorrt: &'static TensorRt,
+    tensorrt: Version,
     /// The GPU and the TensorRT version, which every stored file depends on.
     platform: Key,
     cache: Option<Cache>,
 }
 
-pub fn open(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Opened> {
-    let device = Device::open(config.engine.gpu_id)?;
+pub fn open(spec: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Opened> {
+    let device = Device::open(spec.engine.gpu_id)?;
     let _for_handlers = device.enter_primary()?;
-    let (tensorrt, gpu) = (TensorRt::get()?, device.info()?);
-    let platform = Key::from([
-        (
-            "GPU",
-            format!(
-                "{} sm_{} x{}",
-                gpu.name, gpu.capability, gpu.multiprocessors
-            ),
-        ),
-        ("TensorRT version", tensorrt.to_string()),
-    ]);
-    let cache = config
-        .engine
-        .cache
-        .then(|| Cache::open(config.engine.cache_dir.as_deref()))
-        .and_then(|cache| {
-            cache
-                .inspect_err(|cause| {
-                    loading.warn(format!("{cause}; every start will build the engine again"))
-                })
-                .ok()
-        });
+    let tensorrt = TensorRt::get()?.version;
     let opener = Opener {
-        config,
+        spec,
         sources,
         loading,
         device,
         tensorrt,
-        platform,
-        cache,
+        platform: recipe::platform(&device.info()?, tensorrt),
+        cache: open_cache(spec, loading),
     };
+    let opened = opener.open()?;
+    gst::debug!(LOAD, "Using the {}", opened.origin);
+    Ok(opened)
+}
 
-    let wanted = config.engine.batch_size as usize;
-    let named = config.engine.engine_file.as_deref();
-    let objection = match named.map(|path| opener.load_file(path)) {
-        Some(Ok(named)) if named.is_final => return Ok(named.opened),
-        Some(Err(cause)) if cuda::is_lost() => return Err(cause),
-        other => other.map(|outcome| outcome.map(|named| named.opened)),
-    };
-    match (Recipe::new(config, sources, loading), objection) {
-        (Ok(Some(recipe)), objection) => {
-            match objection {
-                Some(Ok(opened)) => loading.info(format!(
-                    "{} takes batches of {} at most, not {wanted}",
-                    opened.origin, opened.engine.largest_batch
-                )),
-                // Configs name the engine before its first build, so a missing one is usual.
-                Some(Err(cause)) if named.is_some_and(|path| !path.exists()) => {
-                    loading.info(cause.message)
-                }
-                Some(Err(cause)) => loading.warn(format!(
-                    "{cause}. Using {} instead",
-                    recipe::model_path(config).display()
-                )),
-                None => {}
-            }
-            opener.load_or_build(&recipe)
-        }
-        // With nothing to build from, an engine with a smaller batch runs in pieces.
-        (_, Some(Ok(opened))) => Ok(opened),
-        (Ok(None), Some(Err(cause))) => Err(error!(
-            Model,
-            "{cause}. The config names no onnx-file to build it again from"
-        )),
-        (Err(source), Some(Err(cause))) => {
-            Err(error!(Model, "{cause}. It cannot be built again: {source}"))
-        }
-        (Err(source), None) => Err(source),
-        (Ok(None), None) => Err(no_model()),
+fn open_cache(spec: &ModelSpec, loading: &Loading) -> Option<Cache> {
+    if !spec.engine.cache {
+        return None;
     }
+    let cache = Cache::open(spec.engine.cache_dir.as_deref());
+    if let Err(cause) = &cache {
+        loading.warn(format!("{cause}; every start will build the engine again"));
+    }
+    cache.ok()
 }
 
 impl Opener<'_> {
-    fn load(&self, plan: &[u8], origin: String) -> Result<Opened> {
-        let (engine, decode) = (&self.config.engine, &self.config.decode);
+    fn open(&self) -> Result<Opened> {
+        let Some(path) = &self.spec.engine.engine_file else {
+            let recipe = self.recipe()?.ok_or_else(no_model)?;
+            return self.load_or_build(&recipe);
+        };
+        match self.load_file(path) {
+            Ok(named) if named.is_final => Ok(named.opened),
+            Ok(named) => self.replace_small_engine(named.opened),
+            Err(cause) if cuda::is_lost() => Err(cause),
+            Err(cause) => self.replace_unusable_engine(path, cause),
+        }
+    }
+
+    fn recipe(&self) -> Result<Option<Recipe>> {
+        Recipe::new(self.spec, self.sources, self.tensorrt, self.loading)
+    }
+
+    fn replace_small_engine(&self, small: Opened) -> Result<Opened> {
+        let Ok(Some(recipe)) = self.recipe() else {
+            gst::debug!(LOAD, "With nothing to build from, batches run in pieces");
+            return Ok(small);
+        };
+        self.loading.info(format!(
+            "{} takes batches of {} at most, not {}",
+            small.origin, small.engine.largest_batch, self.spec.engine.batch_size
+        ));
+        // The build may need its memory.
+        drop(small);
+        self.load_or_build(&recipe)
+    }
+
+    fn replace_unusable_engine(&self, path: &Path, cause: Error) -> Result<Opened> {
+        let recipe = match self.recipe() {
+            Ok(Some(recipe)) => recipe,
+            Ok(None) => bail!(
+                Model,
+                "{cause}. The config names no onnx-file to build it again from"
+            ),
+            Err(obstacle) => bail!(Model, "{cause}. It cannot be built again: {obstacle}"),
+        };
+        if path.exists() {
+            let model = recipe::model_path(self.spec).display();
+            self.loading.warn(format!("{cause}. Using {model} instead"));
+        } else {
+            // Configs name the engine before its first build, so a missing one is usual.
+            self.loading.info(cause.message);
+        }
+        self.load_or_build(&recipe)
+    }
+
+    fn needs(&self) -> Needs {
+        let engine = &self.spec.engine;
+        let decode = &self.spec.decode;
         let parsers = [
             &decode.bbox_func,
             &decode.mask_func,
@@ -142,33 +148,33 @@ impl Opener<'_> {
         ];
         let has_parser =
             self.sources.library.is_some() && parsers.iter().any(|name| name.is_some());
-        let needs = Needs {
+        Needs {
             batch_size: engine.batch_size as usize,
-            picture: picture_shape(&self.config.input),
+            picture: picture_shape(&self.spec.input),
             packed_outputs: decode.layout.is_none()
                 && (has_parser || decode.network_type == NetworkType::Other),
             dla_core: engine.enable_dla.then_some(engine.dla_core),
+        }
+    }
+
+    /// The cache, and the name in it, of the kernels that TensorRT-RTX compiles for a plan.
+    fn kernel_store(&self, plan: &[u8]) -> Option<(Cache, String)> {
+        if !self.tensorrt.release.rtx {
+            return None;
+        }
+        Some((
+            self.cache.clone()?,
+            recipe::kernels_name(&self.platform, plan),
+        ))
+    }
+
+    fn load(&self, plan: &[u8], origin: String) -> Result<Opened> {
+        let kernel_store = self.kernel_store(plan);
+        let kernels = match &kernel_store {
+            Some((cache, name)) => cache.read_aid(name),
+            None => Vec::new(),
         };
-        let kernel_store = self
-            .cache
-            .clone()
-            .filter(|_| self.tensorrt.release.rtx)
-            .map(|cache| {
-                (
-                    cache,
-                    format!(
-                        "{}.kernels",
-                        self.platform
-                            .with("plan", blake3::hash(plan).to_string())
-                            .digest()
-                    ),
-                )
-            });
-        let kernels = kernel_store
-            .as_ref()
-            .and_then(|(cache, name)| cache.read(name).ok())
-            .unwrap_or_default();
-        let engine = Engine::load(self.device, plan, &kernels, needs)?;
+        let engine = Engine::load(self.device, plan, &kernels, self.needs())?;
         Ok(Opened {
             engine: Arc::new(engine),
             origin,
@@ -187,9 +193,8 @@ impl Opener<'_> {
             }
             let opened = self.load(plan, origin.clone());
             let opened = opened.map_err(|cause| self.explain(cause))?;
-            let covers_batch =
-                opened.engine.largest_batch >= self.config.engine.batch_size as usize;
-            let was_tried = record.is_some_and(|it| recipe::has_shapes_of(&it.key, self.config));
+            let covers_batch = opened.engine.largest_batch >= self.spec.engine.batch_size as usize;
+            let was_tried = record.is_some_and(|it| recipe::has_shapes_of(&it.key, self.spec));
             Ok(Named {
                 opened,
                 is_final: covers_batch || was_tried,
@@ -200,10 +205,10 @@ impl Opener<'_> {
 
     /// Refuses an engine of our own making whose model has changed since.
     fn check_model(&self, record: &Record, path: &Path) -> Result<()> {
-        if !recipe::content_differs(&record.key, self.config, self.sources)? {
+        if !recipe::content_differs(&record.key, self.spec, self.sources)? {
             return Ok(());
         }
-        let model = recipe::model_path(self.config);
+        let model = recipe::model_path(self.spec);
         if saved::is_from(record, path, model) {
             bail!(Model, "{} has changed since its build", model.display());
         }
@@ -227,8 +232,9 @@ impl Opener<'_> {
             .map_or_else(|_| "?".into(), |(free, _)| (free >> 20).to_string());
         error!(
             Model,
-            "{cause}. An engine loads only if it is whole, has its plugins, fits in memory and was built with the same \
-             TensorRT version and kind of GPU. This is {} on {}, with {free} MiB free. Libraries loaded: {}",
+            "{cause}. An engine loads only if it is whole, has its plugins, fits in memory and \
+             was built with the same TensorRT version and kind of GPU. This is {} on {}, with \
+             {free} MiB free. Libraries loaded: {}",
             self.tensorrt,
             self.platform.get("GPU"),
             loaded_libraries()
@@ -236,8 +242,8 @@ impl Opener<'_> {
     }
 
     fn load_or_build(&self, recipe: &Recipe) -> Result<Opened> {
-        let model = recipe::model_path(self.config);
-        let key = recipe.key(self.config, self.sources)?.and(&self.platform);
+        let model = recipe::model_path(self.spec);
+        let key = recipe.key(self.spec, self.sources)?.and(&self.platform);
         let record = Record::new(model, key);
         let Some(cache) = &self.cache else {
             return self.build(recipe, &record, "the engine cache is off", None);
@@ -246,14 +252,12 @@ impl Opener<'_> {
         let _lock = entry.lock(self.loading)?;
         let cached = entry.read().and_then(|plan| {
             let opened = self.load(&plan, format!("engine cached for {}", model.display()));
-            Ok((
-                opened.map_err(|cause| cause.during("the cached engine does not load"))?,
-                plan,
-            ))
+            let opened = opened.map_err(|cause| cause.during("the cached engine does not load"))?;
+            Ok((opened, plan))
         });
         match cached {
             Ok((opened, plan)) => {
-                let path = recipe.nvinfer_path(self.config, None);
+                let path = recipe.nvinfer_path(self.spec, None);
                 if let Some(path) = path.filter(|path| self.is_vacant(path, &record)) {
                     self.save_as_nvinfer(&path, &plan, &record);
                 }
@@ -267,7 +271,7 @@ impl Opener<'_> {
 
     /// Whether nvinfer's name holds nothing, or an engine of our own from another build.
     fn is_vacant(&self, path: &Path, record: &Record) -> bool {
-        if self.config.engine.engine_file.is_none() {
+        if self.spec.engine.engine_file.is_none() {
             return !path.exists();
         }
         let Ok(plan) = read_engine_file(path) else {
@@ -283,22 +287,21 @@ impl Opener<'_> {
         reason: &str,
         entry: Option<&cache::Entry>,
     ) -> Result<Opened> {
-        let model = recipe::model_path(self.config).display();
+        let model = recipe::model_path(self.spec).display();
         let origin = format!("engine built from {model}");
-        let timings_name = format!("{}.timings", self.platform.digest());
-        let timings = self
-            .cache
-            .as_ref()
-            .and_then(|cache| cache.read(&timings_name).ok())
-            .unwrap_or_default();
+        let timings = match &self.cache {
+            Some(cache) => cache.read_aid(&recipe::timings_name(&self.platform)),
+            None => Vec::new(),
+        };
         let order = Order {
             recipe,
-            config: self.config,
+            spec: self.spec,
             device: self.device,
             timings: &timings,
             loading: self.loading,
         };
 
+        gst::debug!(LOAD, "Building from {model}, as {reason}");
         self.loading.notify(Notice::BuildStarted(format!(
             "Building an engine for {model}, as {reason}"
         )));
@@ -310,32 +313,39 @@ impl Opener<'_> {
         let built =
             built.map_err(|cause| cause.during(format_args!("building an engine for {model}")))?;
         // It would be stored under the name of bytes that it was not built from.
-        if recipe::content_differs(&record.key, self.config, self.sources)? {
+        if recipe::content_differs(&record.key, self.spec, self.sources)? {
             bail!(
                 Model,
                 "{model} changed while its engine was built; start again"
             );
         }
 
-        if let Some(Err(cause)) = entry.map(|entry| entry.write(&built.plan)) {
-            self.loading.warn(format!(
-                "{cause}; the next start will build the engine again"
-            ));
-        } else if let (Some(cache), Some(timings)) = (&self.cache, &built.timings)
-            && let Err(cause) = cache.write(&timings_name, timings)
-        {
-            self.loading.warn(cause.message);
+        if let Some(entry) = entry {
+            self.store(entry, &built);
         }
-        if let Some(path) = recipe.nvinfer_path(self.config, built.model_name) {
+        if let Some(path) = recipe.nvinfer_path(self.spec, built.model_name) {
             self.save_as_nvinfer(&path, &built.plan, record);
         }
         self.load(&built.plan, origin)
             .map_err(|cause| self.explain(cause))
     }
 
+    fn store(&self, entry: &cache::Entry, built: &Built) {
+        if let Err(cause) = entry.write(&built.plan) {
+            let text = format!("{cause}; the next start will build the engine again");
+            return self.loading.warn(text);
+        }
+        if let Some(cache) = &self.cache
+            && let Some(timings) = &built.timings
+            && let Err(cause) = cache.write(&recipe::timings_name(&self.platform), timings)
+        {
+            self.loading.warn(cause.message);
+        }
+    }
+
     /// nvinfer's users look for the engine beside the model; `model=` leaves that folder alone.
     fn save_as_nvinfer(&self, path: &Path, plan: &[u8], record: &Record) {
-        if self.config.decode.layout.is_some() && self.config.engine.engine_file.is_none() {
+        if self.spec.decode.layout.is_some() && self.spec.engine.engine_file.is_none() {
             return;
         }
         match saved::write(path, plan, record) {

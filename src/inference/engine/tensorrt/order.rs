@@ -79,7 +79,7 @@ impl Parsed<'_> {
 /// One engine to build.
 pub struct Order<'a> {
     pub recipe: &'a Recipe,
-    pub config: &'a ModelSpec,
+    pub spec: &'a ModelSpec,
     pub device: Device,
     /// The timing cache of an earlier build, or empty.
     pub timings: &'a [u8],
@@ -167,20 +167,20 @@ impl Order<'_> {
     }
 
     fn parameters(&self) -> Result<InitParams> {
-        init_params(self.config, deepstream::abi_version()?)
+        init_params(self.spec, deepstream::abi_version()?)
     }
 
     /// A builder with its device and precision, and whether that device is a DLA.
     fn new_builder<'p>(&self, progress: &'p Progress) -> Result<(Builder<'p>, bool)> {
         let builder = Builder::new(self.timings, progress)?;
-        let engine = &self.config.engine;
+        let engine = &self.spec.engine;
         let core = engine.dla_core;
         let on_dla = engine.enable_dla && builder.use_dla(core);
         if engine.enable_dla && !on_dla {
             self.warn(format!(
                 "enable-dla has no effect: {} finds no DLA core {core} here, so the engine runs \
                  on the GPU",
-                TensorRt::get()?
+                TensorRt::get()?.version
             ));
         }
         if !self.recipe.strongly_typed {
@@ -194,7 +194,7 @@ impl Order<'_> {
     fn too_small_batch(&self, network: &Network) -> Result<Option<i64>> {
         let ports = network.inputs();
         let picture = &ports[signature::picture_index(&ports)?];
-        let too_small = 1..i64::from(self.config.engine.batch_size);
+        let too_small = 1..i64::from(self.spec.engine.batch_size);
         let batch = picture.shape.first().copied();
         Ok(batch.filter(|batch| too_small.contains(batch)))
     }
@@ -238,13 +238,13 @@ impl Order<'_> {
         let network = &parsed.network;
         let ports = network.inputs();
         let picture = &ports[signature::picture_index(&ports)?];
-        let batches = Batches::of(picture, self.config.engine.batch_size as usize);
+        let batches = Batches::of(picture, self.spec.engine.batch_size as usize);
         let least = if parsed.on_dla {
             batches.most
         } else {
             batches.least
         };
-        let shape = picture_shape(&self.config.input);
+        let shape = picture_shape(&self.spec.input);
         let inputs = signature::settle_inputs(&ports, None, shape, batches)?;
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let name = &input.info.name;
@@ -255,7 +255,7 @@ impl Order<'_> {
 
     fn set_output_formats(&self, network: &Network) -> Result<()> {
         let may_set_types = !self.recipe.strongly_typed;
-        for entry in &self.config.engine.output_io_formats {
+        for entry in &self.spec.engine.output_io_formats {
             let data_type = may_set_types.then_some(entry.data_type);
             if !network.set_output_format(&entry.tensor, data_type, entry.format)? {
                 bail!(
@@ -270,7 +270,7 @@ impl Order<'_> {
 
     fn set_layers(&self, parsed: &Parsed) -> Result<()> {
         let may_set_types = !self.recipe.strongly_typed;
-        for entry in &self.config.engine.layer_precisions {
+        for entry in &self.spec.engine.layer_precisions {
             let layer = &entry.layer;
             let precision = may_set_types.then_some(entry.data_type);
             let on_dla = entry.on_dla && parsed.on_dla;

@@ -4,15 +4,20 @@ use std::path::{Path, PathBuf};
 
 use crate::description::config::Precision;
 use crate::description::spec::ModelSpec;
+use crate::foreign::cuda::DeviceInfo;
 use crate::foreign::custom::{DEFAULT_CREATOR, EngineCreator, ModelParser};
-use crate::foreign::tensorrt::TensorRt;
+use crate::foreign::file;
+use crate::foreign::tensorrt::Version;
 use crate::inference::engine::cache::{Key, hash_file};
 use crate::inference::engine::{Loading, Sources};
 use crate::values::error::{Result, error};
+use crate::values::log::LOAD;
 use crate::values::tensor::DataType;
 
 /// DeepStream-Yolo's engine creator, which for an ONNX file does what our own builder does.
 const YOLO_CREATOR: &str = "NvDsInferYoloCudaEngineGet";
+
+const MAX_CALIBRATION_MIB: u64 = 64;
 
 /// Parts of a cache key.
 const CONTENT: &str = "model content";
@@ -43,11 +48,16 @@ pub struct Flags {
 
 impl Recipe {
     /// `None` where the config names nothing to build from.
-    pub fn new(config: &ModelSpec, sources: &Sources, loading: &Loading) -> Result<Option<Self>> {
-        let Some(source) = source(config, sources)? else {
+    pub fn new(
+        spec: &ModelSpec,
+        sources: &Sources,
+        tensorrt: Version,
+        loading: &Loading,
+    ) -> Result<Option<Self>> {
+        let Some(source) = source(spec, sources)? else {
             return Ok(None);
         };
-        let (engine, tensorrt) = (&config.engine, TensorRt::get()?);
+        let engine = &spec.engine;
         if let (Some(library), Some(name)) = (&sources.absent_library, &engine.create_func) {
             loading.warn(format!(
                 "{} does not exist, so the built-in equivalent of {name} builds the engine",
@@ -69,25 +79,30 @@ impl Recipe {
             calibration: Vec::new(),
         };
         if strongly_typed {
-            warn_of_ignored_types(config, sources, tensorrt, loading);
+            warn_of_ignored_types(spec, sources, tensorrt, loading);
         } else if matches!(engine.precision, Precision::Int8 | Precision::Best) {
-            recipe.read_calibration(config, sources, loading);
+            recipe.read_calibration(spec, sources, loading);
         }
+        let precision = precision_name(recipe.precision);
+        gst::debug!(
+            LOAD,
+            "A build is for {precision}; strongly typed: {strongly_typed}"
+        );
         Ok(Some(recipe))
     }
 
-    fn read_calibration(&mut self, config: &ModelSpec, sources: &Sources, loading: &Loading) {
-        let cause = match config
-            .engine
-            .int8_calib_file
-            .as_ref()
-            .map(|path| (path, std::fs::read(path)))
-        {
-            Some((_, Ok(bytes))) if !bytes.is_empty() => return self.calibration = bytes,
-            Some((path, Ok(_))) => format!("{} is empty", path.display()),
-            Some((path, Err(cause))) => format!("{}: {cause}", path.display()),
+    fn read_calibration(&mut self, spec: &ModelSpec, sources: &Sources, loading: &Loading) {
+        let cause = match &spec.engine.int8_calib_file {
+            Some(path) => match file::read(path, MAX_CALIBRATION_MIB) {
+                Ok(bytes) => {
+                    self.calibration = bytes;
+                    return;
+                }
+                Err(cause) => format!("{}: {cause}", path.display()),
+            },
             None => "int8-calib-file is not set".to_owned(),
         };
+        gst::debug!(LOAD, "There is no calibration cache: {cause}");
         // A custom creator may calibrate by itself, and a quantised model carries its own scales.
         let quantised = matches!(&sources.onnx, Some(Ok(summary)) if summary.quantised);
         if !quantised && !matches!(self.source, Source::Creator { .. }) {
@@ -101,19 +116,24 @@ impl Recipe {
     /// The builder's precision flags, where it is weakly typed.
     pub fn flags(&self) -> Flags {
         let is_int8 = matches!(self.precision, Precision::Int8 | Precision::Best);
-        let (fp16, int8) = match self.source {
-            _ if !is_int8 => (self.precision == Precision::Fp16, false),
-            _ if !self.calibration.is_empty() => (self.precision == Precision::Best, true),
-            // As with nvinfer, a creator that calibrates by itself sets its own flags.
-            Source::Creator { .. } => (false, false),
-            // A quantised model: its other layers run in fp16, as with nvinfer.
-            _ => (true, true),
-        };
-        Flags { fp16, int8 }
+        if !is_int8 || !self.calibration.is_empty() {
+            return Flags {
+                fp16: matches!(self.precision, Precision::Fp16 | Precision::Best),
+                int8: is_int8,
+            };
+        }
+        // As with nvinfer, a creator that calibrates by itself sets its own flags, and the other
+        // layers of a quantised model run in fp16.
+        let is_quantised = !matches!(self.source, Source::Creator { .. });
+        Flags {
+            fp16: is_quantised,
+            int8: is_quantised,
+        }
     }
 
-    pub fn key(&self, config: &ModelSpec, sources: &Sources) -> Result<Key> {
-        let engine = &config.engine;
+    /// Its text is part of the cache's format, and so is the `Debug` form of each value in it.
+    pub fn key(&self, spec: &ModelSpec, sources: &Sources) -> Result<Key> {
+        let engine = &spec.engine;
         let mut options = format!(
             "{:?} strong={} {:?} {:?} dla={:?} calibration={}",
             self.precision,
@@ -125,7 +145,8 @@ impl Recipe {
         );
         if !matches!(self.source, Source::Onnx(_)) {
             let legacy = &engine.legacy;
-            let (input, decode) = (&config.input, &config.decode);
+            let input = &spec.input;
+            let decode = &spec.decode;
             options += &format!(
                 " {:?} {legacy:?} {} {} {:?} {:?} {:?}",
                 engine.create_func,
@@ -137,15 +158,15 @@ impl Recipe {
             );
         }
         Ok(Key::from([
-            (CONTENT, content(&self.source, config, sources)?),
-            (SHAPES, shapes(config)),
+            (CONTENT, content(&self.source, spec, sources)?),
+            (SHAPES, shapes(spec)),
             ("options", options),
         ]))
     }
 
     /// Where nvinfer saves the engine. `model_name` is the one that a custom parser gave.
-    pub fn nvinfer_path(&self, config: &ModelSpec, model_name: Option<PathBuf>) -> Option<PathBuf> {
-        let engine = &config.engine;
+    pub fn nvinfer_path(&self, spec: &ModelSpec, model_name: Option<PathBuf>) -> Option<PathBuf> {
+        let engine = &spec.engine;
         let mut path = match &self.source {
             Source::Creator { .. } => "model".into(),
             Source::Parser(_) => model_name?.into_os_string(),
@@ -168,9 +189,27 @@ impl Recipe {
     }
 }
 
+/// The part of a key that every stored file depends on.
+pub fn platform(gpu: &DeviceInfo, tensorrt: Version) -> Key {
+    let kind = format!(
+        "{} sm_{} x{}",
+        gpu.name, gpu.capability, gpu.multiprocessors
+    );
+    Key::from([("GPU", kind), ("TensorRT version", tensorrt.to_string())])
+}
+
+pub fn timings_name(platform: &Key) -> String {
+    format!("{}.timings", platform.digest())
+}
+
+pub fn kernels_name(platform: &Key, plan: &[u8]) -> String {
+    let key = platform.with("plan", blake3::hash(plan).to_string());
+    format!("{}.kernels", key.digest())
+}
+
 /// The file that stands for the model in messages and in the cache.
-pub fn model_path(config: &ModelSpec) -> &Path {
-    let engine = &config.engine;
+pub fn model_path(spec: &ModelSpec) -> &Path {
+    let engine = &spec.engine;
     let named = [
         &engine.onnx_file,
         &engine.legacy.model_file,
@@ -181,8 +220,8 @@ pub fn model_path(config: &ModelSpec) -> &Path {
 }
 
 /// The hashes of the files that a build reads.
-fn content(source: &Source, config: &ModelSpec, sources: &Sources) -> Result<String> {
-    let engine = &config.engine;
+fn content(source: &Source, spec: &ModelSpec, sources: &Sources) -> Result<String> {
+    let engine = &spec.engine;
     let mut files = Vec::new();
     if let (Some(path), Some(Ok(summary))) = (&engine.onnx_file, &sources.onnx) {
         files.push(path.clone());
@@ -207,37 +246,37 @@ fn content(source: &Source, config: &ModelSpec, sources: &Sources) -> Result<Str
     Ok(hashes?.join(" "))
 }
 
-fn shapes(config: &ModelSpec) -> String {
-    let input = &config.input;
-    let batch = config.engine.batch_size;
+fn shapes(spec: &ModelSpec) -> String {
+    let input = &spec.input;
+    let batch = spec.engine.batch_size;
     format!("{batch} {:?} {:?}", input.infer_dims, input.order)
 }
 
 /// Whether a build for this config would read other bytes than the build with `key` did.
 /// A model that is not there has not changed: engines are often deployed alone.
-pub fn content_differs(key: &Key, config: &ModelSpec, sources: &Sources) -> Result<bool> {
-    let engine = &config.engine;
+pub fn content_differs(key: &Key, spec: &ModelSpec, sources: &Sources) -> Result<bool> {
+    let engine = &spec.engine;
     let names_model = engine.onnx_file.is_some() || engine.create_func.is_some();
-    if !(names_model || engine.legacy.model_file.is_some()) || !model_path(config).exists() {
+    if !(names_model || engine.legacy.model_file.is_some()) || !model_path(spec).exists() {
         return Ok(false);
     }
     if let Some(Err(cause)) = &sources.onnx {
         return Err(cause.clone());
     }
-    let Ok(Some(source)) = source(config, sources) else {
+    let Ok(Some(source)) = source(spec, sources) else {
         // The library that built the engine is not there.
         return Ok(false);
     };
-    match content(&source, config, sources) {
+    match content(&source, spec, sources) {
         Ok(content) => Ok(content != key.get(CONTENT)),
         // Its external weights are not there.
-        Err(_) => Ok(!key.get(CONTENT).contains(&hash_file(model_path(config))?)),
+        Err(_) => Ok(!key.get(CONTENT).contains(&hash_file(model_path(spec))?)),
     }
 }
 
 /// Whether the build with `key` asked for this config's batch and picture sizes.
-pub fn has_shapes_of(key: &Key, config: &ModelSpec) -> bool {
-    key.get(SHAPES) == shapes(config)
+pub fn has_shapes_of(key: &Key, spec: &ModelSpec) -> bool {
+    key.get(SHAPES) == shapes(spec)
 }
 
 fn precision_name(precision: Precision) -> &'static str {
@@ -249,8 +288,8 @@ fn precision_name(precision: Precision) -> &'static str {
     }
 }
 
-fn source(config: &ModelSpec, sources: &Sources) -> Result<Option<Source>> {
-    let engine = &config.engine;
+fn source(spec: &ModelSpec, sources: &Sources) -> Result<Option<Source>> {
+    let engine = &spec.engine;
     if let Some(custom) = &sources.library {
         if let Some(name) = &engine.create_func {
             let found = custom.engine_creator(name);
@@ -275,17 +314,17 @@ fn source(config: &ModelSpec, sources: &Sources) -> Result<Option<Source>> {
         }
     }
     Ok(sources
-        .onnx_file(config)?
+        .onnx_file(spec)?
         .map(|path| Source::Onnx(path.to_owned())))
 }
 
 fn warn_of_ignored_types(
-    config: &ModelSpec,
+    spec: &ModelSpec,
     sources: &Sources,
-    tensorrt: &TensorRt,
+    tensorrt: Version,
     loading: &Loading,
 ) {
-    let engine = &config.engine;
+    let engine = &spec.engine;
     let reason =
         format!("this {tensorrt} build is strongly typed, and takes precision from the ONNX file");
     if let Some(Ok(summary)) = &sources.onnx {
@@ -296,7 +335,7 @@ fn warn_of_ignored_types(
             None => None,
         };
         // With `model=` or a `decoder`, fp32 is only a default, and the file is meant to decide.
-        let is_default = engine.precision == Precision::Fp32 && config.decode.layout.is_some();
+        let is_default = engine.precision == Precision::Fp32 && spec.decode.layout.is_some();
         if let Some(actual) = actual.filter(|&actual| actual != engine.precision && !is_default) {
             loading.warn(format!(
                 "network-mode asks for {}, but the engine runs in {}: {reason}",

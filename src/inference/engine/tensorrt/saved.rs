@@ -44,10 +44,7 @@ pub fn write(path: &Path, plan: &[u8], record: &Record) -> Result<()> {
 /// moved without their note.
 pub fn origin(path: &Path, plan: &[u8], cache: Option<&Cache>) -> Option<Record> {
     let hash = blake3::hash(plan);
-    let note = Some(note_path(path)).filter(|note| note.is_file());
-    let note =
-        note.and_then(|note| serde_json::from_slice::<Note>(&std::fs::read(note).ok()?).ok());
-    match note {
+    match cache::read_json::<Note>(&note_path(path)) {
         Some(note) if note.engine == hash.to_string() => Some(note.record),
         _ => cache?.record_of(plan.len(), hash),
     }

@@ -56,7 +56,8 @@ fn gpu_an_absent_yolo_creator_is_replaced_once() {
         &folder,
         &[
             TENSORS,
-            "onnx-file=blur.onnx custom-lib-path=absent.so engine-create-func-name=NvDsInferYoloCudaEngineGet",
+            "onnx-file=blur.onnx custom-lib-path=absent.so \
+             engine-create-func-name=NvDsInferYoloCudaEngineGet",
         ],
     );
     assert_keeps_levels(&mut rig, 0.5);
@@ -119,7 +120,8 @@ fn gpu_weak_precision_keys_are_honoured() {
         "{saved:?}"
     );
 
-    let keys = "onnx-file=blur.onnx network-mode=2 output-io-formats=out:fp16:chw layer-device-precision=Conv_0:fp32:gpu;Absent:fp16:gpu";
+    let keys = "onnx-file=blur.onnx network-mode=2 output-io-formats=out:fp16:chw \
+        layer-device-precision=Conv_0:fp32:gpu;Absent:fp16:gpu";
     let mut typed = rig(&folder, &[TENSORS, keys]);
     assert_keeps_levels(&mut typed, 0.5);
     assert_eq!(
@@ -147,7 +149,7 @@ fn gpu_keys_that_cannot_be_honoured_say_so() {
     assert_keeps_levels(&mut rig, 0.5);
     let warnings = rig.warnings().join("\n");
     assert_mentions(&warnings, &["enable-dla has no effect"]);
-    let is_weak = TensorRt::get().unwrap().release.is_weakly_typed();
+    let is_weak = TensorRt::get().unwrap().version.release.is_weakly_typed();
     assert_eq!(
         warnings.contains("network-mode asks for fp16, but the engine runs in fp32"),
         !is_weak,

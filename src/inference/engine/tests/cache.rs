@@ -85,11 +85,8 @@ fn gpu_a_full_disk_leaves_no_half_engine() {
             rlim_cur: 1000,
             rlim_max: 1000,
         };
-        // SAFETY: plain calls; from here on, a write past the limit fails as on a full disk.
-        unsafe {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
-        }
+        // SAFETY: a plain call, after which a write past the limit would end this process.
+        unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
         assert!(build_reason(&mut rig).is_some());
         assert_mentions(
             &rig.warning_about("cannot write"),

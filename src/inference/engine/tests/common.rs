@@ -88,10 +88,9 @@ pub fn notes(rig: &mut Rig) -> String {
 /// tests/libraries/tensorrt.cpp, compiled against the TensorRT in use.
 pub fn library() -> &'static [u8] {
     static BYTES: Lazy<Vec<u8>> = Lazy::new(|| {
-        let (tensorrt, out) = (
-            TensorRt::get().unwrap(),
-            tempfile::NamedTempFile::new().unwrap(),
-        );
+        let tensorrt = TensorRt::get().unwrap();
+        let version = tensorrt.version;
+        let out = tempfile::NamedTempFile::new().unwrap();
         let named = std::env::var_os("TENSORRT_INCLUDE").unwrap_or_default();
         let unpacked = std::fs::read_dir(in_repository(".deps/tensorrt"))
             .into_iter()
@@ -107,10 +106,10 @@ pub fn library() -> &'static [u8] {
             command
                 .arg("-I")
                 .arg(in_repository("src/foreign/tensorrt/adapter/include"));
-            command.arg(format!("-DWANTED_MAJOR={}", tensorrt.release.major));
+            command.arg(format!("-DWANTED_MAJOR={}", version.release.major));
             command.arg(format!(
                 "-DHAS_PLUGINS={}",
-                u8::from(tensorrt.release.is_weakly_typed())
+                u8::from(version.release.is_weakly_typed())
             ));
             command
                 .arg(in_repository("tests/libraries/tensorrt.cpp"))
@@ -129,7 +128,7 @@ pub fn library() -> &'static [u8] {
             }
             complaints += &String::from_utf8_lossy(&outcome.stderr);
         }
-        panic!("no headers of {tensorrt} were found: {complaints}")
+        panic!("no headers of {version} were found: {complaints}")
     });
     &BYTES
 }

@@ -37,7 +37,8 @@ fn gpu_every_call_site_may_fail() {
         let folder = folder();
         let frames = [Frame::nv12(64, 64, &[128; 64 * 96])];
         let surfaces = [Backend::Gpu.surfaces(&frames), Surfaces::system(&frames)];
-        let keys = "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=2 output-tensor-meta=1";
+        let keys = "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 \
+            batch-size=2 output-tensor-meta=1";
         let live = |cache: &str| {
             live_once(
                 rig(&folder, &[keys]).with("engine-cache-dir", &folder.path(cache)),
@@ -65,7 +66,8 @@ fn gpu_every_call_site_may_fail() {
                 .enumerate()
                 .map(|(index, (site, _))| ((site, 0), format!("cold{index}"))),
         );
-        let (mut struck, mut fatal) = (std::collections::BTreeSet::<&fault::Site>::new(), 0);
+        let mut struck = std::collections::BTreeSet::<&fault::Site>::new();
+        let mut fatal = 0;
         for ((site, skip), cache) in &cases {
             fault::arm(*site, *skip);
             let (whole, errors) = live(cache);

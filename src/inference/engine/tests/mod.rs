@@ -9,6 +9,7 @@ mod engines;
 mod exits;
 mod fall;
 mod faults;
+mod limits;
 mod neighbours;
 mod plugins;
 mod reports;

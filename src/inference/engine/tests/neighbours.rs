@@ -104,7 +104,8 @@ fn gpu_a_neighbour_waits_for_the_device() {
 fn gpu_a_neighbour_allocates_and_frees() {
     // SAFETY: each allocation is freed once.
     beside(|_| unsafe {
-        let (mut on_device, mut on_host) = (0, null_mut());
+        let mut on_device = 0;
+        let mut on_host = null_mut();
         sys::cuMemAlloc_v2(&mut on_device, BYTES).result()?;
         sys::cuMemHostAlloc(&mut on_host, BYTES, 0).result()?;
         sys::cuMemFree_v2(on_device).result()?;
@@ -117,7 +118,8 @@ fn gpu_a_neighbour_allocates_and_frees() {
 fn gpu_a_neighbour_uses_the_legacy_stream() {
     // SAFETY: the copy stays within both allocations.
     beside(|_| unsafe {
-        let (mut memory, mut copy) = (0, [0u8; 64]);
+        let mut memory = 0;
+        let mut copy = [0u8; 64];
         sys::cuMemAlloc_v2(&mut memory, BYTES).result()?;
         sys::cuMemsetD8_v2(memory, 7, BYTES).result()?;
         sys::cuMemcpyDtoH_v2(copy.as_mut_ptr().cast(), memory, copy.len()).result()?;
@@ -133,7 +135,9 @@ fn gpu_a_neighbour_uses_the_legacy_stream() {
 fn gpu_a_neighbour_captures_graphs() {
     // SAFETY: each handle is made before its use, and destroyed once.
     beside(|_| unsafe {
-        let (mut memory, mut stream, mut graph) = (0, null_mut(), null_mut());
+        let mut memory = 0;
+        let mut stream = null_mut();
+        let mut graph = null_mut();
         sys::cuMemAlloc_v2(&mut memory, 64).result()?;
         sys::cuStreamCreate(&mut stream, 0).result()?;
         let global = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -160,7 +164,8 @@ fn gpu_a_neighbour_builds_engines() {
 /// The context of the calling thread, and that of the first tensor with its 28th value.
 fn as_seen_by_a_probe(buffer: &gst::Buffer) -> (usize, usize, f32) {
     let tensor = FrameResults::of(buffer).unwrap().outputs.tensors.remove(0);
-    let (mut owner, mut value) = (0usize, 0f32);
+    let mut owner = 0usize;
+    let mut value = 0f32;
     // SAFETY: the buffer keeps the tensor alive, and each value has the size that is asked for.
     unsafe {
         let context = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_CONTEXT;

@@ -103,7 +103,8 @@ fn gpu_a_54264_by_518_output_works_from_an_engine_file() {
                 .all(|values| values == row)
         );
 
-        let (stream, mut last) = (Stream::new(Device::open(0).unwrap()).unwrap(), [0f32; 518]);
+        let stream = Stream::new(Device::open(0).unwrap()).unwrap();
+        let mut last = [0f32; 518];
         // SAFETY: the meta keeps the device copy alive, and `last` outlives the wait.
         unsafe {
             stream.copy(

@@ -22,10 +22,12 @@ const SWAP_BUFFERS: u32 = 20_000;
 const SETTLING_BUFFERS: u32 = 1000;
 const DETECTOR: &str =
     "onnx-file=rows.onnx decoder=rows cluster-mode=2 num-detected-classes=3 batch-size=8";
-const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 process-mode=2 batch-size=16 net-scale-factor=0.05 \
+const CLASSIFIER: &str = "onnx-file=colour.onnx labelfile-path=colour-labels.txt network-type=1 \
+    process-mode=2 batch-size=16 net-scale-factor=0.05 \
                           secondary-reinfer-interval=3 output-tensor-meta=1";
 
-/// Pushes until `stop`, changing sources all along and the model now and then. Gives frames and swaps.
+/// Pushes until `stop`, changing sources all along and the model now and then. Gives the counts of
+/// frames and swaps.
 fn stream(
     rig: &mut Rig,
     configs: &mut [String; 2],
@@ -35,7 +37,9 @@ fn stream(
 ) -> [u64; 2] {
     // Source and track numbers go on from the last stretch, so that nothing is forgotten by reuse.
     let earlier = *pushed;
-    let (mut pulled, mut swaps, mut is_swapping) = (0, 0, false);
+    let mut pulled = 0;
+    let mut swaps = 0;
+    let mut is_swapping = false;
     // Memory is measured with no swap under way, and once every batch size has its contexts.
     let mut to_settle = SETTLING_BUFFERS;
     while to_settle > 0 {
@@ -105,7 +109,8 @@ fn come_and_go(folder: &Folder, surfaces: &Surfaces, stop: &AtomicBool) -> u64 {
         Rig::around(Backend::Gpu.element(&[("config-file-path", &config)]))
             .playing(&nvds::caps("NV12", 640, 360))
     };
-    let (mut rigs, mut count) = (std::collections::VecDeque::from([start(), start()]), 0);
+    let mut rigs = std::collections::VecDeque::from([start(), start()]);
+    let mut count = 0;
     while !stop.load(Relaxed) {
         rigs.push_back(start());
         for _ in 0..50 {
@@ -121,7 +126,8 @@ fn come_and_go(folder: &Folder, surfaces: &Surfaces, stop: &AtomicBool) -> u64 {
 #[test]
 #[ignore = "needs a GPU and TensorRT, and takes five minutes"]
 fn soak_gpu_memory_stays_level() {
-    let (folder, pixels) = (folder(), vec![128; 640 * 540]);
+    let folder = folder();
+    let pixels = vec![128; 640 * 540];
     let surfaces = Backend::Gpu.surfaces(&[Frame::nv12(640, 360, &pixels); 8]);
     let mut streams = [("detector", DETECTOR), ("classifier", CLASSIFIER)].map(|(name, keys)| {
         let configs = ["1", "2"].map(|variant| {
@@ -150,9 +156,11 @@ fn soak_gpu_memory_stays_level() {
                 visitors.join().unwrap(),
             )
         });
-        let (host, gpu) = (Footprint::now(), gpu_mib());
+        let host = Footprint::now();
+        let gpu = gpu_mib();
         println!(
-            "{stretch}: frames and swaps {:?}, {} elements came and went, {gpu} MiB on the GPU, {host:?}",
+            "{stretch}: frames and swaps {:?}, {} elements came and went, {gpu} MiB on the GPU, \
+             {host:?}",
             counts.0, counts.1
         );
         assert!(counts.0.iter().all(|[_, swaps]| *swaps > 0));

@@ -18,7 +18,8 @@ type Found = (i64, f64, [f64; 4]);
 
 fn detector(backend: Backend, folder: &Folder, keys: &str) -> gst::Element {
     folder.copy_files(&in_reference("models"), "");
-    let model = "onnx-file=coco-rows.onnx labelfile-path=coco-labels.txt batch-size=32 network-mode=2 model-color-format=1 scaling-filter=1 \
+    let model = "onnx-file=coco-rows.onnx labelfile-path=coco-labels.txt batch-size=32 \
+        network-mode=2 model-color-format=1 scaling-filter=1 \
                  net-scale-factor=0.0039215697906911373 decoder=rows cluster-mode=2";
     let config = folder.config(
         "detector.txt",
@@ -174,7 +175,8 @@ fn started(element: gst::Element) -> Rig {
 #[test]
 #[ignore = "needs a GPU, TensorRT, DeepStream's decoder and the reference data"]
 fn gpu_reference_batches_of_32_agree_with_the_cpu() {
-    let (folder, pictures) = (Folder::empty(), pictures());
+    let folder = Folder::empty();
+    let pictures = pictures();
     let frames: Vec<_> = pictures
         .iter()
         .map(|pixels| Frame::nv12(1920, 1080, pixels))
@@ -202,7 +204,8 @@ fn gpu_reference_batches_of_32_agree_with_the_cpu() {
 #[test]
 #[ignore = "needs a GPU, TensorRT, DeepStream's decoder and the reference data"]
 fn gpu_reference_each_fast_path_gives_the_slow_paths_results() {
-    let (folder, pictures) = (Folder::empty(), pictures());
+    let folder = Folder::empty();
+    let pictures = pictures();
     let frames: Vec<_> = pictures
         .iter()
         .map(|pixels| Frame::nv12(1920, 1080, pixels))
@@ -222,7 +225,8 @@ fn gpu_reference_each_fast_path_gives_the_slow_paths_results() {
         }
         rig.pull_all().iter().flat_map(batched).collect::<Vec<_>>()
     };
-    let (slow, full) = ("cuda-graphs=0 gpu-decode=0", [32; 12]);
+    let slow = "cuda-graphs=0 gpu-decode=0";
+    let full = [32; 12];
     let expected = run(slow, "1", &full);
     assert!(expected.iter().flatten().count() > 500);
     for (keys, lanes) in [

@@ -78,7 +78,7 @@ fn describe(plan: &Plan, lanes: &Lanes<Plan>, opened: &Opened) -> Result<RunnerI
     let room = free.saturating_sub(reserved);
     let gpu = device.info()?.name;
     Ok(RunnerInfo {
-        description: format!("{} on {gpu}, {}", TensorRt::get()?, opened.origin),
+        description: format!("{} on {gpu}, {}", TensorRt::get()?.version, opened.origin),
         lanes: lanes.count(),
         latency: lanes.latency,
         output_bytes: host_bytes + device_bytes,

@@ -62,9 +62,12 @@ impl Tensors {
         layers: impl Iterator<Item = LayerInfo>,
         tensors: &[Tensor],
     ) -> Box<Self> {
-        let host = |tensor: &Tensor| match tensor.host.is_empty() {
-            true => null_mut(),
-            false => tensor.host.as_ptr().cast_mut().cast(),
+        let host = |tensor: &Tensor| {
+            if tensor.host.is_empty() {
+                null_mut()
+            } else {
+                tensor.host.as_ptr().cast_mut().cast()
+            }
         };
         let device = |tensor: &Tensor| std::ptr::without_provenance_mut(tensor.device as usize);
         Self::pinned(Self {

@@ -13,7 +13,7 @@ use crate::values::results::Rect;
 pub fn read(batch: &LockedBatch, wanted: Wanted) -> Result<Snapshot> {
     // SAFETY: the batch is locked, and this is its list of frames.
     let frames: Vec<_> = unsafe {
-        entries((*batch.meta).frames)
+        entries((*batch.raw()).frames)
             .map(|frame| frame_entry(frame, wanted == Wanted::Objects))
             .collect()
     };
@@ -77,11 +77,11 @@ fn input_tensors(
     frames: &[FrameEntry],
     unique_id: u32,
 ) -> Result<Vec<InputTensors>> {
-    let layout = &batch.api.layout;
+    let layout = &batch.api().layout;
     let mut groups = BTreeMap::<u32, InputTensors>::new();
     // SAFETY: the batch is locked, and a user meta of this type holds nvdspreprocess's structs.
     unsafe {
-        let produced = entries::<sys::UserMeta>((*batch.meta).user_metas)
+        let produced = entries::<sys::UserMeta>((*batch.raw()).user_metas)
             .filter(|&user| (*user).base.meta_type == layout.preprocess_meta)
             .filter_map(|user| (*user).data.cast::<sys::PreprocessBatch>().as_ref())
             .filter(|meta| meta.targets.values().any(|id| id == u64::from(unique_id)));

@@ -42,7 +42,8 @@ impl RoiCopy {
             class_map: (results.class_map).map(|map| user_meta(batch, sys::SEGMENTATION_META, map)),
             classifier: results.classifier,
         });
-        let bytes = layout.roi_bytes().min(size_of::<Record>());
+        let bytes = layout.roi_bytes();
+        assert!(bytes <= size_of::<Record>());
         // SAFETY: both records have that many bytes.
         unsafe { std::ptr::copy(roi.cast::<u8>(), this.record.as_mut_ptr().cast(), bytes) };
 
@@ -57,7 +58,8 @@ impl RoiCopy {
             classifier
         }));
         let tail = this.tail();
-        (tail.user_metas, tail.classifiers) = (user_metas, classifiers);
+        tail.user_metas = user_metas;
+        tail.classifiers = classifiers;
         tail.object = null_mut();
         this
     }
@@ -84,7 +86,8 @@ impl Payload for RoiCopy {
             Self::new(self.record.as_ptr().cast(), self.layout, results)
         };
         let tail = copy.tail();
-        (tail.frame, tail.converted_buffer) = (null_mut(), null_mut());
+        tail.frame = null_mut();
+        tail.converted_buffer = null_mut();
         copy
     }
 }

@@ -13,7 +13,7 @@ use super::runs;
 use crate::description::config::{Classes, Config};
 use crate::foreign::deepstream::{LayerInfo, LockedBatch, entries, sys};
 use crate::stream::attach::{Finding, Target, c_text};
-use crate::values::error::{Result, bail};
+use crate::values::error::Result;
 use crate::values::results::{Classification, Decoded, Detection, Mask};
 use crate::values::tensor::{NetworkSize, Tensor, TensorInfo};
 
@@ -50,14 +50,14 @@ impl Writer {
     }
 
     /// # Safety
-    /// Every target must name live records of this batch.
+    /// As for [`attach::Writer::write`](crate::stream::attach::Writer::write), with this batch.
     pub unsafe fn write(&self, batch: &LockedBatch, findings: &[Finding]) -> Result<()> {
         // SAFETY: the caller vouches for the targets.
         let item = |finding| unsafe { Item::new(self, batch, finding) };
         for finding in findings {
             item(finding).attach()?;
         }
-        if batch.api.layout.roi_meta.is_none() {
+        if batch.api().layout.roi_meta.is_none() {
             for (finding, tensors) in runs::first_rows(findings) {
                 item(finding).publish_run(tensors)?;
             }
@@ -93,11 +93,8 @@ impl<'a> Item<'a> {
             Target::Region(frame, region) => {
                 let roi = pointer(region.0);
                 // SAFETY: the region is live.
-                (
-                    frame,
-                    unsafe { (*batch.api.layout.roi_tail(roi)).object },
-                    roi,
-                )
+                let object = unsafe { (*batch.api().layout.roi_tail(roi)).object };
+                (frame, object, roi)
             }
         };
         Self {
@@ -127,39 +124,29 @@ impl<'a> Item<'a> {
             Decoded::Classification(result) => classifier = self.add_classification(result)?,
             Decoded::Segmentation(maps) => {
                 let class_map = ClassMap::new(self.writer.unique_id as i32, maps.clone());
-                self.add_to_target(self.user_meta(sys::SEGMENTATION_META, class_map)?);
+                self.add_to_target(sys::SEGMENTATION_META, class_map)?;
             }
         }
         if let Some(tensors) = &self.finding.tensors {
-            self.add_to_target(self.user_meta(sys::TENSOR_OUTPUT_META, self.tensors(tensors))?);
+            self.add_to_target(sys::TENSOR_OUTPUT_META, self.tensors(tensors))?;
             if !self.roi.is_null() {
-                self.publish_region(tensors, classifier)?;
+                // SAFETY: there is a region, and the classifier meta was just made.
+                unsafe { self.publish_region(tensors, classifier) }?;
             }
         }
         Ok(())
     }
 
-    fn acquire<T>(
-        &self,
-        from_pool: unsafe extern "C" fn(*mut sys::BatchMeta) -> *mut T,
-    ) -> Result<*mut T> {
-        // SAFETY: the batch is live.
-        let record = unsafe { from_pool(self.batch.meta) };
-        if record.is_null() {
-            bail!(Runtime, "DeepStream's metadata pool gave no record");
-        }
-        Ok(record)
-    }
-
     fn user_meta(&self, meta_type: i32, payload: Box<impl Payload>) -> Result<*mut sys::UserMeta> {
-        let user = self.acquire(self.batch.api.acquire_user)?;
+        let user = self.batch.new_user_meta()?;
         // SAFETY: the record is ours until it is added to a list.
         payload::entrust(unsafe { &mut *user }, meta_type, payload);
         Ok(user)
     }
 
-    fn add_to_target(&self, user: *mut sys::UserMeta) {
-        let api = self.batch.api;
+    fn add_to_target(&self, meta_type: i32, payload: Box<impl Payload>) -> Result<()> {
+        let user = self.user_meta(meta_type, payload)?;
+        let api = self.batch.api();
         // SAFETY: the target's record is live, and `user` is from this batch's pool.
         unsafe {
             match self.finding.target {
@@ -168,14 +155,16 @@ impl<'a> Item<'a> {
                 Target::Region(..) => (api.add_user_to_roi)(self.roi, user),
             }
         }
+        Ok(())
     }
 
     fn add_detection(&self, detection: &Detection, colours: &mut MaskColours) -> Result<()> {
-        let api = self.batch.api;
-        let object = self.acquire(api.acquire_object)?;
+        let api = self.batch.api();
+        let object = self.batch.new_object()?;
         // SAFETY: the record is ours until it is added to the frame, and its parts are disjoint.
         let (head, tail) = unsafe { (&mut *object, &mut *api.layout.object_tail(object)) };
-        let (rect, class) = (detection.rect, self.writer.classes.get(detection.class_id));
+        let rect = detection.rect;
+        let class = self.writer.classes.get(detection.class_id);
         head.component = self.writer.unique_id as i32;
         head.class_id = detection.class_id as i32;
         head.object_id = sys::UNTRACKED;
@@ -216,8 +205,8 @@ impl<'a> Item<'a> {
 
     /// The object that carries a whole frame's classification.
     fn add_frame_object(&self) -> Result<*mut sys::ObjectMeta> {
-        let api = self.batch.api;
-        let object = self.acquire(api.acquire_object)?;
+        let api = self.batch.api();
+        let object = self.batch.new_object()?;
         // SAFETY: the record is ours until it is added to the frame.
         let head = unsafe { &mut *object };
         let [width, height] = self.finding.frame_size;
@@ -241,12 +230,12 @@ impl<'a> Item<'a> {
         if result.attributes.is_empty() || result.description.is_empty() {
             return Ok(None);
         }
-        let api = self.batch.api;
+        let api = self.batch.api();
         let object = match self.finding.target {
             Target::Frame(_) => self.add_frame_object()?,
             Target::Object(..) | Target::Region(..) => self.object,
         };
-        let classifier = self.acquire(api.acquire_classifier)?;
+        let classifier = self.batch.new_classifier()?;
         // SAFETY: each record is from this batch's pools or a live part of the target, and the
         // lock is held.
         unsafe {
@@ -254,7 +243,7 @@ impl<'a> Item<'a> {
             (*classifier).classifier_type =
                 (self.writer.classifier_type).map_or(std::ptr::null(), CStr::as_ptr);
             for attribute in &result.attributes {
-                let label = self.acquire(api.acquire_label)?;
+                let label = self.batch.new_label()?;
                 (*label).label_id = attribute.index;
                 (*label).class_id = attribute.class_id;
                 (*label).probability = attribute.confidence;
@@ -279,10 +268,11 @@ impl<'a> Item<'a> {
 
     fn tensors(&self, tensors: &[Tensor]) -> Box<Tensors> {
         let writer = self.writer;
-        let producer_is_silent = !self.roi.is_null() && !self.batch.api.layout.has_aspect_flag;
-        let maintain_aspect_ratio = match producer_is_silent {
-            true => writer.maintain_aspect_ratio,
-            false => self.finding.maintain_aspect_ratio,
+        let producer_is_silent = !self.roi.is_null() && !self.batch.api().layout.has_aspect_flag;
+        let maintain_aspect_ratio = if producer_is_silent {
+            writer.maintain_aspect_ratio
+        } else {
+            self.finding.maintain_aspect_ratio
         };
         let meta = sys::TensorMeta {
             unique_id: writer.unique_id,
@@ -302,14 +292,21 @@ impl<'a> Item<'a> {
     }
 
     /// Makes a region's results reachable from outside nvdspreprocess's own meta.
-    fn publish_region(
+    ///
+    /// # Safety
+    /// As for [`Self::roi_copy`].
+    unsafe fn publish_region(
         &self,
         tensors: &[Tensor],
         classifier: Option<*mut sys::ClassifierMeta>,
     ) -> Result<()> {
-        let api = self.batch.api;
+        let api = self.batch.api();
         let user_meta = || match api.layout.roi_meta {
-            Some(roi_meta) => self.user_meta(roi_meta, self.roi_copy(tensors, classifier)),
+            Some(roi_meta) => {
+                // SAFETY: by the caller.
+                let copy = unsafe { self.roi_copy(tensors, classifier) };
+                self.user_meta(roi_meta, copy)
+            }
             None => self.user_meta(sys::TENSOR_OUTPUT_META, self.tensors(tensors)),
         };
         // SAFETY: the parents are live, and each user meta is new from this batch's pool.
@@ -328,11 +325,13 @@ impl<'a> Item<'a> {
     fn publish_run(&self, first_row: &[Tensor]) -> Result<()> {
         let user = self.user_meta(sys::TENSOR_OUTPUT_META, self.tensors(first_row))?;
         // SAFETY: the batch is live, and the user meta is new from its pool.
-        unsafe { (self.batch.api.add_user_to_batch)(self.batch.meta, user) };
+        unsafe { (self.batch.api().add_user_to_batch)(self.batch.raw(), user) };
         Ok(())
     }
 
-    fn roi_copy(
+    /// # Safety
+    /// The target must be a region, and `classifier` a live record of this batch.
+    unsafe fn roi_copy(
         &self,
         tensors: &[Tensor],
         classifier: Option<*mut sys::ClassifierMeta>,
@@ -343,19 +342,19 @@ impl<'a> Item<'a> {
             }
             _ => None,
         };
-        // SAFETY: the region is live, and the classifier meta was just made.
+        // SAFETY: by the caller.
         unsafe {
             let classifier = classifier.map(|meta| {
                 let labels = entries::<sys::LabelInfo>((*meta).labels);
                 (*meta, labels.map(|label| *label).collect())
             });
             let results = Results {
-                batch: self.batch.meta,
+                batch: self.batch.raw(),
                 tensors: self.tensors(tensors),
                 class_map,
                 classifier,
             };
-            RoiCopy::new(self.roi, self.batch.api.layout, results)
+            RoiCopy::new(self.roi, self.batch.api().layout, results)
         }
     }
 }

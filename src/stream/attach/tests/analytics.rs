@@ -64,7 +64,8 @@ fn gst128_objects_classes_and_children_are_related() {
 #[test]
 #[ignore = "needs GStreamer 1.28"]
 fn gst128_a_tensor_lives_as_long_as_a_copy_of_its_buffer() {
-    let (mut original, (tensor, alive)) = (plain_buffer(), tensor());
+    let mut original = plain_buffer();
+    let (tensor, alive) = tensor();
     attach_to(&mut original, &config(1), Wanted::Frames, |snapshot| {
         vec![with_tensor(
             on_frame(snapshot, 0, Decoded::Unparsed),

@@ -74,7 +74,8 @@ fn the_file_and_the_bus_get_the_same_line() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let path = file.path().display();
     let description = format!("{DETECTOR} post-messages=true results-file=\"{path}\"");
-    let (mut harness, bus) = (harness(&description, SIZE), gst::Bus::new());
+    let mut harness = harness(&description, SIZE);
+    let bus = gst::Bus::new();
     harness.element().unwrap().set_bus(Some(&bus));
     harness.push_and_pull(filled(SIZE, RED)).unwrap();
     let message = bus.pop_filtered(&[gst::MessageType::Element]).unwrap();

@@ -85,7 +85,8 @@ fn crops_and_flips() -> impl Iterator<Item = String> {
         "videobox left=-16 top=-8",
         "videobox left=8 right=-8",
         "aspectratiocrop aspect-ratio=1/1",
-        "videoscale ! video/x-raw,width=192,height=128 ! videocrop left=10 ! videoflip video-direction=90r",
+        "videoscale ! video/x-raw,width=192,height=128 ! videocrop left=10 ! videoflip \
+         video-direction=90r",
         "compositor background=black sink_0::xpos=30 sink_0::ypos=10",
         "compositor background=black sink_0::xpos=8 sink_0::width=192 sink_0::height=128",
     ];

@@ -219,7 +219,8 @@ mod downloader {
     }
 
     pub fn register() {
-        let (name, kind) = ("cudadownload", Downloader::static_type());
+        let name = "cudadownload";
+        let kind = Downloader::static_type();
         gst::Element::register(None, name, gst::Rank::NONE, kind).unwrap();
     }
 
@@ -266,7 +267,8 @@ mod downloader {
             caps: &gst::Caps,
             filter: Option<&gst::Caps>,
         ) -> Option<gst::Caps> {
-            let (mut caps, to_sink) = (caps.clone(), direction == gst::PadDirection::Src);
+            let mut caps = caps.clone();
+            let to_sink = direction == gst::PadDirection::Src;
             let features = to_sink.then(|| gst::CapsFeatures::new(["memory:CUDAMemory"]));
             caps.make_mut().set_features_simple(features);
             Some(filter.map_or(caps.clone(), |filter| caps.intersect(filter)))

@@ -20,7 +20,8 @@ pub fn classes(object: &Object) -> Vec<&str> {
 
 #[test]
 fn results_outlive_their_writer_and_travel_with_copies() {
-    let (mut original, found) = (plain_buffer(), rich_detection());
+    let mut original = plain_buffer();
+    let found = rich_detection();
     let (tensor, alive) = tensor();
     attach_to(&mut original, &config(7), Wanted::Frames, |snapshot| {
         let detections = Decoded::Detections(vec![found.clone()]);
@@ -62,7 +63,8 @@ fn a_buffer_that_another_branch_holds_is_left_alone() {
 #[test]
 fn a_class_maps_area_includes_the_padding() {
     for (symmetric, left) in [(false, 0.0), (true, -16.0)] {
-        let (mut buffer, mut config) = (plain_buffer(), config(1));
+        let mut buffer = plain_buffer();
+        let mut config = config(1);
         (
             config.input.maintain_aspect_ratio,
             config.input.symmetric_padding,

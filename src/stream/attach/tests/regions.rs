@@ -128,7 +128,8 @@ fn the_frame_and_the_object_get_filled_copies_of_the_region() {
         attach_to(&mut original, &config(1), WANTED, |snapshot| {
             vec![with_tensor(on_region(snapshot, decoded), tensor)]
         });
-        let (regions, frames) = (nvds::read_regions(&original), nvds::read_in_full(&original));
+        let regions = nvds::read_regions(&original);
+        let frames = nvds::read_in_full(&original);
         assert_eq!(regions[0]["tensors"]["scores"], json!([1.0, 2.0, 3.5]));
         assert_eq!(frames[0]["regions"], json!(regions));
         assert_eq!(frames[0]["objects"][0]["regions"], json!(regions));

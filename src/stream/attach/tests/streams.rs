@@ -49,7 +49,8 @@ fn each_surface_of_a_batch_has_its_own_size_and_format() {
     ]);
     let Surfaces { memory, images, .. } = read(&batch);
     assert_eq!(memory, SurfaceMemory::System);
-    let (matrix, full_range) = (Matrix::Bt709, true);
+    let matrix = Matrix::Bt709;
+    let full_range = true;
     assert_eq!(images[0].colour, Colour::Yuv { matrix, full_range });
     assert_eq!(samples(&images[0], 2, 1), [8, 34, 35]);
     assert_eq!((images[1].colour, images[1].size()), (Colour::Rgb, [5, 3]));
