@@ -1,5 +1,16 @@
-//! Reads what upstream found, and attaches results: to `NvDsBatchMeta` where a buffer has it, and
-//! as GStreamer metadata where it has not.
+//! The results that rsinfer attaches to a buffer of plain video.
+//!
+//! ```
+//! use gstrsinfer::attach::FrameResults;
+//!
+//! fn print_objects(buffer: &gst::Buffer) {
+//!     for object in FrameResults::of(buffer).unwrap_or_default().objects {
+//!         println!("{:?} at {:?}", object.label, object.rect);
+//!     }
+//! }
+//! ```
+//!
+//! A buffer that has `NvDsBatchMeta` gets its results there instead.
 
 mod nvds;
 mod plain;
@@ -9,11 +20,11 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use plain::watch_pipeline_of;
-pub use plain::{
-    ClassMap, Classified, FrameResults, META_NAME, MaskData, Object, Outputs, TensorData, register,
-};
-pub use snapshot::{
+use gst::prelude::Displayable;
+
+pub use plain::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+pub(crate) use plain::{register, watch_pipeline_of};
+pub(crate) use snapshot::{
     FrameEntry, FrameHandle, InputTensor, InputTensors, ObjectEntry, ObjectHandle, RegionEntry,
     RegionHandle, Snapshot, Wanted,
 };
@@ -21,17 +32,20 @@ pub use snapshot::{
 use crate::description::config::Config;
 use crate::foreign::deepstream::LockedBatch;
 use crate::values::error::{Result, bail};
+use crate::values::log::ATTACH;
 use crate::values::results::Decoded;
 use crate::values::tensor::{NetworkSize, Tensor, TensorInfo};
 
-/// Lists a buffer's frames and, if wanted, their objects or input tensors.
-pub fn snapshot(buffer: &gst::BufferRef, wanted: Wanted) -> Result<Snapshot> {
+/// As [`snapshot_at_size`], for a frame that has not been scaled.
+#[cfg(test)]
+pub(crate) fn snapshot(buffer: &gst::BufferRef, wanted: Wanted) -> Result<Snapshot> {
     snapshot_at_size(buffer, wanted, None)
 }
 
-/// As [`snapshot`]. Given the frame's size, it also finds the objects of an earlier rsinfer where
-/// a scaler has moved them. Batch meta needs no size: DeepStream's scalers update it.
-pub fn snapshot_at_size(
+/// Lists a buffer's frames and, if wanted, their objects or input tensors. Given the frame's size,
+/// it also finds the objects of an earlier rsinfer where a scaler has moved them. Batch meta needs
+/// no size: DeepStream's scalers update it.
+pub(crate) fn snapshot_at_size(
     buffer: &gst::BufferRef,
     wanted: Wanted,
     frame_size: Option<[u32; 2]>,
@@ -49,7 +63,7 @@ pub fn snapshot_at_size(
 
 /// What an item showed, and so what its result belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub(crate) enum Target {
     Frame(FrameHandle),
     Object(FrameHandle, ObjectHandle),
     Region(FrameHandle, RegionHandle),
@@ -57,7 +71,7 @@ pub enum Target {
 
 /// One item's result.
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub(crate) struct Finding {
     pub target: Target,
     /// The index in [`Snapshot::frames`].
     pub frame: usize,
@@ -70,7 +84,8 @@ pub struct Finding {
 }
 
 /// Attaches one model's results. Nothing that it attaches refers back to it.
-pub struct Writer {
+pub(crate) struct Writer {
+    unique_id: u32,
     nvds: nvds::Writer,
     plain: plain::Writer,
 }
@@ -78,7 +93,10 @@ pub struct Writer {
 impl Writer {
     pub fn new(config: &Config, network: NetworkSize, outputs: &[Arc<TensorInfo>]) -> Self {
         let masks = config.output.instance_mask || config.decode.layout.is_some();
+        let unique_id = config.element.unique_id;
+        gst::debug!(ATTACH, "Component {unique_id} attaches masks: {masks}");
         Self {
+            unique_id,
             nvds: nvds::Writer::new(config, network, outputs, masks),
             plain: plain::Writer::new(config, network, masks),
         }
@@ -89,7 +107,8 @@ impl Writer {
     ///
     /// # Safety
     /// Every target must come from `snapshot`, and that from this buffer. None of its frames,
-    /// objects or regions may have been removed since.
+    /// objects or regions may have been removed since. C code reads each tensor and class map, so
+    /// those must hold as much as their sizes say.
     pub unsafe fn write(
         &self,
         buffer: &mut gst::Buffer,
@@ -99,6 +118,14 @@ impl Writer {
         if findings.is_empty() {
             return Ok(());
         }
+        gst::log!(
+            ATTACH,
+            "Component {} attaches to the {} at {}: {}",
+            self.unique_id,
+            if snapshot.batched { "batch" } else { "frame" },
+            buffer.pts().display(),
+            summary(findings)
+        );
         if !snapshot.batched {
             return self.plain.write(buffer.make_mut(), findings);
         }
@@ -108,6 +135,23 @@ impl Writer {
         // SAFETY: the caller vouches for the targets.
         unsafe { self.nvds.write(&batch, findings) }
     }
+}
+
+fn summary(findings: &[Finding]) -> String {
+    let mut objects = 0;
+    let mut attributes = 0;
+    let mut maps = 0;
+    let mut tensors = 0;
+    for finding in findings {
+        match &finding.decoded {
+            Decoded::Detections(found) => objects += found.len(),
+            Decoded::Classification(found) => attributes += found.attributes.len(),
+            Decoded::Segmentation(_) => maps += 1,
+            Decoded::Unparsed => {}
+        }
+        tensors += finding.tensors.as_ref().map_or(0, Vec::len);
+    }
+    format!("{objects} objects, {attributes} attributes, {maps} class maps, {tensors} tensors")
 }
 
 /// Text as C reads it: up to the first NUL.

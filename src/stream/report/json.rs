@@ -12,7 +12,7 @@ use crate::values::tensor::Tensor;
 pub const VERSION: u32 = 1;
 
 /// One line for each frame of the buffer, without its line break.
-pub fn json_lines(
+pub(crate) fn json_lines(
     unique_id: u32,
     pts: Option<gst::ClockTime>,
     buffer_number: u64,

@@ -5,5 +5,6 @@ mod json;
 mod writer;
 
 pub use destination::Existing;
-pub use json::{VERSION, json_lines};
+pub use json::VERSION;
+pub(crate) use json::json_lines;
 pub use writer::LineWriter;

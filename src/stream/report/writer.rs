@@ -130,7 +130,7 @@ impl Drop for LineWriter {
         let deadline = Instant::now() + CLOSING_TIME;
         if let Ok(false) = self.drain(|| Instant::now() > deadline) {
             gst::warning!(
-                crate::values::log::CAT,
+                crate::values::log::ATTACH,
                 "The reader has not taken the last results"
             );
         }

@@ -15,7 +15,7 @@ use super::{FrameResults, News, Object, TensorData, class_name, quark_text};
 use crate::foreign::library::{Library, loaded_files};
 use crate::stream::attach::c_text;
 use crate::values::error::Result;
-use crate::values::log::CAT;
+use crate::values::log::ATTACH;
 use crate::values::tensor::DataType;
 
 const IS_PART_OF: u32 = 1 << 1;
@@ -112,7 +112,7 @@ pub fn open_beside_core(name: &str) -> Option<Library> {
     };
     let core = loaded_files().into_iter().find(|path| is_core(path))?;
     Library::open(&core.with_file_name(name))
-        .inspect_err(|cause| gst::info!(CAT, "{cause}"))
+        .inspect_err(|cause| gst::info!(ATTACH, "{cause}"))
         .ok()
 }
 
@@ -127,9 +127,11 @@ impl Analytics {
         static ANALYTICS: Lazy<Option<Analytics>> = Lazy::new(|| {
             let (major, minor, ..) = gst::version();
             if (major, minor) < (1, 24) {
+                gst::debug!(ATTACH, "Objects become regions of interest before 1.24");
                 return None;
             }
             let library = open_beside_core("libgstanalytics-1.0.so.0")?;
+            gst::debug!(ATTACH, "Objects go into the analytics meta");
             Some(Analytics {
                 base: Base::load(&library).ok()?,
                 newer: Newer::load(&library).ok(),
@@ -169,7 +171,8 @@ impl Analytics {
         let known: HashMap<_, _> = (objects.iter().enumerate())
             .filter_map(|(index, object)| Some((object.analytics_id?, index)))
             .collect();
-        let (mut state, mut entry) = (null_mut(), Entry::NONE);
+        let mut state = null_mut();
+        let mut entry = Entry::NONE;
         // SAFETY: the meta lives as long as the buffer, and each entry that it yields is a box.
         unsafe {
             while (self.base.iterate)(meta, &mut state, (self.base.box_type)(), &mut entry) != 0 {
@@ -185,7 +188,8 @@ impl Analytics {
     /// # Safety
     /// `entry` must be a box of a live meta.
     unsafe fn foreign_object(&self, entry: &Entry) -> Object {
-        let (mut bounds, mut confidence) = ([0; 4], 0.0);
+        let mut bounds = [0; 4];
+        let mut confidence = 0.0;
         let [x, y, width, height] = &mut bounds;
         // SAFETY: the entry is a box, and the other pointers are locals.
         let name = unsafe {
@@ -201,8 +205,12 @@ impl Analytics {
     /// # Safety
     /// `entry` must belong to a live meta.
     unsafe fn track(&self, entry: &Entry) -> Option<u64> {
-        let (mut state, mut track) = (null_mut(), Entry::NONE);
-        let (mut id, mut first_seen, mut last_seen, mut lost) = (0, 0, 0, 0);
+        let mut state = null_mut();
+        let mut track = Entry::NONE;
+        let mut id = 0;
+        let mut first_seen = 0;
+        let mut last_seen = 0;
+        let mut lost = 0;
         let Base {
             related,
             track_type,
@@ -231,7 +239,7 @@ impl Analytics {
         if entries == 0 {
             return;
         }
-        // SAFETY: the buffer is writable, and the ids are of this meta's entries.
+        // SAFETY: the buffer is writable, and GStreamer checks the ids of a relation.
         unsafe {
             let mut meta = (self.base.get)(buffer.as_ptr());
             if meta.is_null() {
@@ -250,7 +258,8 @@ impl Analytics {
                 }
             }
             for (owner, classified) in &news.attributes {
-                let (attribute, mut entry) = (&classified.attribute, Entry::NONE);
+                let attribute = &classified.attribute;
+                let mut entry = Entry::NONE;
                 let name = class_name(attribute.label.as_deref(), attribute.class_id.into());
                 if (self.base.add_class)(meta, attribute.confidence, name.into_glib(), &mut entry)
                     != 0
@@ -267,10 +276,8 @@ impl Analytics {
     unsafe fn add_box(&self, meta: Relations, object: &Object) -> Option<u32> {
         let name = class_name(object.label.as_deref(), object.class_id.into()).into_glib();
         let [x, y, w, h] = object.pixel_bounds();
-        let (angle, confidence) = (
-            object.angle.rem_euclid(std::f32::consts::TAU),
-            object.confidence,
-        );
+        let angle = object.angle.rem_euclid(std::f32::consts::TAU);
+        let confidence = object.confidence;
         let mut entry = Entry::NONE;
         // SAFETY: the caller vouches for the meta.
         let added = unsafe {
@@ -286,7 +293,11 @@ impl Analytics {
 
     /// One meta for the model, with a batch dimension of 1 as GStreamer's own elements give.
     fn write_tensors(&self, buffer: &mut gst::BufferRef, tensors: &[TensorData]) {
-        let on_host: Vec<_> = tensors.iter().filter(|t| !t.data.is_empty()).collect();
+        let is_on_host = |tensor: &&TensorData| {
+            let bytes = tensor.dims.iter().product::<usize>() * tensor.data_type.size();
+            bytes > 0 && tensor.data.len() >= bytes
+        };
+        let on_host: Vec<_> = tensors.iter().filter(is_on_host).collect();
         let Some(newer) = self.newer.as_ref().filter(|_| !on_host.is_empty()) else {
             return;
         };

@@ -6,9 +6,11 @@ use gst_video::ffi::{GstVideoInfo, GstVideoRectangle};
 use gst_video::{VideoCropMeta, VideoMeta};
 
 use super::analytics::Analytics;
-use super::movement::{Movement, whole};
+use super::model::whole;
+use super::movement::Movement;
 use super::{FrameResults, Object, meta, scaler, structure};
 use crate::values::error::Result;
+use crate::values::log::ATTACH;
 use crate::values::results::Rect;
 
 /// `GstVideoMetaTransformMatrix`, since GStreamer 1.28.
@@ -98,6 +100,7 @@ pub unsafe fn transform(
         departed.extend(fit(&mut results, source, movement.old_size));
         departed.extend(movement.apply(&mut results));
     } else {
+        gst::debug!(ATTACH, "Results cannot follow this {kind}, and are dropped");
         departed.append(&mut results.objects);
         results.outputs.class_maps.clear();
     }
@@ -144,7 +147,7 @@ fn joined(mut first: FrameResults, second: FrameResults) -> FrameResults {
 }
 
 /// Brings results to a reader who sees `buffer` at `size`, and returns the objects that it cannot
-/// see. A crop meta leaves the pixels where they are: some readers see them all, some only the crop.
+/// see. A crop meta leaves the pixels in place: some readers see them all, some only the crop.
 pub fn fit(results: &mut FrameResults, buffer: &gst::BufferRef, size: [u32; 2]) -> Vec<Object> {
     if let Some(crop) = pending_crop(buffer) {
         let is_cropped = results.size == crop.new_size;

@@ -7,12 +7,13 @@ mod follow;
 mod meta;
 mod model;
 mod movement;
+mod registration;
 mod roi;
 mod scaler;
 mod structure;
 
-pub use meta::{META_NAME, register};
 pub use model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+pub(crate) use registration::register;
 pub(crate) use scaler::watch_pipeline_of;
 
 use self::analytics::Analytics;
@@ -23,14 +24,15 @@ use crate::values::results::{Decoded, Detection, Rect};
 use crate::values::tensor::NetworkSize;
 
 impl FrameResults {
-    /// What the rsinfer elements upstream attached to a buffer without batch meta.
+    /// What the rsinfer elements upstream attached. `None` if they attached nothing, or if the
+    /// buffer has `NvDsBatchMeta`, which holds the results instead.
     pub fn of(buffer: &gst::BufferRef) -> Option<Self> {
         meta::get(buffer).map(structure::decode)
     }
 
     /// Those results at the frame's present size, followed by other elements' objects, and with
     /// the ids of a tracker.
-    pub fn gather(buffer: &gst::BufferRef, frame_size: Option<[u32; 2]>) -> Self {
+    pub(crate) fn gather(buffer: &gst::BufferRef, frame_size: Option<[u32; 2]>) -> Self {
         Self::gather_with_departed(buffer, frame_size).0
     }
 
@@ -103,6 +105,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(config: &Config, network: NetworkSize, masks: bool) -> Self {
+        register();
         Self {
             component: config.element.unique_id as i32,
             masks,

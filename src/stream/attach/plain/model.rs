@@ -9,64 +9,97 @@ use crate::values::tensor::{DataType, Shared, Tensor};
 
 /// Everything found in one frame.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct FrameResults {
     /// The width and height of the frame that the coordinates refer to.
     pub size: [u32; 2],
+    /// The objects of all rsinfer elements upstream, in the order in which they were found.
     pub objects: Vec<Object>,
+    /// What models said of the whole frame.
     pub outputs: Outputs,
 }
 
 /// What models said of a frame or an object, apart from the objects in it.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Outputs {
+    /// The classes that classifiers chose.
     pub attributes: Vec<Classified>,
+    /// The results of semantic segmentation.
     pub class_maps: Vec<ClassMap>,
+    /// The raw outputs of models with `output-tensor-meta`.
     pub tensors: Vec<TensorData>,
 }
 
+/// Something that a detector found.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Object {
     /// The `unique-id` of the element that found it; -1 if that was not an rsinfer.
     pub component: i32,
+    /// The number of its class; -1 if it was not an rsinfer that found it.
     pub class_id: i32,
+    /// The name of its class, if the model has labels.
     pub label: Option<Arc<str>>,
+    /// The model's score for it.
     pub confidence: f32,
+    /// Its box in the frame's pixels, before it is turned by `angle`.
     pub rect: Rect,
     /// Radians, clockwise about the box's centre.
     pub angle: f32,
-    /// The index of the object that it was found in.
+    /// The index in [`FrameResults::objects`] of the object that it was found in.
     pub parent: Option<usize>,
+    /// The id that a tracker gave it.
     pub track: Option<u64>,
     /// Its id in the buffer's `GstAnalyticsRelationMeta`.
     pub analytics_id: Option<u32>,
     /// The id of its `GstVideoRegionOfInterestMeta`.
     pub region_id: Option<i32>,
+    /// Its shape, from instance segmentation.
     pub mask: Option<MaskData>,
+    /// Its pose, in the frame's pixels.
     pub keypoints: Vec<Keypoint>,
+    /// What secondary models said of it.
     pub outputs: Outputs,
 }
 
+/// A class, and the classifier that chose it.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Classified {
+    /// The `unique-id` of the classifier.
     pub component: i32,
+    /// The classifier's `classifier-type`.
     pub classifier_type: Option<String>,
+    /// The class, with its label and score.
     pub attribute: Attribute,
 }
 
+/// A grid of probabilities that is stretched over an object's box.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct MaskData {
+    /// The number of columns.
     pub width: u32,
+    /// The number of rows.
     pub height: u32,
+    /// A cell above this belongs to the object.
     pub threshold: f32,
     /// An `f32` per cell of the box, row by row.
     pub data: glib::Bytes,
 }
 
+/// A grid of classes that is stretched over an area of the frame.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ClassMap {
+    /// The `unique-id` of the element that made it.
     pub component: i32,
+    /// How many classes the model has.
     pub classes: u32,
+    /// The number of columns.
     pub width: u32,
+    /// The number of rows.
     pub height: u32,
     /// What the cells cover, in frame coordinates. With padding, it is more than the model saw.
     pub area: Rect,
@@ -76,17 +109,30 @@ pub struct ClassMap {
     pub probabilities: Option<glib::Bytes>,
 }
 
+/// One output of a model, for one frame or object.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct TensorData {
+    /// The `unique-id` of the element that made it.
     pub component: i32,
+    /// The output's name in the model.
     pub name: String,
-    pub data_type: DataType,
-    /// Without the batch dimension.
+    pub(crate) data_type: DataType,
+    /// Its shape, without the batch dimension.
     pub dims: Vec<usize>,
-    /// The engine's own host memory. It also keeps `device` valid.
+    /// Its values, in the engine's own host memory. It also keeps `device` valid.
     pub data: glib::Bytes,
-    /// The device address, or 0.
+    /// Its address on the GPU, or 0.
     pub device: u64,
+}
+
+/// A frame of this size as a box.
+pub(super) fn whole([width, height]: [u32; 2]) -> Rect {
+    Rect {
+        width: width as f32,
+        height: height as f32,
+        ..Rect::default()
+    }
 }
 
 impl FrameResults {
@@ -117,8 +163,8 @@ impl FrameResults {
     }
 
     /// The whole frame as a box.
-    pub fn frame(&self) -> Rect {
-        super::movement::whole(self.size)
+    pub(crate) fn frame(&self) -> Rect {
+        whole(self.size)
     }
 }
 
@@ -148,7 +194,8 @@ impl Object {
     /// Left, top, width and height, with each edge rounded to a pixel.
     pub(super) fn pixel_bounds(&self) -> [i32; 4] {
         let rect = self.rect;
-        let (left, top) = (rect.left.round(), rect.top.round());
+        let left = rect.left.round();
+        let top = rect.top.round();
         let width = (rect.left + rect.width).round() - left;
         let height = (rect.top + rect.height).round() - top;
         [left, top, width, height].map(|value| value as i32)
@@ -165,6 +212,7 @@ impl MaskData {
         }
     }
 
+    /// The cells, row by row.
     pub fn values(&self) -> &[f32] {
         bytemuck::try_cast_slice(&self.data).unwrap_or_default()
     }
@@ -183,12 +231,18 @@ impl ClassMap {
         }
     }
 
+    /// The cells, row by row.
     pub fn values(&self) -> &[i32] {
         bytemuck::try_cast_slice(&self.data).unwrap_or_default()
     }
 }
 
 impl TensorData {
+    /// The type of its values: `fp32`, `fp16`, `int8`, `int32`, `int64`, `uint8` or `bool`.
+    pub fn type_name(&self) -> &'static str {
+        self.data_type.name()
+    }
+
     pub(super) fn new(component: i32, tensor: &Tensor) -> Self {
         Self {
             component,

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{ClassMap, FrameResults, MaskData, Object};
+use super::model::{ClassMap, FrameResults, MaskData, Object, whole};
 use crate::values::results::Rect;
 
 /// A part of one frame, shown in a part of another.
@@ -16,14 +16,6 @@ pub struct Movement {
     pub is_transposed: bool,
     /// Whether the new x and y run backwards.
     pub is_mirrored: [bool; 2],
-}
-
-pub fn whole([width, height]: [u32; 2]) -> Rect {
-    Rect {
-        width: width as f32,
-        height: height as f32,
-        ..Rect::default()
-    }
 }
 
 fn overlap(a: Rect, b: Rect) -> Option<Rect> {

@@ -64,14 +64,20 @@ pub fn write(
     add_objects: bool,
 ) {
     let objects = &mut results.objects;
-    let (mut owners, mut regions) = (Owners::among(objects), HashMap::new());
+    let mut owners = Owners::among(objects);
+    let mut regions = HashMap::new();
     let mut last_id = 0;
     for mut region in buffer.iter_meta_mut::<Region>() {
         last_id = last_id.max(region.id());
         let owner = owners.claim(region.as_ref());
         regions.extend(owner.map(|index| (index, region.as_mut_ptr())));
     }
-    for index in (news.first_object..objects.len()).filter(|_| add_objects) {
+    let added = if add_objects {
+        news.first_object..objects.len()
+    } else {
+        0..0
+    };
+    for index in added {
         last_id = last_id.saturating_add(1);
         objects[index].region_id = Some(last_id);
         let object = &objects[index];
@@ -79,7 +85,8 @@ pub fn write(
         let region = add_region(buffer, object);
         // SAFETY: the buffer is writable, and the meta is new.
         unsafe {
-            ((*region).id, (*region).parent_id) = (last_id, parent_id.unwrap_or(-1));
+            (*region).id = last_id;
+            (*region).parent_id = parent_id.unwrap_or(-1);
             add_param(region, details(object));
         }
     }

@@ -9,7 +9,8 @@ use gst::prelude::*;
 use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform};
 use parking_lot::Mutex;
 
-use super::movement::{Movement, whole};
+use super::model::whole;
+use super::movement::Movement;
 use crate::values::results::Rect;
 
 static ELEMENTS: Mutex<Vec<glib::WeakRef<gst::Element>>> = Mutex::new(Vec::new());
