@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gstrsinfer::description::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
-use gstrsinfer::inference::decode::{Counts, Decoder};
+use gstrsinfer::inference::decode::{Counts, Decoder, resolve};
 use gstrsinfer::values::results::{Decoded, Mapping, Rect, Source};
 use gstrsinfer::values::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
@@ -203,12 +203,16 @@ fn check(decoded: &Decoded) {
 fn run(input: &mut Unstructured) -> Result<()> {
     let outputs = (0..input.int_in_range(1..=4)?).map(|index| output(input, index + 1));
     let outputs = outputs.collect::<Result<Vec<_>>>()?;
-    let config = config(input)?;
+    let mut config = config(input)?;
+    config.settle();
     let network = NetworkSize {
         width: *input.choose(&[32, 640, 1, 7])?,
         height: *input.choose(&[32, 384, 1, 5])?,
         channels: 3,
     };
+    if resolve(&mut config, &outputs, network).is_err() {
+        return Ok(());
+    }
     let absent = Some(Path::new("absent.so"));
     let warnings = &mut Vec::new();
     let Ok(decoder) = Decoder::new(&config, &outputs, network, None, absent, false, warnings)

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::config::{
-    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Layout, Loaded, NetworkType,
-    OutputConfig, ProcessMode, SelectConfig,
+    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded, NetworkType,
+    OutputConfig, Precision, ProcessMode, SelectConfig,
 };
 use super::model_file::Metadata;
 use crate::values::error::{Error, Result};
@@ -53,11 +53,23 @@ pub struct ModelSpec {
     pub decode: DecodeConfig,
     pub feed: Feed,
     pub delivery: Delivery,
-    /// Whether an input of one channel makes the picture grey, whatever `input.colour` says.
-    pub shape_picks_grey: bool,
+    pub rules: LoadRules,
     /// Models with the same id and otherwise equal specs are loaded once.
     pub instance_id: Option<String>,
     pub for_creators: CreatorDetails,
+}
+
+/// Where a model that runs as exported departs from nvinfer. `Default` is nvinfer's way.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LoadRules {
+    /// Whether an input of one channel makes the picture grey, whatever `input.colour` says.
+    pub shape_picks_grey: bool,
+    /// Whether the extra inputs of well-known exporters are filled without `extra-inputs`.
+    pub fills_known_inputs: bool,
+    /// Whether a built engine stays out of the model's folder, where nvinfer would save it.
+    pub leaves_model_folder_alone: bool,
+    /// Whether `engine.precision` is only a default, from which the ONNX file may depart.
+    pub file_picks_precision: bool,
 }
 
 /// What fills a model's picture input.
@@ -145,7 +157,9 @@ pub struct Specs {
 pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     let mut config = request.config.clone();
     config.validate()?;
-    let warnings = adopt(&mut config, request, metadata);
+    let warnings = config.adopt(metadata, request.file.as_deref());
+    config.decode.settle();
+    let rules = load_rules(&config, request);
     let feed = feed(&config);
     let delivery = delivery(&config, request.raw_output);
     let Config {
@@ -169,7 +183,7 @@ pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
         decode,
         feed,
         delivery,
-        shape_picks_grey: request.reads_metadata() && !request.file_sets("model-color-format"),
+        rules,
         instance_id: element.model_instance_id.clone(),
         for_creators: CreatorDetails {
             element: element.clone(),
@@ -189,14 +203,16 @@ pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     })
 }
 
-fn adopt(config: &mut Config, request: &Request, metadata: &Metadata) -> Vec<String> {
-    let asked = config.decode.layout;
-    let warnings = config.adopt(metadata, request.file.as_deref());
-    // The `decoder` property wins over the metadata, as the file's key does.
-    if asked != Some(Layout::Auto) {
-        config.decode.layout = asked;
+fn load_rules(config: &Config, request: &Request) -> LoadRules {
+    if !request.reads_metadata() {
+        return LoadRules::default();
     }
-    warnings
+    LoadRules {
+        shape_picks_grey: !request.file_sets("model-color-format"),
+        fills_known_inputs: true,
+        leaves_model_folder_alone: config.engine.engine_file.is_none(),
+        file_picks_precision: config.engine.precision == Precision::Fp32,
+    }
 }
 
 fn feed(config: &Config) -> Feed {
@@ -232,7 +248,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::description::config;
+    use crate::description::config::{self, Layout};
 
     fn specs(keys: &str, metadata: &[(&str, &str)]) -> Specs {
         let text = format!("[property]\ndecoder=auto\n{}", keys.replace(' ', "\n"));

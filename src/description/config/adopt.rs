@@ -6,8 +6,10 @@ use std::path::Path;
 use super::document::{Raw, quoted};
 use super::keys::{self, CLASS, Key, PROPERTY, Table, Trait};
 use super::value::{Parsed, Value};
-use super::{Config, Layout, Loaded, NetworkType, Sampling, file};
+use super::{Config, Layout, Loaded, Sampling};
+use crate::description::file;
 use crate::description::model_file::Metadata;
+use crate::values::log::LOAD;
 
 /// Starts the metadata keys that hold a config key.
 const PREFIX: &str = "rsinfer.";
@@ -79,14 +81,16 @@ impl Config {
             .ok_or("a model may set only decoding and preprocessing keys")?;
         let sets = |name| file.is_some_and(|file| file.sets(name));
         let is_settled = match name {
-            "decoder" => !self.leaves_decoder_open(),
+            "decoder" => self.decode.layout != Some(Layout::Auto) || self.decode.is_overruled(),
             // Half-pixel sampling would override the file's filter.
             "sampling" => sets(name) || sets("scaling-filter"),
             _ => sets(name),
         };
         if is_settled {
+            gst::debug!(LOAD, "The settings win over the metadata's {name}");
             return Ok(());
         }
+        gst::debug!(LOAD, "The metadata sets {name} to {raw:?}");
         let dims = self.input.infer_dims;
         (key.apply)(self, &mut value())?;
         let outcome = self.check_picture_size();
@@ -94,19 +98,6 @@ impl Config {
             self.input.infer_dims = dims;
         }
         outcome
-    }
-
-    /// `auto` gives way to a custom parser and to tensor-only output, so it has to stay for them.
-    fn leaves_decoder_open(&self) -> bool {
-        let decode = &self.decode;
-        let parser = match decode.network_type {
-            NetworkType::Detector => &decode.bbox_func,
-            NetworkType::Classifier => &decode.classifier_func,
-            NetworkType::Segmentation => &decode.segmentation_func,
-            NetworkType::InstanceSegmentation => &decode.mask_func,
-            NetworkType::Other => return false,
-        };
-        decode.layout == Some(Layout::Auto) && parser.is_none()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::file;
+use crate::description::file;
 use crate::values::error::{ErrorKind, Result, bail, error};
 
 const MAX_MIB: u64 = 16;

@@ -6,7 +6,9 @@ use std::path::Path;
 use super::document::{Document, Entry, Group, Remark, quoted};
 use super::keys::{self, CLASS, PROPERTY, Table};
 use super::value::Value;
-use super::{Config, MAX_CLASSES, NetworkType, Sampling, file, ini, yaml};
+use super::{Config, NetworkType, Sampling, ini, yaml};
+use crate::description::file;
+use crate::description::model_file::MAX_CLASSES;
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
 
 const MAX_MIB: u64 = 1;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::document::quoted;
-use super::file;
+use crate::description::file;
 use crate::values::error::{ErrorKind, Result, bail, error};
 use crate::values::tensor::NetworkSize;
 

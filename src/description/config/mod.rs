@@ -4,8 +4,8 @@
 //! `keys`. A model's metadata goes through the same table in `adopt`.
 
 mod adopt;
+mod decoding;
 mod document;
-pub(crate) mod file;
 mod ini;
 mod keys;
 mod labels;
@@ -18,6 +18,7 @@ mod validate;
 mod value;
 mod yaml;
 
+pub use decoding::*;
 pub use keys::reference;
 pub use labels::Labels;
 pub use load::{Loaded, load, load_onto, parse};
@@ -25,5 +26,5 @@ pub use mean_file::{parse_mean_file, read_mean_file};
 pub use types::*;
 pub use value::parse_id_list;
 
-/// The most classes that a config or a model's metadata may name.
-pub const MAX_CLASSES: u32 = 100_000;
+/// The most pixels in a side of a network's picture. It keeps each value's index within 31 bits.
+pub const MAX_INPUT_SIDE: usize = 16384;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::decoding::DecodeConfig;
 pub use crate::values::signature::TensorOrder;
 use crate::values::tensor::DataType;
 
@@ -195,139 +196,6 @@ pub struct EngineConfig {
     pub cache: bool,
     /// `None` is `rsinfer` in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum NetworkType {
-    #[default]
-    Detector,
-    Classifier,
-    Segmentation,
-    InstanceSegmentation,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ClusterMode {
-    /// NMS with `topk` 20 and IoU 0.5, whatever the classes say.
-    #[default]
-    GroupRectangles,
-    Dbscan,
-    Nms,
-    Hybrid,
-    None,
-}
-
-/// The `decoder` key: a built-in way to read the outputs.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
-)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Layout {
-    /// From the model's metadata and shapes.
-    Auto,
-    Detectnet,
-    Rows,
-    Yolov5,
-    Yolov8,
-    Yolov8Seg,
-    Yolov8Pose,
-    Yolov8Obb,
-    EndToEnd,
-    EndToEndSeg,
-    EndToEndPose,
-    EndToEndObb,
-    EfficientNms,
-    Detr,
-    RtDetr,
-    RtDetrUltralytics,
-    RfDetr,
-    Classifier,
-    Segmentation,
-    ClassIndices,
-}
-
-/// `[class-attrs-*]`.
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
-pub struct ClassAttrs {
-    #[default = 0.2]
-    pub pre_threshold: f32,
-    pub post_threshold: f32,
-    /// `None` leaves it to the cluster mode.
-    pub nms_iou: Option<f32>,
-    /// `None` is unlimited.
-    pub topk: Option<u32>,
-    pub eps: f32,
-    pub dbscan_min_score: f32,
-    pub min_boxes: u32,
-    pub group_threshold: u32,
-    pub roi_top_offset: u32,
-    pub roi_bottom_offset: u32,
-    /// Width and height.
-    pub min_size: [u32; 2],
-    /// Width and height; 0 is unlimited.
-    pub max_size: [u32; 2],
-    #[default([1.0, 0.0, 0.0, 1.0])]
-    pub border_colour: [f64; 4],
-    pub bg_colour: Option<[f64; 4]>,
-}
-
-impl ClassAttrs {
-    /// The IoU threshold beside a `cluster-mode`, with nvinfer's default.
-    pub fn max_iou(&self) -> f32 {
-        self.nms_iou.unwrap_or(0.3)
-    }
-}
-
-/// The attributes of every class: numbered groups are complete, with `all` already applied.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Classes {
-    pub all: ClassAttrs,
-    pub numbered: BTreeMap<u32, ClassAttrs>,
-}
-
-impl Classes {
-    pub fn get(&self, class_id: u32) -> &ClassAttrs {
-        self.numbered.get(&class_id).unwrap_or(&self.all)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
-pub struct DecodeConfig {
-    /// With a `layout`, the layout decides the type.
-    pub network_type: NetworkType,
-    /// `None` is nvinfer's choice: the custom parser, else the default for the network type.
-    pub layout: Option<Layout>,
-    /// With a `layout`, 0 takes the number from the model.
-    pub num_classes: u32,
-    pub label_file: Option<PathBuf>,
-    /// Class names from the model's own metadata, used without a label file.
-    pub model_labels: Vec<String>,
-    /// `None` is NMS, unless a `layout` needs no clustering.
-    pub cluster_mode: Option<ClusterMode>,
-    pub classes: Classes,
-    pub class_agnostic_nms: bool,
-    pub filter_out_class_ids: BTreeSet<u32>,
-    pub crop_to_roi_boundary: bool,
-    /// Cuts boxes at the edge of the frame, where nvinfer shifts or drops them.
-    #[default = true]
-    pub clip_boxes: bool,
-    /// Ignores the angle that a custom parser reports. `None` checks it against the outputs.
-    pub zero_parser_angle: Option<bool>,
-    /// Keypoints per object, and values per keypoint.
-    pub keypoint_shape: Option<[u32; 2]>,
-    pub classifier_threshold: f32,
-    pub classifier_softmax: bool,
-    pub segmentation_threshold: f32,
-    pub segmentation_order: TensorOrder,
-    #[default = true]
-    pub segmentation_probabilities: bool,
-    pub bbox_func: Option<String>,
-    pub mask_func: Option<String>,
-    pub classifier_func: Option<String>,
-    pub segmentation_func: Option<String>,
-    #[default = true]
-    pub gpu_decode: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]

@@ -1,8 +1,7 @@
 //! The checks that involve more than one key.
 
 use super::value::Parsed;
-use super::{ClusterMode, ColourFormat, Config, NetworkType};
-use crate::inference::preprocess::MAX_SIDE;
+use super::{ClusterMode, ColourFormat, Config, MAX_INPUT_SIDE, NetworkType};
 use crate::values::error::{Result, bail, error};
 
 impl Config {
@@ -68,12 +67,13 @@ impl Config {
         let Some([channels, height, width]) = self.input.infer_dims else {
             return Ok(());
         };
-        let fits = channels <= 3 && height.max(width) as usize <= MAX_SIDE;
+        let fits = channels <= 3 && height.max(width) as usize <= MAX_INPUT_SIDE;
         if fits || self.element.input_tensor_from_meta {
             return Ok(());
         }
         Err(format!(
-            "{channels};{height};{width} is above a picture's limit of 3;{MAX_SIDE};{MAX_SIDE}"
+            "{channels};{height};{width} is above a picture's limit of \
+             3;{MAX_INPUT_SIDE};{MAX_INPUT_SIDE}"
         ))
     }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::python;
-use crate::description::config::MAX_CLASSES;
 
+/// The most classes that a config or a model's metadata may name.
+pub const MAX_CLASSES: u32 = 100_000;
 const MAX_VALUE_BYTES: usize = 16 << 20;
 
 /// Structured values are JSON, or Python literals as Ultralytics writes them into ONNX files.

@@ -8,7 +8,7 @@ mod python;
 mod wire;
 
 pub use engine::split_engine;
-pub use metadata::Metadata;
+pub use metadata::{MAX_CLASSES, Metadata};
 pub use onnx::{OnnxSummary, read_onnx};
 pub(crate) use private_copy::{Content, PrivateCopy, changed_in_load};
 

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::wire::{Malformed, Value, take_field, take_number};
 use super::{Metadata, mistaken_file};
-use crate::description::config::file;
+use crate::description::file;
 use crate::values::error::{ErrorKind, Result, error};
 use crate::values::tensor::DataType;
 

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::description::config::{Config, NetworkType};
-use crate::inference::decode::has_built_in;
-use crate::inference::decode::parser_name;
+use crate::description::layouts::has_built_in;
 use crate::inference::engine::Sources;
 use crate::inference::model::Model;
 use crate::values::signature::Batches;
@@ -110,7 +109,7 @@ fn check_symbols(config: &Config) -> Vec<String> {
         Ok(sources) => sources,
         Err(cause) => return vec![cause.message],
     };
-    let parser = parser_name(&config.decode);
+    let parser = config.decode.parser_name();
     let mut faults = Vec::new();
     if let Some(custom) = &sources.library {
         for name in parser

@@ -4,9 +4,8 @@
 //! angle. So a value alone proves nothing, but its presence among the model's own angles does.
 
 use super::Counts;
-use super::layouts::{Model, Reading};
-use super::values::Field;
 use crate::description::config::{DecodeConfig, Layout};
+use crate::description::layouts::{Field, Model, Reading};
 use crate::foreign::custom::Object;
 use crate::values::error::Result;
 use crate::values::tensor::Tensor;
@@ -67,7 +66,7 @@ fn angle_column(model: &Model) -> Option<(Field, usize)> {
     }
     let layouts = [Layout::EndToEndObb, Layout::Yolov8Obb];
     layouts.into_iter().find_map(|layout| {
-        let Reading::Objects(table) = model.read(layout)? else {
+        let Reading::Objects(table) = layout.read(model)? else {
             return None;
         };
         let fits = table.classes().is_none() || table.classes() == model.classes;

@@ -7,27 +7,15 @@ use super::Task;
 use super::angles::Angles;
 use super::classifier::Classifier;
 use super::detector::{self, Detector};
-use super::layouts::{self, Model, Reading, list};
 use super::names::Names;
 use super::segmenter::{self, Segmenter};
-use super::table::Fit;
 use crate::description::config::{DecodeConfig, Layout, NetworkType};
+use crate::description::layouts::{self, Fit, Model, Reading, list};
 use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail, error};
 
 const MAX_CLASSES: u32 = 1 << 20;
 const MAX_CANDIDATES: usize = 1 << 24;
-
-/// The custom function that the config names for its network type.
-pub fn parser_name(config: &DecodeConfig) -> Option<&str> {
-    match config.network_type {
-        NetworkType::Detector => config.bbox_func.as_deref(),
-        NetworkType::InstanceSegmentation => config.mask_func.as_deref(),
-        NetworkType::Classifier => config.classifier_func.as_deref(),
-        NetworkType::Segmentation => config.segmentation_func.as_deref(),
-        NetworkType::Other => None,
-    }
-}
 
 pub struct Choice<'a> {
     /// Already resolved.
@@ -55,8 +43,8 @@ impl Choice<'_> {
                 config.num_classes
             );
         }
-        let (reading, name) = match (config.layout, parser_name(config)) {
-            (Some(layout), _) => (self.model.require(layout)?, format!("decoder {layout}")),
+        let (reading, name) = match (config.layout, config.parser_name()) {
+            (Some(layout), _) => (layout.require(&self.model)?, format!("decoder {layout}")),
             (None, Some(function)) => match (self.library, self.library_absent) {
                 (Some(library), _) => {
                     let task = self.custom(library, function, warnings)?;
@@ -101,7 +89,8 @@ impl Choice<'_> {
     }
 
     fn stand_in(&self, function: &str, path: &Path, warnings: &mut Vec<String>) -> Result<Reading> {
-        let (path, outputs) = (path.display(), list(self.model.outputs));
+        let path = path.display();
+        let outputs = list(self.model.outputs);
         let Some(stand_in) = layouts::stand_in(function) else {
             bail!(
                 Library,
@@ -111,7 +100,7 @@ impl Choice<'_> {
         };
         let reading = stand_in(&self.model);
         let kind = self.config.network_type;
-        let Some(reading) = reading.filter(|reading| reading.network_type() == kind) else {
+        let Some(reading) = reading.filter(|reading| NetworkType::of(reading) == kind) else {
             bail!(
                 Model,
                 "custom-lib-path {path} does not exist, and the built-in {function} does not fit \
@@ -137,13 +126,13 @@ impl Choice<'_> {
                  the `decoder` key, such as decoder=auto"
             ),
         };
-        let reading = self.model.read(layout).ok_or_else(|| {
+        let reading = layout.read(&self.model).ok_or_else(|| {
             error!(
                 Model,
                 "the default parser reads {}, but the model has {outputs}. Set the `decoder` key, \
                  such as decoder=auto, or name a custom parser, or set network-type=100 for \
                  tensors only",
-                layouts::expects(layout)
+                layout.expects()
             )
         })?;
         Ok((reading, format!("default parser ({layout})")))
@@ -157,7 +146,8 @@ impl Choice<'_> {
                 bail!(
                     Config,
                     "num-detected-classes is {}, but output {} has scores for {} classes. Check \
-                 segmentation-output-order too; for an output of classes, set decoder=class-indices",
+                     segmentation-output-order too; for an output of classes, set \
+                     decoder=class-indices",
                     self.config.num_classes,
                     self.model.outputs[0],
                     grid.field.columns

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Counts;
 use super::names::Names;
 use super::scores::{Peak, softmax};
-use super::values::Values;
 use crate::description::config::DecodeConfig;
+use crate::description::layouts::Values;
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
@@ -59,11 +59,9 @@ impl Classifier {
             Some(parser) => parser.attributes(outputs, threshold)?,
             None => self.winners(outputs, threshold, counts)?,
         };
-        found.attributes.retain(|attribute| {
-            let finite = attribute.confidence.is_finite();
-            counts.non_finite += u64::from(!finite);
-            finite
-        });
+        let given = found.attributes.len();
+        found.attributes.retain(|it| it.confidence.is_finite());
+        counts.non_finite += (given - found.attributes.len()) as u64;
         // Nothing is attached without a description, which a parser may leave out.
         let is_described = !found.description.is_empty();
         for attribute in &mut found.attributes {
@@ -99,9 +97,10 @@ impl Classifier {
             let scores = (0..classes).map(|class| values.get(class));
             let peak = Peak::of(scores.clone(), f32::NEG_INFINITY);
             counts.non_finite += u64::from(!peak.finite);
-            let confidence = match self.softmax {
-                true => softmax(peak.value, scores),
-                false => peak.value,
+            let confidence = if self.softmax {
+                softmax(peak.value, scores)
+            } else {
+                peak.value
             };
             if confidence.is_finite() && confidence > threshold.max(0.0) {
                 found.attributes.push(Attribute {

@@ -1,32 +1,14 @@
 //! The cluster modes: from candidates to the objects to report, by ascending class.
 
-use std::cmp::Ordering;
-
+use super::candidate::{Candidate, by_confidence};
 use super::dbscan;
 use super::neighbours::Neighbours;
 use crate::description::config::{ClassAttrs, Classes, ClusterMode};
 use crate::values::overlap::{iou, rotated_iou, upright_bounds};
-use crate::values::results::Rect;
 
 /// What nvinfer forces on every class in `cluster-mode=0`.
 pub const FORCED_TOPK: u32 = 20;
 pub const FORCED_IOU: f32 = 0.5;
-
-/// A box in network pixels. All of its values are finite.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Candidate {
-    /// Its position in what it was read from, by which its mask or keypoints are found.
-    pub source: u32,
-    pub class_id: u32,
-    pub confidence: f32,
-    pub rect: Rect,
-    pub angle: f32,
-}
-
-/// The most confident first. Zeros of either sign are equal.
-pub fn by_confidence(a: &Candidate, b: &Candidate) -> Ordering {
-    (b.confidence + 0.0).total_cmp(&(a.confidence + 0.0))
-}
 
 fn same_class(a: &Candidate, b: &Candidate) -> bool {
     a.class_id == b.class_id

@@ -1,6 +1,6 @@
 //! DeepStream's variant of DBSCAN, in which a cluster is one core box and its core neighbours.
 
-use super::cluster::Candidate;
+use super::candidate::Candidate;
 use super::neighbours::Neighbours;
 use crate::description::config::ClassAttrs;
 use crate::values::overlap::iou;
@@ -26,7 +26,7 @@ pub fn merge(boxes: &[Candidate], attrs: &ClassAttrs, out: &mut Vec<Candidate>) 
         };
         let side_per_member = (rect.width * rect.height).sqrt() / (members().len() + 1) as f32;
         if total >= attrs.dbscan_min_score && side_per_member <= MAX_SIDE_PER_MEMBER {
-            let best = members().min_by(|a, b| super::cluster::by_confidence(a, b));
+            let best = members().min_by(|a, b| super::candidate::by_confidence(a, b));
             out.extend(best.map(|best| Candidate { rect, ..*best }));
         }
     });

@@ -6,14 +6,15 @@ use parking_lot::Mutex;
 
 use super::Counts;
 use super::angles::Angles;
-use super::cluster::{Candidate, Clustering, FORCED_IOU, FORCED_TOPK};
-use super::device::Survivors;
+use super::candidate::Candidate;
+use super::cluster::{Clustering, FORCED_IOU, FORCED_TOPK};
 use super::extras::{self, Planes};
 use super::frame::Placer;
 use super::scan::scan;
-use super::table::{Extra, Fit, Table, ThresholdRule};
+use super::survivors::Survivors;
 use super::thresholds::Thresholds;
 use crate::description::config::{ClassAttrs, ClusterMode, DecodeConfig, NetworkType};
+use crate::description::layouts::{Extra, Fit, Table, ThresholdRule};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
@@ -48,10 +49,7 @@ impl Detector {
         warnings: &mut Vec<String>,
     ) -> Self {
         let has_masks = config.network_type == NetworkType::InstanceSegmentation;
-        let mode = match config.layout {
-            None if has_masks => ClusterMode::None,
-            _ => config.cluster_mode.unwrap_or(ClusterMode::Nms),
-        };
+        let mode = config.cluster_mode.unwrap_or(ClusterMode::Nms);
         let per_class = |value: fn(&ClassAttrs) -> f32| -> Vec<f32> {
             let classes = 0..config.num_classes;
             classes
@@ -88,10 +86,7 @@ impl Detector {
             configured: thresholds,
             post_thresholds: per_class(|attrs| attrs.post_threshold),
             has_masks,
-            mask_threshold: match config.segmentation_threshold {
-                0.0 if config.layout.is_some() => 0.5,
-                threshold => threshold,
-            },
+            mask_threshold: config.rules.mask_threshold,
         }
     }
 
@@ -107,7 +102,8 @@ impl Detector {
     }
 
     pub fn describe(&self) -> String {
-        let (thresholds, clustering) = (&self.configured, &self.clustering);
+        let thresholds = &self.configured;
+        let clustering = &self.clustering;
         let nms = format!(
             "{}NMS{} at IoU {}",
             if clustering.rotated { "rotated " } else { "" },
@@ -125,7 +121,8 @@ impl Detector {
             ClusterMode::Hybrid => format!("DBSCAN, then {nms}"),
             ClusterMode::None => "no clustering".into(),
         };
-        let (classes, lowest) = (thresholds.score.len(), thresholds.lowest);
+        let classes = thresholds.score.len();
+        let lowest = thresholds.lowest;
         format!("{classes} classes, confidence from {lowest}, {clustering}")
     }
 
@@ -158,9 +155,10 @@ impl Detector {
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
         let (pre, post) = (&thresholds.score, &self.post_thresholds);
-        let (mut objects, mut masks) = match self.has_masks {
-            true => parser.masked_objects(outputs, pre, post)?,
-            false => (parser.objects(outputs, pre, post)?, Vec::new()),
+        let (mut objects, mut masks) = if self.has_masks {
+            parser.masked_objects(outputs, pre, post)?
+        } else {
+            (parser.objects(outputs, pre, post)?, Vec::new())
         };
         angles.settle(&mut objects, outputs, counts)?;
         let mut found = Vec::new();
@@ -247,9 +245,10 @@ impl Detector {
                 columns: &columns,
             };
             self.add_extra(table.extra, &item, outputs, mapping, &mut detection)?;
-            match has_finite_extras(&detection) {
-                true => detections.push(detection),
-                false => counts.non_finite += 1,
+            if has_finite_extras(&detection) {
+                detections.push(detection);
+            } else {
+                counts.non_finite += 1;
             }
         }
         Ok(detections)
@@ -281,8 +280,8 @@ impl Detector {
             Extra::Coefficients { prototypes, .. } => Some(blend(prototypes, 0, item.columns)?),
             Extra::PictureMasks { output } => Some(blend(output, item.row, &[1.0])?),
             Extra::BoxMasks { output } => {
-                let (planes, classes) =
-                    (Planes::new(&outputs[output])?, outputs[output].info.dims[1]);
+                let planes = Planes::new(&outputs[output])?;
+                let classes = outputs[output].info.dims[1];
                 let class = detection.class_id as usize;
                 (class < classes).then(|| {
                     let mask = planes.plane(item.row * classes + class);

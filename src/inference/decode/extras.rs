@@ -1,7 +1,7 @@
 //! Keypoints and masks of the objects that are reported.
 
 use super::scores::sigmoid;
-use super::values::Values;
+use crate::description::layouts::Values;
 use crate::values::error::Result;
 use crate::values::results::{Keypoint, Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Counts;
-use super::cluster::Candidate;
+use super::candidate::Candidate;
 use crate::description::config::{ClassAttrs, Classes, DecodeConfig};
 use crate::values::overlap::rotated_iou;
 use crate::values::results::{Mapping, Rect, Source};

@@ -1,7 +1,9 @@
 //! Output tensors into results in frame coordinates.
 
 mod angles;
+mod candidate;
 mod choose;
+mod class_map;
 mod classifier;
 mod cluster;
 mod dbscan;
@@ -9,34 +11,32 @@ mod detector;
 mod device;
 mod extras;
 mod frame;
-mod layouts;
 mod names;
 mod neighbours;
 mod resolve;
 mod scan;
 mod scores;
 mod segmenter;
-mod table;
+mod survivors;
 #[cfg(test)]
 mod tests;
 mod thresholds;
-mod values;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use angles::DOUBTFUL_ANGLES;
-pub use choose::parser_name;
 pub use device::DeviceStage;
-pub use layouts::has_built_in;
 pub use resolve::resolve;
-pub use values::Values;
 
 use crate::description::config::DecodeConfig;
+use crate::description::layouts;
+pub use crate::description::layouts::Values;
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::cuda::Stream;
 use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail};
+use crate::values::log::DECODE;
 use crate::values::results::{Decoded, Mapping};
 use crate::values::tensor::{NetworkSize, Shared, Tensor, TensorInfo};
 use classifier::Classifier;
@@ -73,8 +73,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// `library` is `None` where the config names none or its file is absent; `library_absent` is
-    /// then the file. Reads the label file.
+    /// `config` has been through [`resolve`]. `library` is `None` where the config names none or
+    /// its file is absent; `library_absent` is then the file. Reads the label file.
     pub fn new(
         config: &DecodeConfig,
         outputs: &[Arc<TensorInfo>],
@@ -84,22 +84,22 @@ impl Decoder {
         parser_gets_device_pointers: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let mut config = config.clone();
-        resolve(&mut config, outputs, network)?;
         let choice = choose::Choice {
-            config: &config,
-            model: layouts::Model::new(&config, outputs, network),
+            config,
+            model: config.model(outputs, network),
             library: library.as_deref(),
             library_absent,
             parser_gets_device_pointers,
         };
         let (task, name) = choice.make(warnings)?;
-        Ok(Self {
+        let decoder = Self {
             task,
             name,
             outputs: outputs.to_vec(),
             gpu_decode: config.gpu_decode,
-        })
+        };
+        gst::debug!(DECODE, "Decoding with {}", decoder.describe());
+        Ok(decoder)
     }
 
     pub fn describe(&self) -> String {
@@ -173,10 +173,16 @@ impl Decoder {
 
     /// The part of the work that can run on the stream's device, unless `gpu-decode` is off.
     pub fn on_device(&self, stream: &Stream) -> Result<Option<DeviceStage>> {
-        (self
-            .device_plan()
-            .map(|plan| DeviceStage::load(plan, stream)))
-        .transpose()
+        let Some(plan) = self.device_plan() else {
+            gst::debug!(DECODE, "No part of {} runs on the GPU", self.name);
+            return Ok(None);
+        };
+        gst::debug!(
+            DECODE,
+            "The outputs for {} are reduced on the GPU",
+            self.name
+        );
+        DeviceStage::load(plan, stream).map(Some)
     }
 
     /// Compiles the device stage's kernels, which needs no GPU. False where there are none.

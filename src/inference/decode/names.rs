@@ -7,8 +7,7 @@ use crate::values::error::Result;
 
 pub struct Names {
     lines: Vec<Vec<Arc<str>>>,
-    /// With a built-in decoder, a list may be longer than the model's classes.
-    lenient: bool,
+    allows_spares: bool,
 }
 
 impl Names {
@@ -19,7 +18,7 @@ impl Names {
                 Some(path) => Labels::read(path)?.lines,
                 None => config.model_labels.iter().map(line).collect(),
             },
-            lenient: config.layout.is_some(),
+            allows_spares: config.rules.allows_spare_labels,
         })
     }
 
@@ -40,7 +39,7 @@ impl Names {
         let names = self.lines.len();
         match *classes {
             // An extra name may well be the first, such as a background, and so shift all others.
-            [count] if one_per_line && names > count && !self.lenient => {
+            [count] if one_per_line && names > count && !self.allows_spares => {
                 warnings.push(format!(
                     "the label file has {names} lines, but the model has {count} classes, so they \
                      go by their numbers. Give labelfile-path a line for each class"

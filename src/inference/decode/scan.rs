@@ -1,11 +1,10 @@
 //! Reads the candidates that reach their thresholds from a table, on the host.
 
 use super::Counts;
-use super::cluster::{Candidate, by_confidence};
+use super::candidate::{Candidate, by_confidence};
 use super::scores::{Peak, for_each_peak, sigmoid, softmax};
-use super::table::{Form, Scores, Table};
 use super::thresholds::Thresholds;
-use super::values::Columns;
+use crate::description::layouts::{Columns, Form, Scores, Table};
 use crate::values::error::Result;
 use crate::values::tensor::{NetworkSize, Tensor};
 
@@ -91,9 +90,11 @@ impl Scan<'_> {
         let classes = logits.field.columns - 1;
         for row in 0..rows {
             let peak = Peak::of(logits.row(row).take(classes), f32::NEG_INFINITY);
-            let score = match peak.finite && logits.get(row, classes).is_finite() {
-                true => softmax(peak.value, logits.row(row)),
-                false => f32::NAN,
+            let is_finite = peak.finite && logits.get(row, classes).is_finite();
+            let score = if is_finite {
+                softmax(peak.value, logits.row(row))
+            } else {
+                f32::NAN
             };
             self.offer(row, score, || peak.column as f32);
         }

@@ -1,6 +1,6 @@
 //! Arithmetic on scores. The kernels repeat it operation for operation, to get the same bits.
 
-use super::values::Columns;
+use crate::description::layouts::Columns;
 
 /// Rows whose running maxima stay in the first-level cache.
 const BLOCK: usize = 1024;

@@ -1,57 +1,15 @@
 //! Semantic segmentation: a class for each pixel.
 
-use std::sync::Arc;
-
 use super::Counts;
+use super::class_map::class_map;
 use super::scores::for_each_peak;
-use super::values::{Field, Values};
-use crate::description::config::{DecodeConfig, TensorOrder};
+use crate::description::config::DecodeConfig;
+use crate::description::layouts::{Grid, Values};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
 use crate::values::results::Segmentation;
-use crate::values::tensor::{Shared, Tensor, TensorInfo};
-
-/// The first output as a picture, with a table row for each pixel.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Grid {
-    pub width: usize,
-    pub height: usize,
-    pub field: Field,
-}
-
-impl Grid {
-    /// An output with a score for each class and pixel.
-    pub fn of_scores(outputs: &[Arc<TensorInfo>], order: TensorOrder) -> Option<Self> {
-        let (height, width, field) = match (order, outputs.first()?.dims.as_slice()) {
-            (_, &[height, width]) => (height, width, Field::by_row(0, 1)),
-            (TensorOrder::Nchw, &[classes, height, width]) => {
-                (height, width, Field::by_column(0, classes, height * width))
-            }
-            (TensorOrder::Nhwc, &[height, width, classes]) => {
-                (height, width, Field::by_row(0, classes))
-            }
-            _ => return None,
-        };
-        Some(Self {
-            width,
-            height,
-            field,
-        })
-    }
-
-    /// An output with a class for each pixel.
-    pub fn of_indices(outputs: &[Arc<TensorInfo>]) -> Option<Self> {
-        [TensorOrder::Nchw, TensorOrder::Nhwc]
-            .into_iter()
-            .filter_map(|order| Self::of_scores(outputs, order))
-            .find(|grid| grid.field.columns == 1)
-    }
-
-    pub fn pixels(&self) -> usize {
-        self.width * self.height
-    }
-}
+use crate::values::tensor::{Shared, Tensor};
 
 pub enum Reader {
     Scores(Grid),
@@ -75,7 +33,7 @@ impl Segmenter {
             threshold: config.segmentation_threshold,
             probabilities: config.segmentation_probabilities,
             classes: config.num_classes,
-            takes_logits: config.layout.is_some() && config.num_classes > 1,
+            takes_logits: config.rules.allows_negative_scores && config.num_classes > 1,
         }
     }
 
@@ -116,7 +74,7 @@ impl Segmenter {
             Reader::Indices(grid) => (grid, self.indices(grid, outputs, counts)?, None),
             Reader::Scores(grid) => {
                 let class_map = match reduced {
-                    Some(reduced) => super::device::class_map(grid, reduced, counts)?,
+                    Some(reduced) => class_map(grid, reduced, counts)?,
                     None => self.best_classes(grid, outputs, self.floor(overrides), counts)?,
                 };
                 let probabilities = self.probabilities.then(|| as_f32(&outputs[0]));

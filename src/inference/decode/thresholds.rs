@@ -1,7 +1,7 @@
 //! A detector's thresholds.
 
 use super::Counts;
-use super::table::ThresholdRule;
+use crate::description::layouts::ThresholdRule;
 use crate::description::spec::ThresholdOverrides;
 
 /// A detector's thresholds, one of each kind per class.

@@ -108,14 +108,16 @@ fn preprocessor(spec: &mut ModelSpec, signature: &Signature) -> Result<Option<Pr
     }
     let picture = &signature.inputs[signature.picture].info;
     let has_one_channel = matches!(picture.dims[..], [1, _, 1..=2 | 4..] | [1..=2 | 4.., _, 1]);
-    if spec.shape_picks_grey && has_one_channel {
+    if spec.rules.shape_picks_grey && has_one_channel {
         spec.input.colour = ColourFormat::Grey;
     }
     let mean_image = |network| {
         let read = |path| config::read_mean_file(path, network);
         spec.input.mean_file.as_deref().map(read).transpose()
     };
-    Preprocessor::new(&spec.input, picture, mean_image).map(Some)
+    let preprocessor = Preprocessor::new(&spec.input, picture, mean_image)?;
+    gst::debug!(LOAD, "Preprocessing: {}", preprocessor.describe());
+    Ok(Some(preprocessor))
 }
 
 /// With ready tensors, parsers still get a network size: `infer-dims`, or the input read as CHW.

@@ -2,12 +2,9 @@
 
 use std::fmt;
 
-use crate::description::config::{ColourFormat, InputConfig, TensorOrder};
+use crate::description::config::{ColourFormat, InputConfig, MAX_INPUT_SIDE, TensorOrder};
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{DataType, NetworkSize, TensorInfo};
-
-/// Keeps the index of every value of an item within 31 bits.
-pub const MAX_SIDE: usize = 16384;
 
 /// The numbers are those of `ELEMENT` in `kernel.cu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +47,14 @@ impl Input {
             ),
             _ => {}
         }
-        if [width, height].iter().any(|&n| n == 0 || n > MAX_SIDE) {
+        if [width, height]
+            .iter()
+            .any(|&n| n == 0 || n > MAX_INPUT_SIDE)
+        {
             bail!(
                 Model,
-                "input {tensor} cannot take a picture: width and height must be 1 to {MAX_SIDE}"
+                "input {tensor} cannot take a picture: width and height must be 1 to \
+                 {MAX_INPUT_SIDE}"
             );
         }
         Ok(Self {
@@ -159,7 +160,8 @@ impl fmt::Display for Input {
             Element::F16 => DataType::F16,
             Element::U8 => DataType::U8,
         };
-        let ([width, height], order) = (self.extent(), order_name(self.order));
+        let [width, height] = self.extent();
+        let order = order_name(self.order);
         write!(f, "{width}x{height} {colour} {order} {}", element.name())
     }
 }

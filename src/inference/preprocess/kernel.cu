@@ -105,7 +105,8 @@ struct Between {
 INLINE Between between(const Axis& axis, int i) {
   int fixed = (int)(fmaf(i, axis.ratio, axis.origin) * ONE + 0.5f) - ONE / 2;
   int low = fixed >> BITS;
-  return {clamp(low, axis.first, axis.last), clamp(low + 1, axis.first, axis.last), fixed & (ONE - 1)};
+  return {clamp(low, axis.first, axis.last), clamp(low + 1, axis.first, axis.last),
+          fixed & (ONE - 1)};
 }
 
 INLINE int sample(const Plane& plane, const Axis* axes, int i, int j) {
@@ -152,7 +153,8 @@ struct Window {
       float left = begin + tap;
       return fminf(left + 1.0f, to) - fmaxf(left, from);
     }
-    if (METHOD == CUBIC) return (tap & 1 ? -1.0f : 1.0f) * (tap % 3 ? 3.0f : 1.0f) / (tap - 1 - from);
+    if (METHOD == CUBIC)
+      return (tap & 1 ? -1.0f : 1.0f) * (tap % 3 ? 3.0f : 1.0f) / (tap - 1 - from);
     float x = tap - 2 - from, angle = x * 1.0471976f, square = angle * angle, window = 1.0f;
 #pragma unroll
     for (int n = 14; n > 0; n -= 2) window = 1.0f - window * square * (1.0f / (n * (n + 1)));
@@ -195,13 +197,15 @@ INLINE void convert(const Job& job, int i, int j, int (&levels)[4][CHANNELS]) {
     for (int p = 1; p < 3; ++p)
       samples[n][p] = SHARED && n > 0
                           ? samples[0][p]
-                          : sample(job.planes[p], chroma, x >> chroma[0].shift, y >> chroma[1].shift);
+                          : sample(job.planes[p], chroma, x >> chroma[0].shift,
+                                   y >> chroma[1].shift);
   }
 #pragma unroll
   for (int n = 0; n < 4; ++n) {
     int mixed[3];
 #pragma unroll
-    for (int k = 0; k < 3; ++k) mixed[k] = mix(job.matrix[k], samples[n][0], samples[n][1], samples[n][2]);
+    for (int k = 0; k < 3; ++k)
+      mixed[k] = mix(job.matrix[k], samples[n][0], samples[n][1], samples[n][2]);
 #pragma unroll
     for (int k = 0; k < CHANNELS; ++k)
       levels[n][k] = CHANNELS == 1 ? mix(job.grey, mixed[0], mixed[1], mixed[2]) : mixed[k];
@@ -275,7 +279,8 @@ INLINE void write_pair(const Arguments& arguments, int pixel, const bool (&exist
   }
 
   const int plane = arguments.width * arguments.height, first = NHWC ? pixel * CHANNELS : pixel;
-  if (exists[0] && exists[1] && (u64)(out + first) % sizeof(Pair) == 0 && (NHWC || plane % 2 == 0)) {
+  if (exists[0] && exists[1] && (u64)(out + first) % sizeof(Pair) == 0 &&
+      (NHWC || plane % 2 == 0)) {
     Pair* pairs = (Pair*)(out + first);
 #pragma unroll
     for (int k = 0; k < CHANNELS; ++k) {
@@ -285,7 +290,8 @@ INLINE void write_pair(const Arguments& arguments, int pixel, const bool (&exist
   } else {
 #pragma unroll
     for (int n = 0; n < 2 * CHANNELS; ++n)
-      if (exists[n / CHANNELS]) out[first + (NHWC ? n : n % CHANNELS * plane + n / CHANNELS)] = values[n];
+      if (exists[n / CHANNELS])
+        out[first + (NHWC ? n : n % CHANNELS * plane + n / CHANNELS)] = values[n];
   }
 }
 
@@ -351,7 +357,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) preprocess(const Arguments
     Job job;
     u32 words[WORDS];
   } item;
-  if (threadIdx.x < WORDS) item.words[threadIdx.x] = arguments.jobs[blockIdx.y * WORDS + threadIdx.x];
+  if (threadIdx.x < WORDS)
+    item.words[threadIdx.x] = arguments.jobs[blockIdx.y * WORDS + threadIdx.x];
   __syncthreads();
   const u64 elements = arguments.width * arguments.height * CHANNELS;
   const u32 block = blockIdx.x * THREADS + threadIdx.x;

@@ -17,7 +17,6 @@ use half::f16;
 
 pub use device::DevicePreprocessor;
 pub use geometry::Placement;
-pub(crate) use input::MAX_SIDE;
 pub use job::Job;
 
 use crate::description::config::{ColourFormat, Filter, InputConfig, Sampling, TensorOrder};
@@ -153,7 +152,8 @@ impl Preprocessor {
             Element::U8 => tensor.iter().copied().map(f32::from).collect(),
         };
         let [width, height] = self.input.extent().map(|size| size as usize);
-        let (pixels, channels) = (width * height, self.input.size.channels as usize);
+        let pixels = width * height;
+        let channels = self.input.size.channels as usize;
         let shown = match self.input.colour {
             ColourFormat::Rgb => [0, 1, 2],
             ColourFormat::Bgr => [2, 1, 0],

@@ -48,7 +48,7 @@ impl ExtraInputs {
         let (mut filled, mut open) = (Self::default(), Vec::new());
         for index in extras {
             let info = info(index);
-            let default = (info.name == TARGET_SIZES && config.decode.layout.is_some())
+            let default = (info.name == TARGET_SIZES && config.rules.fills_known_inputs)
                 .then_some(&ExtraInput::NetworkSize);
             let values = match config.input.extra_inputs.get(&info.name).or(default) {
                 None => {

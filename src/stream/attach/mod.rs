@@ -92,7 +92,7 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn new(config: &Config, network: NetworkSize, outputs: &[Arc<TensorInfo>]) -> Self {
-        let masks = config.output.instance_mask || config.decode.layout.is_some();
+        let masks = config.output.instance_mask || config.decode.rules.attaches_masks;
         let unique_id = config.element.unique_id;
         gst::debug!(ATTACH, "Component {unique_id} attaches masks: {masks}");
         Self {

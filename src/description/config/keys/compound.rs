@@ -91,7 +91,10 @@ pub fn filter(value: &mut Value) -> Parsed<Filter> {
         3 => Filter::Super,
         4 => Filter::Lanczos,
         5 => {
-            value.warn("5 is a filter of DeepStream's that rsinfer lacks: nearest is used, so results differ from nvinfer's");
+            value.warn(
+                "5 is a filter of DeepStream's that rsinfer lacks: nearest is used, so results \
+                 differ from nvinfer's",
+            );
             Filter::Nearest
         }
         _ => Filter::Nearest,

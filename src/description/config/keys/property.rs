@@ -7,9 +7,10 @@ use strum::VariantArray;
 use super::Trait::{Before, Model, Ours};
 use super::{Section, Table, compound, section};
 use crate::description::config::{
-    Backend, ClusterMode, ColourFormat, Config, Layout, MAX_CLASSES, NetworkType, Precision,
-    ProcessMode, Sampling, TensorOrder,
+    Backend, ClusterMode, ColourFormat, Config, Layout, NetworkType, Precision, ProcessMode,
+    Sampling, TensorOrder,
 };
+use crate::description::model_file::MAX_CLASSES;
 
 pub const PROPERTY: Table<Config> = &[MODEL, RUNNING, SELECT, INPUT, DECODE, OUTPUT, OLDER];
 
@@ -28,7 +29,8 @@ const MODEL: Section<Config> = section! {
     "gpu-id" [] "integer", "0", "The CUDA device." => c.engine.gpu_id = v.count()?;
     "batch-size" [] "1 to 1024", "1", "The most frames or objects in one run."
         => c.engine.batch_size = v.within(1..=1024)?;
-    "network-mode" [] "0 to 3", "0", "Precision of a build: 0 fp32, 1 int8, 2 fp16, 3 int8 and fp16."
+    "network-mode" [] "0 to 3", "0",
+        "Precision of a build: 0 fp32, 1 int8, 2 fp16, 3 int8 and fp16."
         => c.engine.precision = v.numbered(&[
             (0, Precision::Fp32), (1, Precision::Int8), (2, Precision::Fp16), (3, Precision::Best),
         ])?;
@@ -74,7 +76,8 @@ const RUNNING: Section<Config> = section! {
         "Runs in flight at once. 0 picks the number from the model's size and free memory."
         => c.engine.lanes = v.within(0..=16)?;
     "cuda-graphs" [Ours] "flag", "",
-        "Replays each run as a CUDA graph. By default it does, unless the engine has an unknown plugin."
+        "Replays each run as a CUDA graph. By default it does, unless the engine has an \
+         unknown plugin."
         => c.engine.cuda_graphs = Some(v.flag()?);
     "gpu-decode" [Ours] "flag", "1", "Runs built-in decoders on the GPU."
         => c.decode.gpu_decode = v.flag()?;
@@ -141,17 +144,20 @@ const INPUT: Section<Config> = section! {
         => c.input.mean = v.channels()?;
     "input-std" [Ours, Model] "numbers", "", "`std` for each channel; 1 when absent."
         => c.input.deviation = compound::deviations(v)?;
-    "maintain-aspect-ratio" [Model] "flag", "0", "Pads at the right or bottom instead of stretching."
+    "maintain-aspect-ratio" [Model] "flag", "0",
+        "Pads at the right or bottom instead of stretching."
         => c.input.maintain_aspect_ratio = v.flag()?;
     "symmetric-padding" [Model] "flag", "0", "Centres the picture in that padding."
         => c.input.symmetric_padding = v.flag()?;
     "pad-value" [Ours, Model] "0 to 255", "0", "The pixel value of the padding."
         => c.input.pad_value = v.within(0..=255)? as u8;
     "scaling-filter" [Model] "0 to 6", "6",
-        "1 bilinear, 2 cubic, 3 super-sampling, 4 Lanczos; 0 and 6 nearest. 5 is nearest too, with a warning."
+        "1 bilinear, 2 cubic, 3 super-sampling, 4 Lanczos; 0 and 6 nearest. 5 is nearest too, \
+         with a warning."
         => c.input.filter = compound::filter(v)?;
     "sampling" [Ours, Model] "nvinfer, half-pixel", "nvinfer",
-        "`half-pixel` is the bilinear scaling of OpenCV and PyTorch, whatever `scaling-filter` says."
+        "`half-pixel` is the bilinear scaling of OpenCV and PyTorch, whatever `scaling-filter` \
+         says."
         => c.input.sampling =
             v.named([("nvinfer", Sampling::Nvinfer), ("half-pixel", Sampling::HalfPixel)])?;
     "scaling-compute-hw" [] "0 to 2", "0", "No effect: scaling runs where the model runs."
@@ -165,10 +171,8 @@ const INPUT: Section<Config> = section! {
 const DECODE: Section<Config> = section! {
     "Decoding", |c, v|
     "decoder" [Ours, Model] "name", "",
-        "A built-in decoder, which decides the network type: auto, detectnet, rows, yolov5, \
-         yolov8, yolov8-seg, yolov8-pose, yolov8-obb, end-to-end, end-to-end-seg, end-to-end-pose, \
-         end-to-end-obb, efficient-nms, detr, rt-detr, rt-detr-ultralytics, rf-detr, classifier, \
-         segmentation, class-indices. `auto` gives way to a custom parser and to network type 100."
+        "`auto`, or one of the [built-in decoders](models.md#decoders), which then decides the \
+         network type. `auto` gives way to a custom parser and to network type 100."
         => c.decode.layout = Some(v.named(Layout::VARIANTS.iter().map(|&it| (it, it)))?);
     "network-type" [] "0 to 3, 100", "0",
         "0 detector, 1 classifier, 2 segmentation, 3 instance masks, 100 no decoding."
@@ -188,7 +192,8 @@ const DECODE: Section<Config> = section! {
             (0, ClusterMode::GroupRectangles), (1, ClusterMode::Dbscan), (2, ClusterMode::Nms),
             (3, ClusterMode::Hybrid), (4, ClusterMode::None),
         ])?);
-    "class-agnostic-nms" [Ours, Model] "flag", "0", "Boxes of different classes suppress each other."
+    "class-agnostic-nms" [Ours, Model] "flag", "0",
+        "Boxes of different classes suppress each other."
         => c.decode.class_agnostic_nms = v.flag()?;
     "filter-out-class-ids" [Model] "integers", "", "Boxes of these classes are dropped."
         => c.decode.filter_out_class_ids = compound::classes(v)?;
@@ -198,7 +203,8 @@ const DECODE: Section<Config> = section! {
     "clip-boxes" [Ours, Model] "flag", "1",
         "Cuts boxes at the frame's edge. 0 shifts or drops them as nvinfer does, for comparisons."
         => c.decode.clip_boxes = v.flag()?;
-    "keypoint-shape" [Ours, Model] "K;2 or K;3", "", "Keypoints per object, and values per keypoint."
+    "keypoint-shape" [Ours, Model] "K;2 or K;3", "",
+        "Keypoints per object, and values per keypoint."
         => c.decode.keypoint_shape = Some(compound::keypoint_shape(v)?);
     "classifier-threshold" [Model] "number", "0", "The best class must score above it."
         => c.decode.classifier_threshold = v.not_negative()?;
@@ -233,7 +239,8 @@ const OUTPUT: Section<Config> = section! {
         => c.output.instance_mask = v.flag()?;
     "classifier-type" [] "text", "", "Copied into the classifier metadata."
         => c.output.classifier_type = v.name()?;
-    "disable-output-host-copy" [] "flag", "0", "Outputs stay on the GPU; parsers get device pointers."
+    "disable-output-host-copy" [] "flag", "0",
+        "Outputs stay on the GPU; parsers get device pointers."
         => c.output.disable_host_copy = v.integer_flag()?;
     "tensor-meta-pool-size" [] "integer", "2", "Sets of outputs to start with."
         => c.output.pool_size = v.count()?;
@@ -241,7 +248,8 @@ const OUTPUT: Section<Config> = section! {
         => c.output.auto_inc_mem = v.integer_flag()?;
     "max-gpu-mem-per" [] "percent", "99", "No set is added once the GPU's memory is this full."
         => c.output.max_gpu_mem_percent = compound::memory_percentage(v)?;
-    "held-output-limit" [Ours] "MiB", "2048", "The most memory that outputs held downstream may take."
+    "held-output-limit" [Ours] "MiB", "2048",
+        "The most memory that outputs held downstream may take."
         => c.output.held_limit_mib = v.within(1..=i32::MAX as u32)?;
     "raw-output-file-write" [] "flag", "0", "Writes each run's tensors to the working directory."
         => c.output.raw_file_write = v.flag()?;
@@ -251,7 +259,8 @@ const OUTPUT: Section<Config> = section! {
         => c.output.dump_output = v.integer_flag()?;
     "overwrite-input-tensor" [] "flag", "0", "Replays the input from `ip-tensor-file`."
         => c.output.overwrite_input = v.integer_flag()?;
-    "ip-tensor-file" [] "path", "", "The input to replay." => c.output.input_tensor_file = v.path()?;
+    "ip-tensor-file" [] "path", "", "The input to replay."
+        => c.output.input_tensor_file = v.path()?;
     "overwrite-output-tensor" [] "flag", "0", "Replays the outputs from `op-tensor-files`."
         => c.output.overwrite_output = v.integer_flag()?;
     "op-tensor-files" [] "paths", "", "The outputs to replay."

@@ -21,8 +21,14 @@ fn the_reference_page_is_in_step_with_the_table() {
         page.contains(&format!("\n\n{tables}## ")),
         "docs/configuration.md should hold these tables:\n\n{tables}"
     );
-    let names: Vec<_> = Layout::VARIANTS.iter().map(Layout::to_string).collect();
-    assert!(tables.contains(&names.join(", ")));
+}
+
+#[test]
+fn the_page_on_models_has_a_row_for_each_decoder() {
+    let page = std::fs::read_to_string("docs/models.md").unwrap();
+    for layout in Layout::VARIANTS.iter().filter(|&&it| it != Layout::Auto) {
+        assert!(page.contains(&format!("\n| `{layout}` |")), "{layout}");
+    }
 }
 
 #[test]

@@ -242,7 +242,8 @@ __device__ inline u32 suppress(const Arguments &a, const u64 *keys, u32 count) {
         const Candidate own = tile[first + member];
         const float limit = max_iou[first + member];
         const auto yields = [&](const Candidate &other) {
-          return (a.across_classes || other.class_id == own.class_id) && !(iou(own, other) <= limit);
+          const bool competes = a.across_classes || other.class_id == own.class_id;
+          return competes && !(iou(own, other) <= limit);
         };
         u64 found = 0;
         for (u32 slot = share; slot < survivors && !found; slot += shares) {
@@ -314,7 +315,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) keep_survivors(const Argum
     sort(shared_keys, count);
     keys = shared_keys;
   } else {
-    for (u32 slot = threadIdx.x; slot < SHARED_KEYS; slot += THREADS) keys[slot] = shared_keys[slot];
+    for (u32 slot = threadIdx.x; slot < SHARED_KEYS; slot += THREADS) {
+      keys[slot] = shared_keys[slot];
+    }
     sort(keys, count);
   }
   count = min(count, a.limit);

@@ -1,18 +1,15 @@
-//! Launches `detect.cu`, and reads its result.
+//! Launches `detect.cu`.
 
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
 use super::{DeviceField, Outputs, Run};
+use crate::description::layouts::{Field, Fit, Form, Scores, Table};
 use crate::foreign::cuda::{Kernel, Module, Stream};
-use crate::inference::decode::Counts;
-use crate::inference::decode::cluster::Candidate;
 use crate::inference::decode::detector::{Detector, Reader};
-use crate::inference::decode::table::{Fit, Form, Scores, Table};
-use crate::inference::decode::values::Field;
-use crate::values::error::{Error, Result, error};
-use crate::values::results::Rect;
+use crate::inference::decode::survivors::{CANDIDATE_WORDS, HEADER_WORDS, survivor_words};
+use crate::values::error::Result;
 
 pub const SOURCE: &str = concat!(include_str!("common.cu"), include_str!("detect.cu"));
 
@@ -20,8 +17,6 @@ const RANK_THREADS: u32 = 128;
 const SURVIVOR_THREADS: u32 = 1024;
 const DELIVER_THREADS: u32 = 256;
 
-const HEADER_WORDS: usize = 4;
-const CANDIDATE_WORDS: usize = 8;
 /// Of a sort key, and of a row's score with its class.
 const ENTRY_BYTES: usize = 8;
 /// With more, one block per item is no faster than the host.
@@ -241,76 +236,4 @@ impl Plan {
         // SAFETY: the layout is the kernel's, and the caller vouches for the memory.
         unsafe { kernels.deliver.launch(stream, blocks, threads, arguments) }
     }
-}
-
-fn survivor_words(table: &Table) -> usize {
-    CANDIDATE_WORDS + table.extra.field().map_or(0, |field| field.columns)
-}
-
-/// One item's result. A candidate's `source` is its slot here.
-pub struct Survivors<'a> {
-    records: &'a [u32],
-    words: usize,
-    rows: usize,
-    non_finite: u32,
-    unknown_class: u32,
-}
-
-impl<'a> Survivors<'a> {
-    pub fn new(table: &Table, result: &'a [u8]) -> Result<Self> {
-        let result: &[u32] = bytemuck::try_cast_slice(result).map_err(|_| damaged())?;
-        let (&[survivors, non_finite, unknown_class, _], rest) = result
-            .split_first_chunk::<HEADER_WORDS>()
-            .ok_or_else(damaged)?;
-        let words = survivor_words(table);
-        Ok(Self {
-            records: rest.get(..survivors as usize * words).ok_or_else(damaged)?,
-            words,
-            rows: table.rows,
-            non_finite,
-            unknown_class,
-        })
-    }
-
-    pub fn candidates(&self, classes: usize, counts: &mut Counts) -> Result<Vec<Candidate>> {
-        counts.non_finite += u64::from(self.non_finite);
-        counts.unknown_class += u64::from(self.unknown_class);
-        let mut found = Vec::with_capacity(self.records.len() / self.words);
-        for (source, record) in (0..).zip(self.records.chunks_exact(self.words)) {
-            let (row, class_id) = (record[0], record[1]);
-            if row as usize >= self.rows || class_id as usize >= classes {
-                return Err(damaged());
-            }
-            let [confidence, left, top, width, height, angle] =
-                std::array::from_fn(|word| f32::from_bits(record[2 + word]));
-            found.push(Candidate {
-                source,
-                class_id,
-                confidence,
-                rect: Rect {
-                    left,
-                    top,
-                    width,
-                    height,
-                },
-                angle,
-            });
-        }
-        Ok(found)
-    }
-
-    pub fn row(&self, slot: usize) -> usize {
-        self.records[slot * self.words] as usize
-    }
-
-    pub fn extra(&self, slot: usize) -> &[f32] {
-        bytemuck::cast_slice(&self.records[slot * self.words..][CANDIDATE_WORDS..self.words])
-    }
-}
-
-fn damaged() -> Error {
-    error!(
-        Runtime,
-        "the detections from the GPU are damaged. Try gpu-decode=0"
-    )
 }

@@ -6,11 +6,9 @@ mod segment;
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
-pub use detect::Survivors;
-pub use segment::class_map;
 
 use super::Task;
-use super::values::Field;
+use crate::description::layouts::Field;
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::cuda::{self, Module, Stream};
 use crate::values::error::{Result, bail};

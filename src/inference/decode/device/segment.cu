@@ -25,7 +25,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) best_classes(const Argumen
 #pragma unroll 4
   for (u32 column = 0; column < a.scores.columns; column++) {
 #pragma unroll
-    for (u32 i = 0; i < PIXELS; i++) peaks[i].offer(widen(scores[i][column * a.scores.step]), column);
+    for (u32 i = 0; i < PIXELS; i++) {
+      peaks[i].offer(widen(scores[i][column * a.scores.step]), column);
+    }
   }
 
   int *result = a.results + (u64)blockIdx.y * a.result_words;

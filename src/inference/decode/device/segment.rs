@@ -1,20 +1,17 @@
-//! Launches `segment.cu`, and reads its result.
+//! Launches `segment.cu`.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use super::{DeviceField, Outputs, Run};
+use crate::description::layouts::Grid;
 use crate::foreign::cuda::Kernel;
-use crate::inference::decode::Counts;
-use crate::inference::decode::segmenter::{Grid, Reader, Segmenter};
-use crate::values::error::{Result, error};
-use crate::values::tensor::Shared;
+use crate::inference::decode::class_map::{PIXELS_PER_THREAD, THREADS, result_words};
+use crate::inference::decode::segmenter::{Reader, Segmenter};
+use crate::values::error::Result;
 
 pub const SOURCE: &str = concat!(include_str!("common.cu"), include_str!("segment.cu"));
 pub const KERNEL: &CStr = c"best_classes";
-
-const THREADS: usize = 256;
-const PIXELS_PER_THREAD: usize = 4;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -70,22 +67,4 @@ impl Plan {
         // SAFETY: the layout is the kernel's, and the caller vouches for the memory.
         unsafe { kernel.launch(run.stream, blocks, [THREADS as u32, 1, 1], arguments) }
     }
-}
-
-/// A word for each pixel and each block. A spare block makes the number even.
-fn result_words(grid: &Grid) -> usize {
-    let blocks = grid.pixels().div_ceil(THREADS * PIXELS_PER_THREAD);
-    (grid.pixels() + blocks).next_multiple_of(2)
-}
-
-/// The class map in one item's result.
-pub fn class_map(grid: &Grid, result: &Shared<u8>, counts: &mut Counts) -> Result<Shared<i32>> {
-    let words = (result.get(..result_words(grid) * size_of::<i32>()))
-        .and_then(|bytes| bytemuck::try_cast_slice::<_, u32>(bytes).ok())
-        .ok_or_else(|| error!(Runtime, "the class map from the GPU is incomplete"))?;
-    counts.non_finite += words[grid.pixels()..]
-        .iter()
-        .map(|&count| u64::from(count))
-        .sum::<u64>();
-    Ok(result.slice(0..grid.pixels() * size_of::<i32>()).cast())
 }

@@ -1,7 +1,6 @@
 //! `decoder=auto`, and the errors where no decoder fits.
 
 use crate::description::config::{NetworkType, TensorOrder};
-use crate::inference::decode::resolve;
 use proptest::prelude::*;
 use strum::VariantArray;
 
@@ -24,12 +23,7 @@ fn case(outputs: Outputs, labels: usize) -> Case {
 
 #[track_caller]
 fn resolved(case: &Case) -> DecodeConfig {
-    let mut config = case.config.clone();
-    resolve(&mut config, &case.infos(), NETWORK).unwrap();
-    let mut again = config.clone();
-    resolve(&mut again, &case.infos(), NETWORK).unwrap();
-    assert_eq!(again, config);
-    config
+    case.resolved().unwrap()
 }
 
 #[test]

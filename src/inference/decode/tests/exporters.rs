@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use crate::description::config::Config;
 use crate::description::model_file::read_onnx;
-use crate::inference::decode::resolve;
 use crate::inference::preprocess::Preprocessor;
 use crate::stream::attach::{self, FrameResults};
 use serde::Deserialize;
@@ -73,8 +72,7 @@ fn load(folder: &Path) -> (Case, Recording) {
         mapping: preprocessor.place(recording.frame, None).unwrap().mapping(),
         ..Case::new(None, outputs.collect::<Vec<_>>())
     };
-    let infos = case.infos();
-    resolve(&mut case.config, &infos, case.network).unwrap();
+    case.config = case.resolved().unwrap();
     assert_eq!(case.config.layout.unwrap().to_string(), recording.layout);
     (case, recording)
 }

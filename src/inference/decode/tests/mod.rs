@@ -20,7 +20,7 @@ use std::sync::Arc;
 use crate::description::config::{ClusterMode, DecodeConfig, Layout};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::CustomLibrary;
-use crate::inference::decode::{Counts, Decoder};
+use crate::inference::decode::{Counts, Decoder, resolve};
 use crate::values::error::Result;
 use crate::values::results::{
     Classification, Decoded, Detection, Mapping, Rect, Segmentation, Source,
@@ -148,13 +148,20 @@ impl Case {
             .collect()
     }
 
+    fn resolved(&self) -> Result<DecodeConfig> {
+        let mut config = self.config.clone();
+        config.settle();
+        resolve(&mut config, &self.infos(), self.network)?;
+        Ok(config)
+    }
+
     fn build(&self, warnings: &mut Vec<String>) -> Result<Decoder> {
         let absent = self
             .library_absent
             .then_some(Path::new("/absent/libparser.so"));
         let (infos, library) = (self.infos(), self.library.clone());
         Decoder::new(
-            &self.config,
+            &self.resolved()?,
             &infos,
             self.network,
             library,

@@ -1,7 +1,7 @@
 //! The built-in equivalents of well-known parsers.
 
 use crate::description::config::ClassAttrs;
-use crate::inference::decode::has_built_in;
+use crate::description::layouts::has_built_in;
 
 use super::*;
 

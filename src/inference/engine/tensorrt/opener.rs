@@ -151,8 +151,7 @@ impl Opener<'_> {
         Needs {
             batch_size: engine.batch_size as usize,
             picture: picture_shape(&self.spec.input),
-            packed_outputs: decode.layout.is_none()
-                && (has_parser || decode.network_type == NetworkType::Other),
+            packed_outputs: has_parser || decode.network_type == NetworkType::Other,
             dla_core: engine.enable_dla.then_some(engine.dla_core),
         }
     }
@@ -345,7 +344,7 @@ impl Opener<'_> {
 
     /// nvinfer's users look for the engine beside the model; `model=` leaves that folder alone.
     fn save_as_nvinfer(&self, path: &Path, plan: &[u8], record: &Record) {
-        if self.spec.decode.layout.is_some() && self.spec.engine.engine_file.is_none() {
+        if self.spec.rules.leaves_model_folder_alone {
             return;
         }
         match saved::write(path, plan, record) {

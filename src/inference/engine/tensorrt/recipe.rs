@@ -334,8 +334,7 @@ fn warn_of_ignored_types(
             Some(_) => Some(Precision::Fp32),
             None => None,
         };
-        // With `model=` or a `decoder`, fp32 is only a default, and the file is meant to decide.
-        let is_default = engine.precision == Precision::Fp32 && spec.decode.layout.is_some();
+        let is_default = spec.rules.file_picks_precision;
         if let Some(actual) = actual.filter(|&actual| actual != engine.precision && !is_default) {
             loading.warn(format!(
                 "network-mode asks for {}, but the engine runs in {}: {reason}",

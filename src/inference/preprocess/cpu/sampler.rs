@@ -142,7 +142,8 @@ impl Linear {
                 Some(offset) => (offset, [left - offset, right - offset]),
                 None => (left, [0, 1]),
             };
-            let (vector, lane) = (&mut vectors[i / LANES], i % LANES);
+            let vector = &mut vectors[i / LANES];
+            let lane = i % LANES;
             vector.offsets[lane] = offset;
             vector.right_offsets[lane] = right;
             vector.shifts[0][lane] = 8 * bytes[0] as u32;

@@ -1,10 +1,18 @@
 //! RF-DETR and its relatives: for each query a centred box in 0 to 1, a logit for each class and
 //! perhaps a mask. The best pairs of query and class are the objects.
 
-use super::Model;
-use crate::inference::decode::table::{Boxes, Extra, Form, Scores, Table};
+use super::{Family, Model, Reader};
+use crate::description::layouts::table::{Boxes, Extra, Form, Scores, Table};
 
-pub fn table(model: &Model) -> Option<Table> {
+pub const FAMILY: Family = Family {
+    expects: "boxes [rows, 4] and logits [rows, classes]",
+    reader: Reader::Table {
+        read: table,
+        recognise: |_, _| true,
+    },
+};
+
+fn table(model: &Model) -> Option<Table> {
     let (matrix, scores) = model.boxes_and_logits()?;
     let masks = model
         .planes(matrix.field.output)

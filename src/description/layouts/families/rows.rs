@@ -1,7 +1,15 @@
 //! DeepStream-Yolo's exports: corners, score and class in each row, before NMS.
 
-use super::Model;
-use crate::inference::decode::table::{Boxes, Fit, Form, Scores, Table};
+use super::{Family, Model, Reader};
+use crate::description::layouts::table::{Boxes, Fit, Form, Scores, Table};
+
+pub const FAMILY: Family = Family {
+    expects: "[rows, 6], or boxes [rows, 4] with scores and classes",
+    reader: Reader::Table {
+        read: |model| table(model, 1.0),
+        recognise,
+    },
+};
 
 /// Boxes are cut to the picture, and dropped if a side is then under `least`.
 pub fn table(model: &Model, least: f32) -> Option<Table> {
@@ -21,4 +29,18 @@ pub fn table(model: &Model, least: f32) -> Option<Table> {
         needs_nms: true,
         ..Table::new(matrix.rows, boxes, scores)
     })
+}
+
+fn recognise(model: &Model, table: &Table) -> bool {
+    if model
+        .outputs
+        .iter()
+        .filter(|info| info.dims.len() < 4)
+        .count()
+        > 1
+    {
+        return model.has("classes");
+    }
+    // Only Ultralytics calls its output so, and its six columns are final.
+    model.has_only(table) && model.expects_keypoints_of(table) && !model.has("output0")
 }

@@ -1,16 +1,42 @@
-//! Equivalents of the parsers that DeepStream ships for TAO models.
+//! Equivalents of well-known parsers: DeepStream-Yolo's, and those that DeepStream ships for TAO.
 
-use super::{Model, Reading};
-use crate::inference::decode::table::{Boxes, Extra, Fit, Form, Scores, Table, ThresholdRule};
-use crate::inference::decode::values::Field;
+use super::families::{Layout, rows};
+use super::field::Field;
+use super::model::Model;
+use super::reading::Reading;
+use super::table::{Boxes, Extra, Fit, Form, Scores, Table, ThresholdRule};
 
 const INSIDE: Fit = Fit::Corners {
     inset: 1.0,
     least: 0.0,
 };
 
+pub type StandIn = fn(&Model) -> Option<Reading>;
+
+/// The built-in equivalent of a well-known parser.
+pub fn stand_in(function: &str) -> Option<StandIn> {
+    Some(match function {
+        "NvDsInferParseYolo" => |model| rows::table(model, 1.0).map(Reading::Objects),
+        "NvDsInferParseYoloCuda" => |model| rows::table(model, 0.0).map(Reading::Objects),
+        "NvDsInferParseCustomNMSTLT" => nms,
+        "NvDsInferParseCustomBatchedNMSTLT" => |model| batched_nms(model, true),
+        "NvDsInferParseYoloV5CustomBatchedNMSTLT" => |model| batched_nms(model, false),
+        "NvDsInferParseCustomEfficientDetTAO" => efficient_det,
+        "NvDsInferParseCustomDDETRTAO" => deformable_detr,
+        "NvDsInferParseCustomRTDETRTAO" => rt_detr,
+        "NvDsInferParseCustomMrcnnTLT" | "NvDsInferParseCustomMrcnnTLTV2" => mask_rcnn,
+        "NvDsInferParseCustomPeopleSemSegNet" => |model| Layout::ClassIndices.read(model),
+        _ => return None,
+    })
+}
+
+/// Whether a parser of this name can be replaced when its library is absent.
+pub fn has_built_in(function: &str) -> bool {
+    stand_in(function).is_some()
+}
+
 /// The NMS plugin: rows of item, class, score and corners in 0 to 1; then a count.
-pub fn nms(model: &Model) -> Option<Reading> {
+fn nms(model: &Model) -> Option<Reading> {
     let (rows, field) = rows_of(model, 0, 7)?;
     let boxes = Boxes::new(field.part(3, 4), Form::Corners).normalised();
     let scores = Scores::Given {
@@ -24,14 +50,14 @@ pub fn nms(model: &Model) -> Option<Reading> {
     }))
 }
 
-pub fn batched_nms(model: &Model, normalised: bool) -> Option<Reading> {
+fn batched_nms(model: &Model, normalised: bool) -> Option<Reading> {
     counted(model, |field| Boxes {
         normalised,
         ..Boxes::new(field, Form::Corners).fitted(INSIDE)
     })
 }
 
-pub fn efficient_det(model: &Model) -> Option<Reading> {
+fn efficient_det(model: &Model) -> Option<Reading> {
     counted(model, |field| {
         Boxes::new(field, Form::CornersYFirst).fitted(Fit::Sides)
     })
@@ -51,7 +77,7 @@ fn counted(model: &Model, boxes: impl FnOnce(Field) -> Boxes) -> Option<Reading>
     }))
 }
 
-pub fn deformable_detr(model: &Model) -> Option<Reading> {
+fn deformable_detr(model: &Model) -> Option<Reading> {
     let table = queries(model, 200, |scores| Scores::Best {
         scores,
         sigmoid: true,
@@ -63,7 +89,7 @@ pub fn deformable_detr(model: &Model) -> Option<Reading> {
     }))
 }
 
-pub fn rt_detr(model: &Model) -> Option<Reading> {
+fn rt_detr(model: &Model) -> Option<Reading> {
     queries(model, 100, |scores| Scores::Each {
         scores,
         sigmoid: true,
@@ -81,7 +107,7 @@ fn queries(model: &Model, limit: usize, scores: fn(Field) -> Scores) -> Option<T
 }
 
 /// Rows of corners with y first, class and score; and masks `[rows, classes, height, width]`.
-pub fn mask_rcnn(model: &Model) -> Option<Reading> {
+fn mask_rcnn(model: &Model) -> Option<Reading> {
     let named = |word: &str| (model.outputs.iter()).position(|info| info.name.contains(word));
     let (rows, field) = rows_of(model, named("generate_detections")?, 6)?;
     let output = named("mask_fcn_logits")?;

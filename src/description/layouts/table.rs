@@ -1,7 +1,7 @@
 //! A detector's outputs as a table with a row per candidate. Each layout only describes its
 //! table; one reader on the host and one on the GPU serve them all.
 
-use super::values::Field;
+use super::field::Field;
 use crate::values::results::Rect;
 use crate::values::tensor::NetworkSize;
 

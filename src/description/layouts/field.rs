@@ -1,4 +1,4 @@
-//! Reads an output of any data type as `f32`.
+//! Where values lie in an output, and how they are read as `f32` whatever their type.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;

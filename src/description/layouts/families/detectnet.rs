@@ -1,10 +1,19 @@
 //! DetectNet, nvinfer's default: a coverage and a box for each class in each cell of a grid.
 
-use super::Model;
-use crate::inference::decode::table::{Boxes, Fit, Form, Scores, Table};
-use crate::inference::decode::values::Field;
+use super::{Family, Model, Reader};
+use crate::description::layouts::field::Field;
+use crate::description::layouts::table::{Boxes, Fit, Form, Scores, Table};
 
-pub fn table(model: &Model) -> Option<Table> {
+pub const FAMILY: Family = Family {
+    expects: "outputs named *cov* [classes, height, width] and *bbox* \
+              [4*classes, height, width]",
+    reader: Reader::Table {
+        read: table,
+        recognise: |_, _| true,
+    },
+};
+
+fn table(model: &Model) -> Option<Table> {
     let last = |word: &str| (model.outputs.iter()).rposition(|info| info.name.contains(word));
     let (coverage, boxes) = (last("cov")?, last("bbox")?);
     let [classes, height, width] = model.outputs[coverage].dims[..] else {

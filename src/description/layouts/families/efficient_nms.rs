@@ -1,9 +1,17 @@
 //! TensorRT's EfficientNMS plugin: a count, then final boxes, scores and classes.
 
-use super::Model;
-use crate::inference::decode::table::{Boxes, Form, Table};
+use super::{Family, Model, Reader};
+use crate::description::layouts::table::{Boxes, Form, Table};
 
-pub fn table(model: &Model) -> Option<Table> {
+pub const FAMILY: Family = Family {
+    expects: "a count [1], boxes [rows, 4], scores [rows] and classes [rows]",
+    reader: Reader::Table {
+        read: table,
+        recognise: |_, _| true,
+    },
+};
+
+fn table(model: &Model) -> Option<Table> {
     let (boxes, scores) = model
         .separate_columns()
         .filter(|_| model.outputs.len() >= 4)?;
