@@ -11,6 +11,11 @@ use crate::values::error::{Result, bail, error};
 use crate::values::log::LOAD;
 
 type Program = *mut c_void;
+type Text = *const c_char;
+type Create =
+    unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> c_int;
+type Build = unsafe extern "C" fn(Program, c_int, *const Text) -> c_int;
+type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 
 const WHAT: &str = "NVRTC (part of the CUDA toolkit)";
 /// In order of preference.
@@ -94,34 +99,15 @@ impl Compiler {
         older.max().copied().map(Target::Ptx)
     }
 
-    /// Multiplications and additions are not fused, so that results equal the CPU's bit for bit.
     fn compile(&self, source: &str, defines: &[String], target: Target) -> Result<Vec<u8>> {
         let (architecture, getter) = match target {
             Target::Cubin(capability) => (format!("sm_{capability}"), "nvrtcGetCUBIN"),
             Target::Ptx(capability) => (format!("compute_{capability}"), "nvrtcGetPTX"),
         };
-        let mut options = vec![
-            c_string(&format!("--gpu-architecture={architecture}"))?,
-            c"--std=c++17".into(),
-            c"--fmad=false".into(),
-        ];
-        for define in defines {
-            options.push(c_string(&format!("-D{define}"))?);
-        }
+        let options = options(&architecture, defines)?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let source = c_string(source)?;
 
-        type Text = *const c_char;
-        type Create = unsafe extern "C" fn(
-            *mut Program,
-            Text,
-            Text,
-            c_int,
-            *const Text,
-            *const Text,
-        ) -> c_int;
-        type Build = unsafe extern "C" fn(Program, c_int, *const Text) -> c_int;
-        type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
         // SAFETY: the signatures are those of nvrtc.h, and the program lives until `destroy`.
         unsafe {
             let create: Create = self.library.symbol("nvrtcCreateProgram")?;
@@ -167,6 +153,19 @@ impl Compiler {
             Ok(bytes)
         }
     }
+}
+
+/// Multiplications and additions are not fused, so that results equal the CPU's bit for bit.
+fn options(architecture: &str, defines: &[String]) -> Result<Vec<CString>> {
+    let mut options = vec![
+        c_string(&format!("--gpu-architecture={architecture}"))?,
+        c"--std=c++17".into(),
+        c"--fmad=false".into(),
+    ];
+    for define in defines {
+        options.push(c_string(&format!("-D{define}"))?);
+    }
+    Ok(options)
 }
 
 fn c_string(text: &str) -> Result<CString> {

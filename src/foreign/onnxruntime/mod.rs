@@ -157,29 +157,30 @@ impl Session {
             inputs: None,
             trial_time: Duration::ZERO,
         };
+        session.settle_outputs(outputs)?;
+        Ok(session)
+    }
 
-        // Exporters often leave output sizes open, so one run finds them out.
+    /// Exporters often leave output sizes open, so one run finds them out.
+    fn settle_outputs(&mut self, declared: Vec<Port>) -> Result<()> {
+        let Signature {
+            picture, batches, ..
+        } = self.signature;
         let began = Instant::now();
-        let trial = session
+        let trial = self
             .run_raw(batches.least, |_| Ok(()))
             .map_err(|cause| cause.during("the trial inference"))?;
-        session.trial_time = began.elapsed();
-        let outputs = outputs.into_iter().zip(&trial).map(|(port, value)| {
-            signature::settle_output(
-                &Port {
-                    shape: value.shape().to_vec(),
-                    ..port
-                },
+        self.trial_time = began.elapsed();
+        let mut outputs = Vec::new();
+        for (port, value) in declared.into_iter().zip(&trial) {
+            let shape = value.shape().to_vec();
+            outputs.push(signature::settle_output(
+                &Port { shape, ..port },
                 batches.least,
-            )
-        });
-        session.signature = Signature::new(
-            session.signature.inputs,
-            picture,
-            outputs.collect::<Result<_>>()?,
-            batches,
-        )?;
-        Ok(session)
+            )?);
+        }
+        self.signature = Signature::new(self.signature.inputs.clone(), picture, outputs, batches)?;
+        Ok(())
     }
 
     pub fn signature(&self) -> &Signature {

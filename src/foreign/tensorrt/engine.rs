@@ -1,7 +1,7 @@
 //! A loaded engine, and the types and shapes of its tensors.
 
 use std::collections::BTreeSet;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use super::library::TensorRt;
@@ -54,7 +54,7 @@ fn batch_range(inputs: &[Port], picture: usize) -> (usize, usize) {
 
 /// What the config asks of an engine's shapes.
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct Requirements {
     pub batch_size: usize,
     pub picture: signature::PictureShape,
     /// Whether outputs reach only code that knows their format: a custom parser or tensor meta.
@@ -120,18 +120,10 @@ impl Plan {
     fn port(&self, binding: usize, packed_outputs: bool) -> Result<Port> {
         let index = self.index_of(binding);
         let mut port = sys::Port::default();
-        // SAFETY: the index is in range, and the engine owns the strings that it returns.
-        let (name, format) = unsafe {
-            (self.tensorrt.api.describe_port)(self.handle, index, &mut port);
-            let text = |text: *const std::ffi::c_char| {
-                if text.is_null() {
-                    String::new()
-                } else {
-                    CStr::from_ptr(text).to_string_lossy().into_owned()
-                }
-            };
-            (text(port.name), text(port.format_name))
-        };
+        // SAFETY: the engine is alive, and the index is in range.
+        unsafe { (self.tensorrt.api.describe_port)(self.handle, index, &mut port) };
+        // SAFETY: each is null, or a C string that the engine owns.
+        let [name, format] = [port.name, port.format_name].map(|it| unsafe { text(it) });
         let data_type = data_type(port.data_type).map_err(|kind| {
             error!(
                 Model,
@@ -146,13 +138,8 @@ impl Plan {
                  constant shapes"
             );
         }
-        let shape = port.shape.dims();
-        let packed_dim = usize::try_from(port.vector_dim)
-            .ok()
-            .and_then(|dim| shape.get(dim));
-        let unpadded = packed_dim
-            .is_some_and(|&size| size > 0 && size % i64::from(port.vector_size.max(1)) == 0);
-        if !(port.is_linear || (packed_outputs && unpadded && !port.is_input)) {
+        let may_be_packed = packed_outputs && !port.is_input && is_packed_tightly(&port);
+        if !port.is_linear && !may_be_packed {
             bail!(
                 Model,
                 "tensor '{name}' has the format \"{format}\"; build the engine with the linear \
@@ -163,7 +150,7 @@ impl Plan {
             declared: signature::Port {
                 name,
                 data_type,
-                shape,
+                shape: port.shape.dims(),
                 binding,
             },
             profile: port.profile.map(|shape| shape.dims()),
@@ -182,6 +169,24 @@ impl Drop for Plan {
             unsafe { (self.tensorrt.api.free_engine)(self.handle) };
         }
     }
+}
+
+/// # Safety
+/// `text` must be null or a C string.
+unsafe fn text(text: *const c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: by the caller.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
+}
+
+/// Whether the tensor has a packed dimension, which needs no padding.
+fn is_packed_tightly(port: &sys::Port) -> bool {
+    let shape = port.shape.dims();
+    let dim = usize::try_from(port.vector_dim).ok();
+    let size = dim.and_then(|dim| shape.get(dim));
+    size.is_some_and(|&size| size > 0 && size % i64::from(port.vector_size.max(1)) == 0)
 }
 
 fn data_type(code: i32) -> Result<DataType, &'static str> {
@@ -329,20 +334,25 @@ pub struct Engine {
 
 impl Engine {
     /// `kernels` is what [`Self::kernels`] gave for this plan, or empty.
-    pub fn load(device: Device, bytes: &[u8], kernels: &[u8], needs: Needs) -> Result<Self> {
-        let plan = Plan::load(device, bytes, needs.dla_core, kernels)?;
+    pub fn load(
+        device: Device,
+        bytes: &[u8],
+        kernels: &[u8],
+        wanted: Requirements,
+    ) -> Result<Self> {
+        let plan = Plan::load(device, bytes, wanted.dla_core, kernels)?;
         let (inputs, outputs): (Vec<_>, Vec<_>) = plan
-            .ports(needs.packed_outputs)?
+            .ports(wanted.packed_outputs)?
             .into_iter()
             .partition(|port| port.is_input);
         let declared: Vec<_> = inputs.iter().map(|port| port.declared.clone()).collect();
         let picture = signature::picture_index(&declared)?;
 
         let (least, largest_batch) = batch_range(&inputs, picture);
-        let batches = Batches::new(least, largest_batch, needs.batch_size);
+        let batches = Batches::new(least, largest_batch, wanted.batch_size);
 
         let best: Vec<_> = inputs.iter().map(|port| port.profile[1].clone()).collect();
-        let settled = signature::settle_inputs(&declared, Some(&best), needs.picture, batches)?;
+        let settled = signature::settle_inputs(&declared, Some(&best), wanted.picture, batches)?;
         for (input, port) in settled.iter().zip(&inputs) {
             port.check_profile(&input.shape(batches.most))?;
         }
@@ -353,7 +363,7 @@ impl Engine {
             && settled.iter().any(|input| input.is_dynamic);
         Ok(Self {
             signature: Signature::new(settled, picture, outputs, batches)?,
-            source: exclusive.then(|| (bytes.to_vec(), needs.dla_core)),
+            source: exclusive.then(|| (bytes.to_vec(), wanted.dla_core)),
             spare: Some(context).into(),
             unknown_plugins: plugins::unknown_in(bytes, &plan.tensorrt.plugin_creators()?)?,
             plan,

@@ -14,7 +14,7 @@ mod workers;
 
 pub use builder::{BuildMonitor, Builder, Network};
 pub use context::{Bindings, Context};
-pub use engine::{Engine, Needs};
+pub use engine::{Engine, Requirements};
 pub use library::{TensorRt, loaded_libraries};
 pub use log::with_last_message;
 pub use release::Version;

@@ -154,6 +154,28 @@ impl ModelOptions {
         // It is read when its property is set.
         let keys = self.keys.to_file().context("writing a temporary file")?;
         let keys_path = keys.as_ref().map(NamedTempFile::path);
+        let element = gst::ElementFactory::make("rsinfer").build()?;
+        let mut settings = Settings::default();
+        for (name, value) in self.properties(&element, keys_path)? {
+            element.set_property_from_value(name, &value);
+            settings.set(name, &value);
+        }
+        let (request, warnings) = settings
+            .request()
+            .map_err(|cause| anyhow!(without_place(&cause.message, keys_path).to_owned()))?;
+        Ok(Prepared {
+            element,
+            request,
+            warnings,
+        })
+    }
+
+    /// The options that are given, as values for the element's properties.
+    fn properties(
+        &self,
+        element: &gst::Element,
+        keys_path: Option<&Path>,
+    ) -> Result<Vec<(&'static str, glib::Value)>> {
         let paths = [
             ("model", self.model.as_deref()),
             ("config-file-path", self.config.as_deref().or(keys_path)),
@@ -166,15 +188,10 @@ impl ModelOptions {
             ("batch-size", self.batch_size.map(|size| size.to_string())),
             ("gpu-id", self.gpu_id.map(|id| id.to_string())),
         ];
-        let element = gst::ElementFactory::make("rsinfer").build()?;
-        let mut settings = Settings::default();
-        let mut set = |name, value: glib::Value| {
-            element.set_property_from_value(name, &value);
-            settings.set(name, &value);
-        };
+        let mut properties = Vec::new();
         for (name, path) in paths {
             if let Some(path) = path {
-                set(name, path_value(path));
+                properties.push((name, path_value(path)));
             }
         }
         for (name, text) in texts {
@@ -183,24 +200,17 @@ impl ModelOptions {
                 Some(kind) if kind != glib::Type::STRING => glib::Value::deserialize(&text, kind)?,
                 _ => text.to_value(),
             };
-            set(name, value);
+            properties.push((name, value));
         }
-        let (request, warnings) = settings.request().map_err(|cause| {
-            // The place in a temporary file is of no use.
-            let rest = keys_path.and_then(|path| {
-                cause
-                    .message
-                    .strip_prefix(&*path.to_string_lossy())?
-                    .split_once(' ')
-            });
-            anyhow!(rest.map_or(&*cause.message, |(_, rest)| rest).to_owned())
-        })?;
-        Ok(Prepared {
-            element,
-            request,
-            warnings,
-        })
+        Ok(properties)
     }
+}
+
+/// A message without the place in a temporary file that it starts with, which is of no use.
+fn without_place<'a>(message: &'a str, temporary: Option<&Path>) -> &'a str {
+    let rest = temporary.and_then(|path| message.strip_prefix(&*path.to_string_lossy()));
+    let parts = rest.and_then(|rest| rest.split_once(' '));
+    parts.map_or(message, |(_line, text)| text)
 }
 
 /// A path for a string property, byte for byte: it need not be UTF-8.

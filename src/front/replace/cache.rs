@@ -26,12 +26,12 @@ fn file_in(note: &gst::StructureRef) -> Option<PathBuf> {
     note.get::<&str>("file").ok().map(PathBuf::from)
 }
 
-pub struct Cache {
+pub struct RegistryCache {
     path: PathBuf,
     bytes: Vec<u8>,
 }
 
-impl Cache {
+impl RegistryCache {
     pub fn read() -> Option<Self> {
         let named = ["GST_REGISTRY_1_0", "GST_REGISTRY"].into_iter();
         let named = named.filter_map(std::env::var_os).map(PathBuf::from).next();

@@ -17,7 +17,7 @@ use crate::foreign::library::{Library, loaded_files};
 use crate::values::error::{Result, bail};
 use crate::values::log::CAT;
 use alias::Alias;
-use cache::Cache;
+use cache::RegistryCache;
 
 const VARIABLE: &str = "RSINFER_REPLACE_NVINFER";
 const NAME: &str = "nvinfer";
@@ -33,15 +33,18 @@ pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
             follow_other_plugins(plugin);
             let original = rival.and_then(|rival| rival.filename());
             let original = original.or_else(|| {
-                let cache = Cache::read()?;
+                let cache = RegistryCache::read()?;
                 cache.noted().or_else(|| cache.provider_of(NAME))
             });
-            original.inspect(|file| cache::note(plugin, file));
+            if let Some(file) = &original {
+                cache::note(plugin, file);
+            }
         } else if rival.is_none() {
             give_back(plugin);
         }
     }
     if is_wanted {
+        gst::debug!(CAT, "{VARIABLE} is set, so rsinfer is also {NAME}");
         take_name(plugin)?;
         keep_name(plugin);
     }
@@ -107,10 +110,13 @@ fn keep_alive(feature: &gst::PluginFeature) {
 /// The process that scans us writes the cache afterwards, with the note. The first one that then
 /// loads us removes it for good, and the next one finds every plugin afresh.
 fn give_back(plugin: &gst::Plugin) {
-    let cache = Cache::read();
+    let cache = RegistryCache::read();
     let original = cache::noted_on(plugin).or_else(|| cache.as_ref()?.noted());
     let Some(original) = original else { return };
-    cache.inspect(|cache| cache.remove());
+    if let Some(cache) = &cache {
+        cache.remove();
+    }
+    gst::debug!(CAT, "{NAME} goes back to {}", original.display());
     let registry = gst::Registry::get();
     let features = || Vec::from_iter(registry.features_filtered(|_| true, false));
     let before = features();

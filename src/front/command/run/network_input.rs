@@ -35,7 +35,8 @@ unsafe extern "C" fn observe(
         let tensor = unsafe {
             let mut layers = std::slice::from_raw_parts(layers, count as usize).iter();
             let layer = layers.find(|layer| layer.binding as usize == input.binding)?;
-            std::slice::from_raw_parts(layer.buffer.cast::<u8>(), input.bytes())
+            let data = std::ptr::NonNull::new(layer.buffer.cast::<u8>())?;
+            std::slice::from_raw_parts(data.as_ptr(), input.bytes())
         };
         Some(model.preprocessor().ok()?.picture(tensor))
     });

@@ -102,13 +102,7 @@ impl Playback {
     pub fn play(&mut self, timeout: Duration) -> Result<Ending> {
         terminal::catch_interrupt();
         let mut watchdog = Watchdog::new(&self.infer, timeout);
-        let pipeline = self.pipeline.clone();
-        self.starter = Some(spawn(move || {
-            if pipeline.set_state(gst::State::Playing).is_err() {
-                let text = "the pipeline does not start";
-                gst::element_error!(pipeline, gst::CoreError::StateChange, ("{text}"));
-            }
-        })?);
+        self.start()?;
         let mut ending = Ending::default();
         let mut finishing_since = None;
         let mut has_lost_source = false;
@@ -150,6 +144,17 @@ impl Playback {
             ending.fault.get_or_insert(cause);
         }
         Ok(ending)
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let pipeline = self.pipeline.clone();
+        self.starter = Some(spawn(move || {
+            if pipeline.set_state(gst::State::Playing).is_err() {
+                let text = "the pipeline does not start";
+                gst::element_error!(pipeline, gst::CoreError::StateChange, ("{text}"));
+            }
+        })?);
+        Ok(())
     }
 
     fn entrance(&self) -> gst::Pad {

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::order::{Built, Order};
+use super::build::{Built, EngineBuild};
 use super::recipe::{self, Recipe};
 use super::{independence, saved};
 use crate::description::config::NetworkType;
 use crate::description::model_file;
 use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
-use crate::foreign::tensorrt::{Engine, Needs, TensorRt, Version, loaded_libraries};
+use crate::foreign::tensorrt::{Engine, Requirements, TensorRt, Version, loaded_libraries};
 use crate::inference::engine::cache::{self, Cache, Key, Record};
 use crate::inference::engine::{
     Loading, Notice, Sources, no_model, picture_shape, read_engine_file,
@@ -40,7 +40,7 @@ impl Opened {
 }
 
 /// The engine in `model-engine-file`.
-struct Named {
+struct NamedEngine {
     opened: Opened,
     /// Whether a build would give no larger batch that is of use.
     is_final: bool,
@@ -137,7 +137,7 @@ impl Opener<'_> {
         self.load_or_build(&recipe)
     }
 
-    fn needs(&self) -> Needs {
+    fn requirements(&self) -> Requirements {
         let engine = &self.spec.engine;
         let decode = &self.spec.decode;
         let parsers = [
@@ -148,7 +148,7 @@ impl Opener<'_> {
         ];
         let has_parser =
             self.sources.library.is_some() && parsers.iter().any(|name| name.is_some());
-        Needs {
+        Requirements {
             batch_size: engine.batch_size as usize,
             picture: picture_shape(&self.spec.input),
             packed_outputs: has_parser || decode.network_type == NetworkType::Other,
@@ -173,7 +173,7 @@ impl Opener<'_> {
             Some((cache, name)) => cache.read_aid(name),
             None => Vec::new(),
         };
-        let engine = Engine::load(self.device, plan, &kernels, self.needs())?;
+        let engine = Engine::load(self.device, plan, &kernels, self.requirements())?;
         Ok(Opened {
             engine: Arc::new(engine),
             origin,
@@ -181,7 +181,7 @@ impl Opener<'_> {
         })
     }
 
-    fn load_file(&self, path: &Path) -> Result<Named> {
+    fn load_file(&self, path: &Path) -> Result<NamedEngine> {
         let origin = format!("engine file {}", path.display());
         let load = || {
             let bytes = read_engine_file(path)?;
@@ -194,7 +194,7 @@ impl Opener<'_> {
             let opened = opened.map_err(|cause| self.explain(cause))?;
             let covers_batch = opened.engine.largest_batch >= self.spec.engine.batch_size as usize;
             let was_tried = record.is_some_and(|it| recipe::has_shapes_of(&it.key, self.spec));
-            Ok(Named {
+            Ok(NamedEngine {
                 opened,
                 is_final: covers_batch || was_tried,
             })
@@ -292,7 +292,7 @@ impl Opener<'_> {
             Some(cache) => cache.read_aid(&recipe::timings_name(&self.platform)),
             None => Vec::new(),
         };
-        let order = Order {
+        let build = EngineBuild {
             recipe,
             spec: self.spec,
             device: self.device,
@@ -304,8 +304,7 @@ impl Opener<'_> {
         self.loading.notify(Notice::BuildStarted(format!(
             "Building an engine for {model}, as {reason}"
         )));
-        let built =
-            order.build(|plan| independence::check(&self.load(plan, origin.clone())?.engine));
+        let built = build.run(|plan| independence::check(&self.load(plan, origin.clone())?.engine));
         self.loading.notify(Notice::BuildEnded {
             succeeded: built.is_ok(),
         });

@@ -47,10 +47,8 @@ fn play<T: Send + 'static>(
     let sink = gst::ElementFactory::make("fakesink").build().unwrap();
     pipeline.add_many([&last, &sink]).unwrap();
     gst::Element::link_many([&pipeline.by_name("tail").unwrap(), &last, &sink]).unwrap();
-    let ((sender, results), count) = (
-        std::sync::mpsc::channel(),
-        std::sync::atomic::AtomicUsize::new(0),
-    );
+    let (sender, results) = std::sync::mpsc::channel();
+    let count = std::sync::atomic::AtomicUsize::new(0);
     sink.static_pad("sink")
         .unwrap()
         .add_probe(gst::PadProbeType::BUFFER, move |_, info| {

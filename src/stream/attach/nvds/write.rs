@@ -53,7 +53,7 @@ impl Writer {
     /// As for [`attach::Writer::write`](crate::stream::attach::Writer::write), with this batch.
     pub unsafe fn write(&self, batch: &LockedBatch, findings: &[Finding]) -> Result<()> {
         // SAFETY: the caller vouches for the targets.
-        let item = |finding| unsafe { Item::new(self, batch, finding) };
+        let item = |finding| unsafe { FindingWriter::new(self, batch, finding) };
         for finding in findings {
             item(finding).attach()?;
         }
@@ -74,7 +74,7 @@ impl Writer {
 }
 
 /// One finding, and the records that it belongs to. `object` and `roi` may be null.
-struct Item<'a> {
+struct FindingWriter<'a> {
     writer: &'a Writer,
     batch: &'a LockedBatch<'a>,
     finding: &'a Finding,
@@ -83,7 +83,7 @@ struct Item<'a> {
     roi: *mut sys::RoiMeta,
 }
 
-impl<'a> Item<'a> {
+impl<'a> FindingWriter<'a> {
     /// # Safety
     /// The finding's target must name live records of this batch. Every method relies on that.
     unsafe fn new(writer: &'a Writer, batch: &'a LockedBatch<'a>, finding: &'a Finding) -> Self {

@@ -11,7 +11,7 @@ use glib::translate::{IntoGlib, IntoGlibPtr};
 use gst::ffi::GstBuffer;
 use once_cell::sync::Lazy;
 
-use super::{FrameResults, News, Object, TensorData, class_name, quark_text};
+use super::{Additions, FrameResults, Object, TensorData, class_name, quark_text};
 use crate::foreign::library::{Library, loaded_files};
 use crate::stream::attach::c_text;
 use crate::values::error::Result;
@@ -233,9 +233,14 @@ impl Analytics {
     }
 
     /// Adds what is new, and notes each new object's id.
-    pub fn write(&self, buffer: &mut gst::BufferRef, results: &mut FrameResults, news: &News) {
-        self.write_tensors(buffer, &news.tensors);
-        let entries = results.objects.len() - news.first_object + news.attributes.len();
+    pub fn write(
+        &self,
+        buffer: &mut gst::BufferRef,
+        results: &mut FrameResults,
+        additions: &Additions,
+    ) {
+        self.write_tensors(buffer, &additions.tensors);
+        let entries = results.objects.len() - additions.first_object + additions.attributes.len();
         if entries == 0 {
             return;
         }
@@ -249,7 +254,7 @@ impl Analytics {
             let objects = &mut results.objects;
             let id_of =
                 |objects: &[Object], index: Option<usize>| objects.get(index?)?.analytics_id;
-            for index in news.first_object..objects.len() {
+            for index in additions.first_object..objects.len() {
                 objects[index].analytics_id = self.add_box(meta, &objects[index]);
                 let parent = id_of(objects, objects[index].parent);
                 if let Some((parent, child)) = parent.zip(objects[index].analytics_id) {
@@ -257,7 +262,7 @@ impl Analytics {
                     (self.base.relate)(meta, IS_PART_OF, child, parent);
                 }
             }
-            for (owner, classified) in &news.attributes {
+            for (owner, classified) in &additions.attributes {
                 let attribute = &classified.attribute;
                 let mut entry = Entry::NONE;
                 let name = class_name(attribute.label.as_deref(), attribute.class_id.into());

@@ -90,17 +90,30 @@ pub unsafe fn transform(
         copy(target, fields)?;
     }
     let is_cropped = source.meta::<VideoCropMeta>().is_some();
-    if !is_mixed && !is_cropped && movement.is_some_and(|movement| movement.is_scaling()) {
-        return Ok(true);
+    let is_scaled = movement.is_some_and(|movement| movement.is_scaling());
+    // Readers scale the results themselves.
+    if is_mixed || is_cropped || !is_scaled {
+        move_results(target, source, fields, movement, is_mixed)?;
     }
+    Ok(true)
+}
 
+/// Writes the results in `fields`, which are those of `source`, as they lie in `target`. With
+/// `is_mixed`, they join those of the other pictures there.
+fn move_results(
+    target: &mut gst::BufferRef,
+    source: &gst::BufferRef,
+    fields: &gst::StructureRef,
+    movement: Option<Movement>,
+    is_mixed: bool,
+) -> Result<()> {
     let mut results = structure::decode(fields);
     let mut departed = structure::decode_departed(fields);
     if let Some(movement) = movement {
         departed.extend(fit(&mut results, source, movement.old_size));
         departed.extend(movement.apply(&mut results));
     } else {
-        gst::debug!(ATTACH, "Results cannot follow this {kind}, and are dropped");
+        gst::debug!(ATTACH, "Results cannot follow the picture, and are dropped");
         departed.append(&mut results.objects);
         results.outputs.class_maps.clear();
     }
@@ -118,8 +131,7 @@ pub unsafe fn transform(
         fields.remove_field("class-maps");
         structure::encode(&results, fields);
         structure::encode_departed(&departed, fields);
-    })?;
-    Ok(true)
+    })
 }
 
 fn copy(target: &mut gst::BufferRef, fields: &gst::StructureRef) -> Result<()> {

@@ -18,22 +18,22 @@ pub struct StructureMeta {
 }
 
 /// A registered meta type.
-struct Kind(&'static GstMetaInfo);
+struct MetaType(&'static GstMetaInfo);
 
 // SAFETY: a meta's info is immutable.
-unsafe impl Send for Kind {}
+unsafe impl Send for MetaType {}
 // SAFETY: as above.
-unsafe impl Sync for Kind {}
+unsafe impl Sync for MetaType {}
 
-impl Kind {
+impl MetaType {
     fn results() -> Option<&'static Self> {
-        static KIND: OnceCell<Kind> = OnceCell::new();
+        static KIND: OnceCell<MetaType> = OnceCell::new();
         KIND.get_or_try_init(|| Self::named(META_NAME).ok_or(()))
             .ok()
     }
 
     fn escort() -> Option<&'static Self> {
-        static KIND: OnceCell<Kind> = OnceCell::new();
+        static KIND: OnceCell<MetaType> = OnceCell::new();
         KIND.get_or_try_init(|| Self::named(ESCORT_NAME).ok_or(()))
             .ok()
     }
@@ -60,11 +60,11 @@ impl Kind {
 }
 
 pub fn is_registered(name: &CStr) -> bool {
-    Kind::named(name).is_some()
+    MetaType::named(name).is_some()
 }
 
 pub fn get(buffer: &gst::BufferRef) -> Option<&gst::StructureRef> {
-    let meta = Kind::results()?.find(buffer).cast::<StructureMeta>();
+    let meta = MetaType::results()?.find(buffer).cast::<StructureMeta>();
     // SAFETY: this kind of meta has a structure for as long as the buffer has the meta.
     unsafe {
         Some(gst::StructureRef::from_glib_borrow(
@@ -75,13 +75,13 @@ pub fn get(buffer: &gst::BufferRef) -> Option<&gst::StructureRef> {
 
 /// Lets `edit` change the structure of the buffer's meta, which is added if need be.
 pub fn set(buffer: &mut gst::BufferRef, edit: impl FnOnce(&mut gst::StructureRef)) -> Result<()> {
-    let meta = find_or_add(buffer, Kind::results())?.cast::<StructureMeta>();
+    let meta = find_or_add(buffer, MetaType::results())?.cast::<StructureMeta>();
     // SAFETY: this kind of meta has a structure, and its buffer is borrowed mutably.
     edit(unsafe { gst::StructureRef::from_glib_borrow_mut((*meta).structure) });
-    find_or_add(buffer, Kind::escort()).map(drop)
+    find_or_add(buffer, MetaType::escort()).map(drop)
 }
 
-fn find_or_add(buffer: &mut gst::BufferRef, kind: Option<&Kind>) -> Result<*mut GstMeta> {
+fn find_or_add(buffer: &mut gst::BufferRef, kind: Option<&MetaType>) -> Result<*mut GstMeta> {
     let meta = kind.map_or(null_mut(), |kind| kind.find_or_add(buffer));
     if meta.is_null() {
         bail!(Runtime, "GStreamer refused to add RsInferMeta to a buffer");

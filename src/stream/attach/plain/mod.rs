@@ -118,7 +118,7 @@ impl Writer {
     pub fn write(&self, buffer: &mut gst::BufferRef, findings: &[Finding]) -> Result<()> {
         let frame_size = findings.first().map(|finding| finding.frame_size);
         let (mut results, departed) = FrameResults::gather_with_departed(buffer, frame_size);
-        let mut news = News {
+        let mut additions = Additions {
             first_object: results.objects.len(),
             attributes: Vec::new(),
             tensors: Vec::new(),
@@ -126,15 +126,17 @@ impl Writer {
         for finding in findings {
             let owner = match finding.target {
                 Target::Frame(_) => None,
-                Target::Object(_, ObjectHandle(index)) if index < news.first_object => Some(index),
+                Target::Object(_, ObjectHandle(index)) if index < additions.first_object => {
+                    Some(index)
+                }
                 _ => bail!(Input, "the buffer lost an object during inference"),
             };
-            self.add(&mut results, &mut news, owner, finding);
+            self.add(&mut results, &mut additions, owner, finding);
         }
         let analytics = Analytics::get();
-        roi::write(buffer, &mut results, &news, analytics.is_none());
+        roi::write(buffer, &mut results, &additions, analytics.is_none());
         if let Some(analytics) = analytics {
-            analytics.write(buffer, &mut results, &news);
+            analytics.write(buffer, &mut results, &additions);
         }
         meta::set(buffer, |fields| {
             structure::encode(&results, fields);
@@ -145,7 +147,7 @@ impl Writer {
     fn add(
         &self,
         results: &mut FrameResults,
-        news: &mut News,
+        additions: &mut Additions,
         owner: Option<usize>,
         finding: &Finding,
     ) {
@@ -165,7 +167,7 @@ impl Writer {
                         classifier_type: self.classifier_type.clone(),
                         attribute: attribute.clone(),
                     };
-                    news.attributes.push((owner, classified.clone()));
+                    additions.attributes.push((owner, classified.clone()));
                     outputs.attributes.push(classified);
                 }
             }
@@ -178,7 +180,7 @@ impl Writer {
         for tensor in finding.tensors.iter().flatten() {
             let tensor = TensorData::new(self.component, tensor);
             if owner.is_none() {
-                news.tensors.push(tensor.clone());
+                additions.tensors.push(tensor.clone());
             }
             outputs.tensors.push(tensor);
         }
@@ -219,7 +221,7 @@ impl Writer {
 }
 
 /// What one write added, and so what the standard metas still lack.
-struct News {
+struct Additions {
     first_object: usize,
     /// With the index of their object; `None` is the frame.
     attributes: Vec<(Option<usize>, Classified)>,

@@ -8,7 +8,7 @@ use gst::MetaRef;
 use gst_video::VideoRegionOfInterestMeta as Region;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as RawRegion;
 
-use super::{FrameResults, News, Object, class_name, fields, quark_text, structure};
+use super::{Additions, FrameResults, Object, class_name, fields, quark_text, structure};
 
 fn label(region: &MetaRef<Region>) -> Option<Arc<str>> {
     // SAFETY: the meta is alive. The binding would panic on a region without a type.
@@ -17,9 +17,9 @@ fn label(region: &MetaRef<Region>) -> Option<Arc<str>> {
 
 /// Finds the object that each region describes, by id and type: `videoconvert` and the scalers
 /// keep those, and drop a region's parameters.
-struct Owners(HashMap<(i32, glib::Quark), Vec<usize>>);
+struct RegionOwners(HashMap<(i32, glib::Quark), Vec<usize>>);
 
-impl Owners {
+impl RegionOwners {
     fn among(objects: &[Object]) -> Self {
         let mut owners = HashMap::<_, Vec<_>>::new();
         for (index, object) in objects.iter().enumerate().rev() {
@@ -40,7 +40,7 @@ impl Owners {
 
 /// Adds the regions that `objects` does not hold yet, in the buffer's order.
 pub fn read(buffer: &gst::BufferRef, objects: &mut Vec<Object>) {
-    let mut owners = Owners::among(objects);
+    let mut owners = RegionOwners::among(objects);
     for region in buffer.iter_meta::<Region>() {
         if owners.claim(&region).is_some() {
             continue;
@@ -60,11 +60,11 @@ pub fn read(buffer: &gst::BufferRef, objects: &mut Vec<Object>) {
 pub fn write(
     buffer: &mut gst::BufferRef,
     results: &mut FrameResults,
-    news: &News,
+    additions: &Additions,
     add_objects: bool,
 ) {
     let objects = &mut results.objects;
-    let mut owners = Owners::among(objects);
+    let mut owners = RegionOwners::among(objects);
     let mut regions = HashMap::new();
     let mut last_id = 0;
     for mut region in buffer.iter_meta_mut::<Region>() {
@@ -73,7 +73,7 @@ pub fn write(
         regions.extend(owner.map(|index| (index, region.as_mut_ptr())));
     }
     let added = if add_objects {
-        news.first_object..objects.len()
+        additions.first_object..objects.len()
     } else {
         0..0
     };
@@ -90,7 +90,7 @@ pub fn write(
             add_param(region, details(object));
         }
     }
-    for (owner, attribute) in &news.attributes {
+    for (owner, attribute) in &additions.attributes {
         if let Some(&region) = owner.and_then(|index| regions.get(&index)) {
             // SAFETY: the buffer is writable, and its metas stay where they are.
             unsafe { add_param(region, structure::encode_attribute(attribute)) };

@@ -28,7 +28,7 @@ pub struct Built {
 }
 
 /// Turns TensorRT's progress into notices.
-struct Progress<'a> {
+struct BuildReporter<'a> {
     device: Device,
     loading: &'a Loading<'a>,
     steps_of_phase: Mutex<HashMap<String, i32>>,
@@ -36,7 +36,7 @@ struct Progress<'a> {
     last_notice: Mutex<Instant>,
 }
 
-impl BuildMonitor for Progress<'_> {
+impl BuildMonitor for BuildReporter<'_> {
     fn phase_started(&self, phase: &str, steps: i32) {
         self.steps_of_phase.lock().insert(phase.to_owned(), steps);
     }
@@ -77,7 +77,7 @@ impl Parsed<'_> {
 }
 
 /// One engine to build.
-pub struct Order<'a> {
+pub struct EngineBuild<'a> {
     pub recipe: &'a Recipe,
     pub spec: &'a ModelSpec,
     pub device: Device,
@@ -86,10 +86,10 @@ pub struct Order<'a> {
     pub loading: &'a Loading<'a>,
 }
 
-impl Order<'_> {
+impl EngineBuild<'_> {
     /// As in nvinfer, a model with a fixed batch that is too small is built for the batch that is
     /// asked for. That plan is kept if `vet` accepts it; otherwise the model's own batch stays.
-    pub fn build(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
+    pub fn run(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
         let _setup = Setup::begin();
         let _current = self.device.enter()?;
         let built = self.build_in_context(vet);
@@ -100,7 +100,7 @@ impl Order<'_> {
     }
 
     fn build_in_context(&self, vet: impl FnOnce(&[u8]) -> Result<()>) -> Result<Built> {
-        let progress = Progress {
+        let progress = BuildReporter {
             device: self.device,
             loading: self.loading,
             steps_of_phase: Mutex::default(),
@@ -130,7 +130,12 @@ impl Order<'_> {
         }
     }
 
-    fn create(&self, creator: EngineCreator, name: &str, progress: &Progress) -> Result<Built> {
+    fn create(
+        &self,
+        creator: EngineCreator,
+        name: &str,
+        progress: &BuildReporter,
+    ) -> Result<Built> {
         let parameters = self.parameters()?;
         let (builder, _) = self.new_builder(progress)?;
         let fp16 = self.recipe.precision == Precision::Fp16;
@@ -171,7 +176,7 @@ impl Order<'_> {
     }
 
     /// A builder with its device and precision, and whether that device is a DLA.
-    fn new_builder<'p>(&self, progress: &'p Progress) -> Result<(Builder<'p>, bool)> {
+    fn new_builder<'p>(&self, progress: &'p BuildReporter) -> Result<(Builder<'p>, bool)> {
         let builder = Builder::new(self.timings, progress)?;
         let engine = &self.spec.engine;
         let core = engine.dla_core;
