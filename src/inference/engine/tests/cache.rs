@@ -85,8 +85,11 @@ fn gpu_a_full_disk_leaves_no_half_engine() {
             rlim_cur: 1000,
             rlim_max: 1000,
         };
-        // SAFETY: a plain call, after which a write past the limit would end this process.
-        unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
+        // SAFETY: plain calls. The signal is ignored for the files that CUDA itself may write.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+        }
         assert!(build_reason(&mut rig).is_some());
         assert_mentions(
             &rig.warning_about("cannot write"),
