@@ -25,9 +25,37 @@ pub struct Request {
     /// Whether somebody reads the raw inputs and outputs.
     pub raw_output: bool,
     pub thresholds: ThresholdOverrides,
+    /// Whether a property gives `filter-out-class-ids`, so that even an empty list is meant.
+    pub has_class_filter: bool,
+    /// Present where an engine has been swapped into these settings.
+    pub replaced: Option<ReplacedModel>,
+}
+
+/// The model that the settings were written for. Its metadata serves an engine that has none.
+#[derive(Clone)]
+pub struct ReplacedModel {
+    pub engine: EngineConfig,
+    /// Whether the label file was named for this model, and not for the new engine.
+    pub owns_label_file: bool,
 }
 
 impl Request {
+    /// A config file, with nothing over it.
+    pub fn of_file(file: Loaded) -> Self {
+        Self {
+            config: file.config.clone(),
+            file: Some(Arc::new(file)),
+            raw_output: false,
+            thresholds: ThresholdOverrides::default(),
+            has_class_filter: false,
+            replaced: None,
+        }
+    }
+
+    pub fn inherits_label_file(&self) -> bool {
+        self.replaced.as_ref().is_some_and(|it| it.owns_label_file)
+    }
+
     /// The error, with the config file's slips that may have caused it.
     pub fn hinted(&self, error: Error) -> Error {
         match &self.file {
@@ -157,7 +185,7 @@ pub struct Specs {
 pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     let mut config = request.config.clone();
     config.validate()?;
-    let warnings = config.adopt(metadata, request.file.as_deref());
+    let warnings = adopt(&mut config, request, metadata);
     config.decode.settle();
     let rules = load_rules(&config, request);
     let feed = feed(&config);
@@ -201,6 +229,19 @@ pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
         tuning,
         warnings,
     })
+}
+
+/// Lets the metadata fill in what neither the file nor a property says.
+fn adopt(config: &mut Config, request: &Request, metadata: &Metadata) -> Vec<String> {
+    let warnings = config.adopt(metadata, request.file.as_deref());
+    let filter = &request.config.decode.filter_out_class_ids;
+    if request.has_class_filter || !filter.is_empty() {
+        config.decode.filter_out_class_ids.clone_from(filter);
+    }
+    if request.inherits_label_file() && !config.decode.model_labels.is_empty() {
+        config.decode.label_file = None;
+    }
+    warnings
 }
 
 fn load_rules(config: &Config, request: &Request) -> LoadRules {
@@ -253,12 +294,7 @@ mod tests {
     fn specs(keys: &str, metadata: &[(&str, &str)]) -> Specs {
         let text = format!("[property]\ndecoder=auto\n{}", keys.replace(' ', "\n"));
         let file = config::parse(Config::default(), text.as_bytes(), Path::new("a.txt")).unwrap();
-        let request = Request {
-            config: file.config.clone(),
-            file: Some(Arc::new(file)),
-            raw_output: false,
-            thresholds: ThresholdOverrides::default(),
-        };
+        let request = Request::of_file(file);
         let pairs = metadata
             .iter()
             .map(|&(key, text)| (key.into(), text.into()));
@@ -276,6 +312,17 @@ mod tests {
         assert_eq!(other.tuning.interval, 3);
         assert_eq!(other.tuning.filter_out_class_ids, [1].into());
         assert_ne!(plain.model, specs("net-scale-factor=2", &[]).model);
+    }
+
+    #[test]
+    fn a_class_filter_that_is_set_wins_over_the_models() {
+        let metadata = Metadata([("rsinfer.filter-out-class-ids".into(), "2".into())].into());
+        let file = config::parse(Config::default(), b"[property]\ndecoder=auto", "a".as_ref());
+        let mut request = Request::of_file(file.unwrap());
+        let tuning = |request: &Request| resolve(request, &metadata).unwrap().tuning;
+        assert_eq!(tuning(&request).filter_out_class_ids, [2].into());
+        request.has_class_filter = true;
+        assert_eq!(tuning(&request).filter_out_class_ids, [].into());
     }
 
     #[test]

@@ -18,7 +18,7 @@ fn without_nul(text: &str) -> String {
     text.replace('\0', "\\0")
 }
 
-/// An error at start. As for nvinfer, a bad config is LIBRARY/SETTINGS, and the rest RESOURCE/FAILED.
+/// As for nvinfer, a bad config is LIBRARY/SETTINGS, and the rest RESOURCE/FAILED.
 pub fn start_error(element: &gst::Element, error: &Error) {
     let text = without_nul(&error.message);
     match error.kind {
@@ -94,6 +94,16 @@ impl From<&Error> for Status {
             ErrorKind::Input | ErrorKind::Cancelled => Self::Unknown,
         }
     }
+}
+
+/// The warning for a swap that has failed.
+pub fn refused_swap(path: &Path, reason: &str) -> String {
+    let path = path.display();
+    format!("The model stays as it is, since {path} cannot be used: {reason}")
+}
+
+pub fn latency_changed(element: &gst::Element) {
+    _ = element.post_message(gst::message::Latency::builder().src(element).build());
 }
 
 pub fn model_updated(element: &gst::Element, status: Status, path: &Path) {

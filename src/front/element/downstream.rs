@@ -2,10 +2,13 @@
 
 use gst::{FlowError, FlowSuccess};
 
+/// Counts the changes after which an earlier buffer's answer no longer holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Epoch(u64);
+
 #[derive(Default)]
 pub struct Downstream {
-    /// Counts the changes after which an earlier buffer's answer no longer holds.
-    epoch: u64,
+    epoch: Epoch,
     /// The answer to the latest buffer of this epoch, unless that was taken.
     refusal: Option<FlowError>,
     /// The same, whatever the epoch, unless the link has changed since.
@@ -14,13 +17,13 @@ pub struct Downstream {
 }
 
 impl Downstream {
-    pub fn epoch(&self) -> u64 {
+    pub fn epoch(&self) -> Epoch {
         self.epoch
     }
 
     /// For a new stream, segment or format.
     pub fn begin_epoch(&mut self) {
-        self.epoch += 1;
+        self.epoch.0 += 1;
         self.refusal = None;
         self.is_upstream_told = false;
     }
@@ -32,7 +35,7 @@ impl Downstream {
     }
 
     /// Keeps the answer to a buffer that came in `epoch`, and returns whether it is news.
-    pub fn note(&mut self, epoch: u64, answer: Result<FlowSuccess, FlowError>) -> bool {
+    pub fn note(&mut self, epoch: Epoch, answer: Result<FlowSuccess, FlowError>) -> bool {
         let is_news = answer.err() != self.latest_refusal;
         self.latest_refusal = answer.err();
         if is_news {

@@ -1,21 +1,30 @@
 //! The `rsinfer` element.
 //!
 //! ```sh
-//! gst-launch-1.0 uridecodebin uri=file:///clip.mp4 ! rsinfer model=yolo11n.onnx ! rsinferoverlay ! autovideosink
+//! gst-launch-1.0 uridecodebin uri=file:///clip.mp4 ! rsinfer model=yolo11n.onnx \
+//!     ! rsinferoverlay ! autovideosink
 //! ```
+//!
+//! A buffer goes from `pads` through `state` to `input`, which submits what `selection` picks, and
+//! on to `output`, which attaches what `decoding` finds. `settings` owns what the user has set.
 
 mod bus;
+mod decoding;
 mod downstream;
-mod gate;
+mod first_load;
+mod held;
 mod imp;
 mod input;
 mod output;
+mod pads;
 mod properties;
-mod queues;
 mod rate;
 mod results_file;
+mod run;
+mod selection;
 mod session;
 mod settings;
+mod state;
 mod stats;
 mod swap;
 mod taps;
@@ -24,6 +33,7 @@ mod tensor_input;
 #[cfg(test)]
 mod tests;
 mod work;
+mod workers;
 
 use std::sync::Arc;
 
@@ -31,6 +41,7 @@ use gst::prelude::*;
 use gst::subclass::prelude::*;
 
 use crate::inference::model::Model;
+use pads::Runs;
 
 pub use bus::RESULTS_MESSAGE;
 pub use settings::Settings;
@@ -42,7 +53,7 @@ glib::wrapper! {
 impl RsInfer {
     /// The running model, from PAUSED on.
     pub fn model(&self) -> Option<Arc<Model>> {
-        self.imp().model()
+        Some(self.imp().run()?.state.session().model.clone())
     }
 }
 

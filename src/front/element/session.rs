@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::description::config::{Config, NetworkType, ProcessMode};
-use crate::description::spec::Request;
+use crate::description::config::{NetworkType, ProcessMode};
+use crate::description::model_file::Metadata;
+use crate::description::spec::{Feed, StreamSpec};
 use crate::inference::engine::Loading;
 use crate::inference::model::{Model, OpenedModel};
 use crate::stream::attach::Writer;
@@ -18,8 +19,9 @@ const LEAST_BUFFER_MIB: usize = 4096;
 
 pub struct Session {
     pub model: Arc<Model>,
-    /// This element's own settings, with what the model completed.
-    pub config: Config,
+    pub stream: StreamSpec,
+    /// With the settings, it makes the tuning.
+    pub metadata: Metadata,
     pub writer: Writer,
     /// Whether buffers leave before their classifications are ready.
     pub is_async: bool,
@@ -30,62 +32,40 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn load(request: Request, loading: &Loading) -> Result<Self> {
+    pub fn new(opened: OpenedModel, loading: &Loading) -> Self {
         let OpenedModel {
-            model, is_apart, ..
-        } = Model::open(&request, loading)?;
-        let mut config = request.config;
-        if let Some(id) = config
-            .element
-            .model_instance_id
-            .as_ref()
-            .filter(|_| is_apart)
-        {
-            loading.warn(format!(
-                "model-instance-id '{id}' is in use with another model or other settings, so this \
-                 one is loaded apart"
-            ));
-        }
-        config.input = model.spec().input.clone();
-        config.decode = model.spec().decode.clone();
-
-        let kind = config.decode.network_type;
+            model,
+            stream,
+            metadata,
+            ..
+        } = opened;
+        let spec = model.spec();
+        let kind = spec.decode.network_type;
         let is_secondary =
-            config.select.mode == ProcessMode::Secondary && !config.element.input_tensor_from_meta;
-        let is_async =
-            config.select.classifier_async && is_secondary && kind == NetworkType::Classifier;
-        if config.select.classifier_async && !is_async {
-            loading.warn(
-                "classifier-async-mode is off: it applies only to secondary classifiers".into(),
-            );
+            stream.select.mode == ProcessMode::Secondary && spec.feed != Feed::Tensors;
+        let may_be_async = is_secondary && kind == NetworkType::Classifier;
+        if stream.select.classifier_async && !may_be_async {
+            let text = "classifier-async-mode is off: it applies only to secondary classifiers";
+            loading.warn(text.into());
         }
-        let traits = model.info();
-        let output = &config.output;
-        let held_limit = ((output.tensor_meta && !is_async) || kind == NetworkType::Segmentation)
-            .then(|| {
-                let affordable =
-                    ((output.held_limit_mib as usize) << 20) / traits.output_bytes.max(1);
-                let grown = if output.auto_inc_mem {
-                    affordable.min(traits.outputs_that_fit).min(MOST_HELD)
-                } else {
-                    0
-                };
-                grown.max(output.pool_size as usize).max(LEAST_HELD)
-            });
-        Ok(Self {
-            writer: Writer::new(&config, model.network(), &model.signature().outputs),
-            depth: 2 * traits.lanes + 2,
-            model: Arc::new(model),
-            config,
+        let is_async = stream.select.classifier_async && may_be_async;
+        let attaches_tensors = stream.output.tensor_meta && !is_async;
+        let outputs_leave = attaches_tensors || kind == NetworkType::Segmentation;
+        Self {
+            writer: Writer::new(spec, &stream, model.network(), &model.signature().outputs),
             is_async,
-            held_limit,
-        })
+            depth: 2 * model.info().lanes + 2,
+            held_limit: outputs_leave.then(|| held_limit(&model, &stream)),
+            model: Arc::new(model),
+            stream,
+            metadata,
+        }
     }
 
     /// A buffer's outputs cannot be released before it leaves, so they must all fit at once.
     pub fn check_held(&self, batches: usize) -> Result<()> {
         let mib = batches.saturating_mul(self.model.info().output_bytes) >> 20;
-        let most_mib = LEAST_BUFFER_MIB.max(self.config.output.held_limit_mib as usize);
+        let most_mib = LEAST_BUFFER_MIB.max(self.stream.output.held_limit_mib as usize);
         if self.held_limit.is_some_and(|limit| batches > limit) && mib > most_mib {
             bail!(
                 Input,
@@ -95,4 +75,16 @@ impl Session {
         }
         Ok(())
     }
+}
+
+fn held_limit(model: &Model, stream: &StreamSpec) -> usize {
+    let output = &stream.output;
+    let least = LEAST_HELD.max(output.pool_size as usize);
+    if !output.auto_inc_mem {
+        return least;
+    }
+    let info = model.info();
+    let affordable = ((output.held_limit_mib as usize) << 20) / info.output_bytes.max(1);
+    let grown = affordable.min(info.outputs_that_fit).min(MOST_HELD);
+    grown.max(least)
 }

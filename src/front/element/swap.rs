@@ -1,193 +1,170 @@
-//! Loads another model in the background while the old one plays.
+//! The loader thread: loads another model while the old one plays, and frees the old one after.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender, TrySendError};
 
 use parking_lot::Mutex;
 
 use super::bus::{self, Status};
-use super::properties::path_value;
-use super::queues::{self, Shared};
+use super::run::{Run, catch_panic};
 use super::session::Session;
-use super::settings::Settings;
-use crate::description::config::{Config, LegacyModel};
-use crate::foreign::exit::{self, Task};
+use super::settings::{ConfigFile, Settings, Swap, SwapKind, Values};
+use super::state::LoaderWork;
+use crate::description::spec::Request;
+use crate::foreign::exit;
 use crate::inference::engine::Loading;
-use crate::values::error::{ErrorKind, Result, bail};
+use crate::inference::model::Model;
+use crate::values::error::{Result, bail};
+use crate::values::log::LOAD;
 
-/// The properties that swap the model when they are set on a started element.
-pub const PROPERTIES: [&str; 3] = ["config-file-path", "model-engine-file", "model"];
-
-/// The properties for what a swap leaves as it is. They must go on showing what the element does.
-const KEPT: [&str; 15] = [
-    "unique-id",
-    "batch-size",
-    "gpu-id",
-    "process-mode",
-    "interval",
-    "infer-on-gie-id",
-    "infer-on-class-ids",
-    "filter-out-class-ids",
-    "input-tensor-meta",
-    "output-tensor-meta",
-    "output-instance-mask",
-    "crop-objects-to-roi-boundary",
-    "raw-output-file-write",
-    "model-instance-id",
-    "batch-timeout",
-];
-
-/// Requests that may wait for their turn.
-const MOST_WAITING: usize = 256;
-
-/// Takes requests in order: a property's name, and a path.
-pub struct Swapper {
-    requests: SyncSender<(&'static str, PathBuf)>,
-    shared: Arc<Shared>,
+pub struct Loader {
+    run: Arc<Run>,
+    settings: Arc<Mutex<Settings>>,
 }
 
-impl Swapper {
-    pub fn start(shared: Arc<Shared>, settings: Arc<Mutex<Settings>>) -> Result<Self> {
-        let (sender, requests) = mpsc::sync_channel(MOST_WAITING);
-        let swapper = Self {
-            requests: sender,
-            shared: shared.clone(),
-        };
-        swapper.shared.spawn("rsinfer-load", Task::Setup, move || {
-            while let Some((property, path)) = queues::next(&requests)
-                && !shared.is_stopping()
-            {
-                shared.guard(|| {
-                    attempt(&shared, &settings, property, path);
-                    Ok(())
-                });
+impl Loader {
+    pub fn new(run: Arc<Run>, settings: Arc<Mutex<Settings>>) -> Self {
+        Self { run, settings }
+    }
+
+    pub fn work(self) {
+        let run = &self.run;
+        while let Some(work) = exit::aside(|| run.state.next_loader_work()) {
+            match work {
+                LoaderWork::Free(sessions) => {
+                    drop(sessions);
+                    gst::debug!(LOAD, obj = run.srcpad, "Let go of the replaced model");
+                }
+                LoaderWork::Swaps => run.guard(|| self.take_next_swap()),
             }
-        })?;
-        Ok(swapper)
-    }
-
-    pub fn request(&self, property: &'static str, path: PathBuf) {
-        if let Err(TrySendError::Full((_, path))) = self.requests.try_send((property, path)) {
-            let path = path.display();
-            let text = format!("{path} is not loaded, since {MOST_WAITING} swaps are waiting");
-            self.shared.post(|element| bus::warning(element, &text));
         }
     }
-}
 
-fn attempt(shared: &Shared, settings: &Mutex<Settings>, property: &str, path: PathBuf) {
-    let refuse = |status, reason: &str| {
-        let name = path.display();
-        shared.post(|element| {
-            bus::warning(
-                element,
-                &format!("The model stays as it is, since {name} cannot be used: {reason}"),
-            );
-            bus::model_updated(element, status, &path);
-        });
-    };
-    if shared.successor.lock().is_some() {
-        return refuse(
-            Status::Unknown,
-            "the model loaded before it has not seen a buffer yet",
+    /// Changes the settings, unless they belong to the next run by now.
+    fn with_settings<T>(&self, work: impl FnOnce(&mut Settings) -> T) -> Option<T> {
+        let mut settings = self.settings.lock();
+        (!self.run.is_cancelled()).then(|| work(&mut settings))
+    }
+
+    fn take_next_swap(&self) -> Result<()> {
+        let next = self.with_settings(|it| Some((it.next_swap()?, it.values().clone())));
+        let Some((swap, values)) = next.flatten() else {
+            return Ok(());
+        };
+        let run = &self.run;
+        gst::debug!(
+            LOAD,
+            obj = run.srcpad,
+            "Swapping to {}",
+            swap.path.display()
         );
-    }
-    let mut proposed = settings.lock().clone();
-    apply(&mut proposed, property, &path);
-    match load(shared, &proposed, property, &path) {
-        Ok(_) if shared.is_stopping() => {}
-        Ok(session) => {
-            let mut settings = settings.lock();
-            apply(&mut settings, property, &path);
-            *shared.successor.lock() = Some((Arc::new(session), path));
+        if run.state.has_successor() {
+            let reason = "the model loaded before it has not seen a buffer yet";
+            self.refuse(&swap, Status::Unknown, reason);
+        } else {
+            self.attempt(swap, &values)?;
         }
-        Err(cause) if cause.kind == ErrorKind::Cancelled => {}
-        Err(cause) => refuse((&cause).into(), &cause.message),
+        // Further ones may be waiting.
+        run.state.announce_swaps();
+        Ok(())
     }
-}
 
-fn apply(settings: &mut Settings, property: &str, path: &Path) {
-    // An engine named earlier belongs to the model that is being replaced.
-    settings.forget("model-engine-file");
-    match property {
-        "config-file-path" => settings.swap_file(path, &KEPT),
-        _ => settings.set(property, &path_value(Some(path))),
-    }
-    settings.swapped_engine = (property == "model-engine-file").then(|| path.into());
-}
-
-fn load(shared: &Shared, settings: &Settings, property: &str, path: &Path) -> Result<Session> {
-    let current = shared.session.lock().clone();
-    let suffix = path.extension().unwrap_or_default();
-    if property == "config-file-path"
-        && !["txt", "yml", "yaml"].iter().any(|known| suffix == *known)
-    {
-        bail!(Config, "a config's name must end in .txt, .yml or .yaml");
-    }
-    exit::expect_new_statics();
-    let listener = |notice| shared.post(|element| bus::notice(element, notice));
-    let loading = Loading {
-        cancelled: &shared.stopping,
-        listener: &listener,
-    };
-    let (mut request, warnings) = settings.request()?;
-    match property {
-        "model-engine-file" => {
-            request.config = current.config.clone();
-            let engine = &mut request.config.engine;
-            // An engine that does not load must fail the swap, not be built again from the old model.
-            (engine.onnx_file, engine.create_func, engine.legacy) =
-                (None, None, LegacyModel::default());
-            engine.engine_file = Some(path.into());
+    fn attempt(&self, swap: Swap, values: &Values) -> Result<()> {
+        let file = values.read_file_for(&swap);
+        let proposed = values.after(&swap, file.clone());
+        match catch_panic(|| self.load(swap.kind, &proposed)) {
+            Ok(session) => self.accept(swap, file, &Arc::new(session))?,
+            Err(cause) => self.refuse(&swap, Status::from(&cause), &cause.message),
         }
-        "config-file-path" => {
+        Ok(())
+    }
+
+    fn accept(&self, swap: Swap, file: ConfigFile, session: &Arc<Session>) -> Result<()> {
+        let description = &session.model.info().description;
+        gst::debug!(
+            LOAD,
+            obj = self.run.srcpad,
+            "The next buffer goes to {description}"
+        );
+        let accepted = self.with_settings(|settings| {
+            settings.accept_swap(file);
+            let tuning = settings.values().tuning(&session.metadata)?;
+            self.run
+                .state
+                .set_successor(session.clone(), tuning, swap.path);
+            Ok(())
+        });
+        accepted.unwrap_or(Ok(()))
+    }
+
+    fn refuse(&self, swap: &Swap, status: Status, reason: &str) {
+        self.with_settings(Settings::refuse_swap);
+        self.run.warn(&bus::refused_swap(&swap.path, reason));
+        self.run
+            .post(|element| bus::model_updated(element, status, &swap.path));
+    }
+
+    fn load(&self, kind: SwapKind, values: &Values) -> Result<Session> {
+        exit::expect_new_statics();
+        let listener = |notice| self.run.post(|element| bus::notice(element, notice));
+        let loading = Loading {
+            cancelled: &self.run.cancelled,
+            listener: &listener,
+        };
+        let (request, warnings) = values.request()?;
+        if kind == SwapKind::Config {
             warnings.into_iter().for_each(|text| loading.warn(text));
-            keep_element_settings(&mut request.config, &current.config);
-            keep_parsing(&mut request.config, &current.config);
         }
-        _ => keep_element_settings(&mut request.config, &current.config),
+        // The first to swap a shared model is always apart from the others, which is no news.
+        let opened = Model::open(&request, &loading)?;
+        let old = self.run.state.session();
+        if kind != SwapKind::Model {
+            check_input_size(&old.model, &opened.model)?;
+        }
+        check_labels(&request, &old.model, &opened.model, &loading)?;
+        Ok(Session::new(opened, &loading))
     }
-    let session = Session::load(request, &loading)?;
-    let [old, new] = [&*current, &session].map(|session| session.model.network());
-    if property != "model" && (old.width, old.height) != (new.width, new.height) {
+}
+
+fn check_input_size(old: &Model, new: &Model) -> Result<()> {
+    let size = |model: &Model| format!("{}x{}", model.network().width, model.network().height);
+    let [old, new] = [old, new].map(size);
+    if old != new {
         bail!(
             Config,
-            "its input is {}x{}, and that of the running model {}x{}",
-            new.width,
-            new.height,
-            old.width,
-            old.height
+            "its input is {new}, and that of the running model {old}"
         );
     }
-    Ok(session)
+    Ok(())
 }
 
-/// What belongs to the element, not to the model, and so never changes in a swap.
-fn keep_element_settings(new: &mut Config, old: &Config) {
-    (new.element, new.select, new.output) =
-        (old.element.clone(), old.select.clone(), old.output.clone());
-    (new.engine.batch_size, new.engine.gpu_id) = (old.engine.batch_size, old.engine.gpu_id);
-}
-
-/// What nvinfer takes from the first config, whatever a later one says.
-fn keep_parsing(new: &mut Config, old: &Config) {
-    let (decode, kept) = (&mut new.decode, &old.decode);
-    if decode.layout.is_none() {
-        (decode.network_type, decode.num_classes) = (kept.network_type, kept.num_classes);
-        (new.input.maintain_aspect_ratio, new.input.symmetric_padding) =
-            (old.input.maintain_aspect_ratio, old.input.symmetric_padding);
-        new.input.filter = old.input.filter;
-        decode.bbox_func = decode.bbox_func.take().or(kept.bbox_func.clone());
-        new.engine.custom_lib = new
-            .engine
-            .custom_lib
-            .take()
-            .or(old.engine.custom_lib.clone());
+/// Refuses to lend labels to an engine that is evidently of another model, and says so where a
+/// swap leaves the classes without names.
+fn check_labels(request: &Request, old: &Model, new: &Model, loading: &Loading) -> Result<()> {
+    let Some(old_file) = &old.spec().decode.label_file else {
+        return Ok(());
+    };
+    let old_file = old_file.display();
+    let decode = &new.spec().decode;
+    let is_lent = decode.label_file.is_some() && request.inherits_label_file();
+    if is_lent && output_shapes(old) != output_shapes(new) {
+        bail!(
+            Config,
+            "its outputs differ from the running model's, so {old_file} may not name its classes. \
+             Set labels to its label file first"
+        );
     }
-    (decode.classifier_threshold, decode.segmentation_threshold) =
-        (kept.classifier_threshold, kept.segmentation_threshold);
-    (decode.classes, decode.crop_to_roi_boundary) =
-        (kept.classes.clone(), kept.crop_to_roi_boundary);
-    decode.label_file = decode.label_file.take().or(kept.label_file.clone());
+    if decode.label_file.is_none() && decode.model_labels.is_empty() {
+        loading.warn(format!(
+            "The new model's classes have no names, since {old_file} belongs to the old one. Set \
+             labels before a swap, or labelfile-path in the config that you swap to"
+        ));
+    }
+    Ok(())
+}
+
+fn output_shapes(model: &Model) -> Vec<&[usize]> {
+    let outputs = model.signature().outputs.iter();
+    let mut shapes: Vec<_> = outputs.map(|output| &output.dims[..]).collect();
+    shapes.sort_unstable();
+    shapes
 }

@@ -3,38 +3,36 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::gate::Permit;
+use super::downstream::Epoch;
+use super::held::HeldBatch;
 use super::session::Session;
-use crate::inference::model::Pending;
-use crate::stream::attach::{Snapshot, Target};
+use crate::inference::model::{Item, Pending};
+use crate::stream::attach::{Finding, Snapshot, Target};
 use crate::stream::select::{Memory, Stamp};
 use crate::values::error::Error;
-
-/// A buffer's or event's place in the element.
-pub struct Ticket {
-    pub _permit: Permit,
-    /// Tells whether downstream's answer to it still holds.
-    pub epoch: u64,
-}
+use crate::values::results::Decoded;
 
 /// From the sink pad to the input thread.
 pub enum Incoming {
-    Buffer(gst::Buffer, Ticket),
-    Event(gst::Event, Ticket),
+    Buffer(gst::Buffer, Epoch),
+    Event(gst::Event),
 }
 
-/// From the input thread to the output thread. A buffer's chunks come before the buffer.
+/// From the input thread to the output thread. A buffer's batches come before the buffer.
 pub enum Outgoing {
-    Chunk(Chunk),
-    Buffer(Box<Job>),
-    Event(gst::Event, Ticket),
-    /// From here on, results are those of the model at this path.
-    Swapped(PathBuf),
+    Batch(Batch),
+    Buffer(Box<SubmittedBuffer>),
+    Event(gst::Event),
+    /// From here on, results are those of the model at `path`, and nothing needs the `old` one.
+    Swapped {
+        path: PathBuf,
+        old: Arc<Session>,
+    },
 }
 
-/// Where one item's result belongs.
+/// The frame, object or region that an item shows.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Origin {
     pub target: Target,
     /// The index in the snapshot's frames.
     pub frame: usize,
@@ -42,32 +40,60 @@ pub struct Place {
     pub maintain_aspect_ratio: bool,
 }
 
+impl Origin {
+    pub fn finding(self, decoded: Decoded) -> Finding {
+        Finding {
+            target: self.target,
+            frame: self.frame,
+            frame_size: self.frame_size,
+            decoded,
+            tensors: None,
+            marks_frame: false,
+            maintain_aspect_ratio: self.maintain_aspect_ratio,
+        }
+    }
+}
+
+/// Where one item's result goes.
 pub struct Subject {
-    pub place: Place,
+    pub origin: Origin,
     pub stamp: Option<Stamp>,
 }
 
-/// One batch of one buffer's items.
-pub struct Chunk {
+/// Items that may share a batch, each with its subject.
+#[derive(Default)]
+pub struct Selection {
+    pub items: Vec<Item>,
+    pub subjects: Vec<Subject>,
+}
+
+impl Selection {
+    pub fn add(&mut self, item: Item, origin: Origin, stamp: Option<Stamp>) {
+        self.items.push(item);
+        self.subjects.push(Subject { origin, stamp });
+    }
+}
+
+/// Some of one buffer's items, on their way through the model.
+pub struct Batch {
     pub pending: Pending,
     pub subjects: Vec<Subject>,
     pub session: Arc<Session>,
-    /// The address of the buffer, for the raw output callback.
-    pub buffer: usize,
-    pub in_flight: Option<Permit>,
-    pub held: Option<Permit>,
+    /// For the raw output callback.
+    pub buffer_address: usize,
+    pub held: Option<HeldBatch>,
 }
 
-/// A buffer, with what is known of it.
-pub struct Job {
+/// A buffer, with what the input thread has found out about it.
+pub struct SubmittedBuffer {
     /// `None` where the buffer passes untouched.
     pub snapshot: Option<Snapshot>,
     /// Objects that get their earlier classification.
-    pub recalled: Vec<(Place, Arc<Memory>)>,
+    pub recalled: Vec<(Origin, Arc<Memory>)>,
     pub buffer: gst::Buffer,
     pub number: u64,
     /// Why the stream ends at this buffer. It is reported once the earlier ones have left.
     pub failure: Option<Error>,
     pub session: Arc<Session>,
-    pub ticket: Ticket,
+    pub epoch: Epoch,
 }

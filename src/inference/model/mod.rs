@@ -15,7 +15,7 @@ use std::time::Duration;
 use device_tensors::DeviceTensors;
 pub use item::{Item, TensorRow, TensorRows};
 pub use open::OpenedModel;
-pub use pending::{Inference, Pending};
+pub use pending::{Finished, Inference, Pending};
 
 pub use super::runner::{Column, Outputs};
 use crate::description::spec::{ModelSpec, Tuning};

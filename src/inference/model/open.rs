@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 use super::{Model, shared};
-use crate::description::config::{self, Config, Loaded};
+use crate::description::config::{self, Config, EngineConfig, Loaded};
 use crate::description::model_file::Metadata;
-use crate::description::spec::{self, Request, StreamSpec, ThresholdOverrides};
+use crate::description::spec::{self, Request, StreamSpec};
 use crate::foreign::exit::{Busy, Task};
 use crate::inference::engine::{Loading, Notice, Sources};
 use crate::values::error::{Error, Result, bail};
@@ -18,6 +18,8 @@ use crate::values::error::{Error, Result, bail};
 pub struct OpenedModel {
     pub model: Model,
     pub stream: StreamSpec,
+    /// What the request was resolved with, and so what resolves a later one's tuning.
+    pub metadata: Metadata,
     /// Whether its `model-instance-id` is also in use with another model or other settings.
     pub is_apart: bool,
 }
@@ -63,12 +65,7 @@ impl Model {
             cancelled: &AtomicBool::new(false),
             listener: &listener,
         };
-        let request = Request {
-            config: file.config.clone(),
-            file: Some(Arc::new(file)),
-            raw_output: false,
-            thresholds: ThresholdOverrides::default(),
-        };
+        let request = Request::of_file(file);
         let mut model = Self::open(&request, &loading)?.model;
         model.warnings = warnings.into_inner();
         Ok(model)
@@ -84,13 +81,16 @@ impl Model {
         request.config.validate()?;
         let sources = Sources::open(&request.config.engine)?;
         let metadata = if request.reads_metadata() {
-            sources.metadata(&request.config.engine)
+            metadata(request, &sources)?
         } else {
             Metadata::default()
         };
         let specs = spec::resolve(request, &metadata)?;
         specs.warnings.into_iter().for_each(|it| loading.warn(it));
 
+        if loading.is_cancelled() {
+            return Err(Error::cancelled());
+        }
         let (pipeline, is_apart) = shared::load(specs.model, &sources, loading)?;
         let timeout = specs.stream.element.batch_timeout;
         let model = Self {
@@ -102,7 +102,27 @@ impl Model {
         Ok(OpenedModel {
             model,
             stream: specs.stream,
+            metadata,
             is_apart,
         })
     }
+}
+
+/// A swapped engine that says nothing of itself is run as the model before it was, but does not
+/// get that model's class names.
+fn metadata(request: &Request, sources: &Sources) -> Result<Metadata> {
+    let own = sources.metadata(&request.config.engine);
+    let Some(replaced) = request.replaced.as_ref().filter(|_| own.0.is_empty()) else {
+        return Ok(own);
+    };
+    let files = EngineConfig {
+        custom_lib: None,
+        ..replaced.engine.clone()
+    };
+    let mut inherited = Sources::open(&files)?.metadata(&files);
+    // The key stays, since it also tells which exporter wrote the model.
+    if let Some(names) = inherited.0.get_mut("names") {
+        *names = "[]".into();
+    }
+    Ok(inherited)
 }

@@ -9,7 +9,7 @@ use crate::inference::decode::{self, Decoder};
 use crate::inference::engine::{Engine, Loading, Sources};
 use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{self, Batcher, ExtraInputs, Runner, Stages};
-use crate::values::error::Result;
+use crate::values::error::{Error, Result};
 use crate::values::log::LOAD;
 use crate::values::signature::Signature;
 use crate::values::tensor::NetworkSize;
@@ -34,6 +34,10 @@ impl Pipeline {
     pub fn load(mut spec: ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
         check_labels(&spec)?;
         let engine = Engine::open(&spec, sources, loading)?;
+        // A build may outlast the stop, after which no custom library is called.
+        if loading.is_cancelled() {
+            return Err(Error::cancelled());
+        }
         let signature = engine.signature().clone();
         note_mismatches(&spec, &signature, loading);
 

@@ -29,7 +29,7 @@ pub(crate) use snapshot::{
     RegionHandle, Snapshot, Wanted,
 };
 
-use crate::description::config::Config;
+use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::foreign::deepstream::LockedBatch;
 use crate::values::error::{Result, bail};
 use crate::values::log::ATTACH;
@@ -91,14 +91,19 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn new(config: &Config, network: NetworkSize, outputs: &[Arc<TensorInfo>]) -> Self {
-        let masks = config.output.instance_mask || config.decode.rules.attaches_masks;
-        let unique_id = config.element.unique_id;
+    pub fn new(
+        model: &ModelSpec,
+        stream: &StreamSpec,
+        network: NetworkSize,
+        outputs: &[Arc<TensorInfo>],
+    ) -> Self {
+        let masks = stream.output.instance_mask || model.decode.rules.attaches_masks;
+        let unique_id = stream.element.unique_id;
         gst::debug!(ATTACH, "Component {unique_id} attaches masks: {masks}");
         Self {
             unique_id,
-            nvds: nvds::Writer::new(config, network, outputs, masks),
-            plain: plain::Writer::new(config, network, masks),
+            nvds: nvds::Writer::new(model, stream, network, outputs, masks),
+            plain: plain::Writer::new(model, stream, network, masks),
         }
     }
 

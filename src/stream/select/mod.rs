@@ -1,14 +1,20 @@
 //! Which frames and objects to infer. It knows nothing of pixels.
 
 mod history;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 pub use history::{Memory, Stamp};
 
 use crate::description::config::{NetworkType, SelectConfig};
+use crate::description::spec::Tuning;
 use crate::values::results::Rect;
-use history::History;
+use history::{History, Known};
+
+/// A tracked object is classified again once its area has grown by this factor.
+const GROWTH: f32 = 1.2;
 
 /// An object found upstream.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +39,17 @@ pub enum Skip {
     Empty,
 }
 
+/// What decides on an object.
+pub struct Rules<'a> {
+    pub select: &'a SelectConfig,
+    pub tuning: &'a Tuning,
+    pub kind: NetworkType,
+    /// Whether buffers leave before their classifications are ready.
+    pub is_async: bool,
+}
+
 pub struct Verdict<T> {
-    /// What `place` gave, and for a tracked object where its result goes.
+    /// What `crop` gave, and for a tracked object where its result goes.
     pub infer: Result<(T, Option<Stamp>), Skip>,
     /// An earlier classification to attach.
     pub recalled: Option<Arc<Memory>>,
@@ -70,44 +85,33 @@ impl Selector {
         self.history.advance(source, frame_num);
     }
 
-    /// `place` is asked only for an object that is otherwise due, and may still refuse it.
+    /// `crop` is asked only for an object that is otherwise due, and may still refuse it.
     pub fn judge<T>(
         &mut self,
-        config: &SelectConfig,
-        kind: NetworkType,
+        rules: &Rules,
         source: u32,
         object: &Candidate,
-        place: impl FnOnce() -> Option<T>,
+        crop: impl FnOnce() -> Option<T>,
     ) -> Verdict<T> {
-        let is_classifier = kind == NetworkType::Classifier;
         let area = object.rect.width * object.rect.height;
         let known = object
             .track
             .and_then(|track| self.history.recall(source, track));
-        let is_due = known.as_ref().is_none_or(|known| {
-            let expired = config
-                .reinfer_interval
-                .map(|interval| known.age > u64::from(interval));
-            match kind {
-                NetworkType::Classifier => {
-                    area > known.area * 1.2 || expired.unwrap_or(known.age > i32::MAX as u64)
-                }
-                NetworkType::Detector => expired.unwrap_or(true),
-                _ => true,
+        let infer = rules.admit(object).and_then(|()| {
+            if known
+                .as_ref()
+                .is_some_and(|known| !rules.is_due(known, area))
+            {
+                return Err(Skip::History);
             }
+            let item = crop().ok_or(Skip::Empty)?;
+            let stamp = object
+                .track
+                .map(|track| self.history.stamp(source, track, area));
+            Ok((item, stamp))
         });
-        let infer = filter(config, object)
-            .and(if is_due { Ok(()) } else { Err(Skip::History) })
-            .and_then(|()| place().ok_or(Skip::Empty))
-            .map(|placed| {
-                (
-                    placed,
-                    object
-                        .track
-                        .map(|track| self.history.stamp(source, track, area)),
-                )
-            });
-        let recalls = is_classifier && (infer.is_err() || config.classifier_async);
+        let has_fresh_result = infer.is_ok() && !rules.is_async;
+        let recalls = rules.kind == NetworkType::Classifier && !has_fresh_result;
         Verdict {
             infer,
             recalled: known.filter(|_| recalls).map(|known| known.memory),
@@ -115,188 +119,41 @@ impl Selector {
     }
 }
 
-fn filter(config: &SelectConfig, object: &Candidate) -> Result<(), Skip> {
-    let fits = |size: f32, axis: usize| {
-        size >= config.min_size[axis].max(1) as f32
-            && (config.max_size[axis] == 0 || size <= config.max_size[axis] as f32)
-    };
-    let classes = &config.operate_on_class_ids;
-    match () {
-        () if config
-            .operate_on_gie_id
-            .is_some_and(|id| id != object.component) =>
-        {
-            Err(Skip::Component)
+impl Rules<'_> {
+    fn admit(&self, object: &Candidate) -> Result<(), Skip> {
+        let component = self.tuning.operate_on_gie_id;
+        if component.is_some_and(|id| id != object.component) {
+            return Err(Skip::Component);
         }
-        () if !fits(object.rect.width, 0) || !fits(object.rect.height, 1) => Err(Skip::Size),
-        () if !classes.is_empty()
-            && !u32::try_from(object.class_id).is_ok_and(|id| classes.contains(&id)) =>
-        {
-            Err(Skip::Class)
+        if !self.fits(object.rect.width, 0) || !self.fits(object.rect.height, 1) {
+            return Err(Skip::Size);
         }
-        () if config.classifier_async && object.track.is_none() => Err(Skip::Untracked),
-        () => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::values::results::Classification;
-
-    fn object(size: f32) -> Candidate {
-        Candidate {
-            rect: Rect {
-                width: size,
-                height: size,
-                ..Rect::default()
-            },
-            class_id: 0,
-            component: 1,
-            track: Some(7),
+        let classes = &self.tuning.operate_on_class_ids;
+        let is_listed = u32::try_from(object.class_id).is_ok_and(|id| classes.contains(&id));
+        if !classes.is_empty() && !is_listed {
+            return Err(Skip::Class);
         }
-    }
-
-    /// Judges one object on one frame, and completes the inference if there is one.
-    fn step(
-        selector: &mut Selector,
-        config: &SelectConfig,
-        kind: NetworkType,
-        frame: i32,
-        object: Candidate,
-    ) -> Result<(), Skip> {
-        selector.begin_frame(0, frame);
-        let (_, stamp) = selector
-            .judge(config, kind, 0, &object, || Some(()))
-            .infer?;
-        stamp
-            .into_iter()
-            .for_each(|stamp| stamp.fulfil(Some(&Classification::default())));
+        if self.is_async && object.track.is_none() {
+            return Err(Skip::Untracked);
+        }
         Ok(())
     }
 
-    #[test]
-    fn the_interval_counts_buffers() {
-        let mut selector = Selector::default();
-        assert_eq!(
-            [0; 5].map(|_| selector.takes_buffer(2)),
-            [true, false, false, true, false]
-        );
-        selector.restart_interval();
-        assert!(selector.takes_buffer(2));
+    fn fits(&self, size: f32, axis: usize) -> bool {
+        let least = self.select.min_size[axis].max(1);
+        let most = self.select.max_size[axis];
+        size >= least as f32 && (most == 0 || size <= most as f32)
     }
 
-    #[test]
-    fn a_classifier_infers_again_on_growth_or_rewind() {
-        let (mut selector, config) = (Selector::default(), SelectConfig::default());
-        let mut step = |frame, size| {
-            step(
-                &mut selector,
-                &config,
-                NetworkType::Classifier,
-                frame,
-                object(size),
-            )
-        };
-        assert_eq!(
-            [
-                step(5, 100.0),
-                step(6, 109.0),
-                step(7, 110.0),
-                step(2, 110.0)
-            ],
-            [Ok(()), Err(Skip::History), Ok(()), Ok(())]
-        );
-    }
-
-    #[test]
-    fn a_detector_infers_every_frame_unless_it_has_an_interval() {
-        for (interval, expected) in [(None, [true; 4]), (Some(2), [true, false, false, true])] {
-            let (mut selector, config) = (
-                Selector::default(),
-                SelectConfig {
-                    reinfer_interval: interval,
-                    ..SelectConfig::default()
-                },
-            );
-            assert_eq!(
-                [0, 1, 2, 3].map(|frame| step(
-                    &mut selector,
-                    &config,
-                    NetworkType::Detector,
-                    frame,
-                    object(50.0)
-                )
-                .is_ok()),
-                expected
-            );
+    fn is_due(&self, known: &Known, area: f32) -> bool {
+        let interval = self.select.reinfer_interval;
+        let is_older_than = |frames: u32| known.age > u64::from(frames);
+        match self.kind {
+            NetworkType::Classifier => {
+                area > known.area * GROWTH || is_older_than(interval.unwrap_or(i32::MAX as u32))
+            }
+            NetworkType::Detector => interval.is_none_or(is_older_than),
+            _ => true,
         }
-    }
-
-    #[test]
-    fn an_inference_that_was_flushed_is_repeated() {
-        let (mut selector, config) = (Selector::default(), SelectConfig::default());
-        selector.begin_frame(0, 0);
-        drop(
-            selector.judge(&config, NetworkType::Classifier, 0, &object(50.0), || {
-                Some(())
-            }),
-        );
-        assert_eq!(
-            step(
-                &mut selector,
-                &config,
-                NetworkType::Classifier,
-                1,
-                object(50.0)
-            ),
-            Ok(())
-        );
-    }
-
-    #[test]
-    fn unused_history_is_dropped() {
-        let (mut selector, config) = (Selector::default(), SelectConfig::default());
-        assert_eq!(
-            step(
-                &mut selector,
-                &config,
-                NetworkType::Classifier,
-                0,
-                object(50.0)
-            ),
-            Ok(())
-        );
-        (1..2000).for_each(|frame| selector.begin_frame(0, frame));
-        assert_eq!(
-            step(
-                &mut selector,
-                &config,
-                NetworkType::Classifier,
-                2000,
-                object(50.0)
-            ),
-            Ok(())
-        );
-    }
-
-    #[test]
-    fn odd_objects_are_skipped_with_a_reason() {
-        let config = SelectConfig {
-            operate_on_class_ids: [0].into(),
-            ..SelectConfig::default()
-        };
-        assert_eq!(
-            filter(
-                &config,
-                &Candidate {
-                    class_id: -1,
-                    ..object(9.0)
-                }
-            ),
-            Err(Skip::Class)
-        );
-        assert_eq!(filter(&config, &object(f32::NAN)), Err(Skip::Size));
-        assert_eq!(filter(&config, &object(-4.0)), Err(Skip::Size));
     }
 }

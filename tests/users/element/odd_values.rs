@@ -65,6 +65,7 @@ fn files_are_used_whatever_their_names() {
     assert_ne!(std::fs::read(OsStr::from_bytes(&paths[3])).unwrap(), b"");
 
     let right = renamed(&folder, "spots-right.onnx");
+    set(&element, "labels", &paths[2]);
     set(&element, "model", &right);
     wait_until("the swap", || {
         is_on_the_right(&harness.push_and_pull(numbered(0)).unwrap())

@@ -11,10 +11,10 @@ use crate::support::rig::{Rig, assert_mentions, wait_for, wait_until};
 
 twins!(no_frame_is_lost_in_a_swap);
 
-const RIGHT: &str = "onnx-file=spots-right.onnx";
+pub const RIGHT: &str = "onnx-file=spots-right.onnx";
 
 /// Playing, with the first `model-updated` taken.
-fn started(backend: Backend, folder: &Folder, keys: &[&str], caps: &gst::Caps) -> Rig {
+pub fn started(backend: Backend, folder: &Folder, keys: &[&str], caps: &gst::Caps) -> Rig {
     let rig = Rig::new(backend, folder, keys).playing(caps);
     assert_eq!(rig.update().0, 0);
     rig
@@ -22,7 +22,7 @@ fn started(backend: Backend, folder: &Folder, keys: &[&str], caps: &gst::Caps) -
 
 /// Sets a property, and pushes buffers until the signal comes. Returns its status.
 #[track_caller]
-fn swap(rig: &mut Rig, property: &str, path: &str, buffer: impl Fn() -> gst::Buffer) -> i32 {
+pub fn swap(rig: &mut Rig, property: &str, path: &str, buffer: impl Fn() -> gst::Buffer) -> i32 {
     rig.set(property, path);
     let (status, reported) = wait_for("model-updated", || {
         rig.process(buffer());
@@ -32,7 +32,7 @@ fn swap(rig: &mut Rig, property: &str, path: &str, buffer: impl Fn() -> gst::Buf
     status
 }
 
-fn red() -> gst::Buffer {
+pub fn red() -> gst::Buffer {
     numbered(0)
 }
 
@@ -148,27 +148,44 @@ fn a_second_request_fails_until_the_first_model_has_seen_a_buffer() {
 }
 
 #[test]
-fn the_elements_own_settings_stay_and_labels_are_inherited() {
+fn a_config_brings_its_class_attributes_and_leaves_the_elements_own_settings() {
     let folder = Folder::new();
     let keys = "filter-out-class-ids=2 [class-attrs-1] pre-cluster-threshold=0.9";
     let mut rig = started(Cpu, &folder, &[SPOTS, keys], &caps());
-    let keys = "decoder=rows net-scale-factor=0.003 gie-unique-id=9 interval=50 process-mode=2";
-    assert_eq!(
-        swap(
-            &mut rig,
-            "config-file-path",
-            &folder.config("new.txt", &[RIGHT, keys]),
-            red
-        ),
-        0
-    );
+    let keys = "net-scale-factor=0.003 gie-unique-id=9 interval=50 process-mode=2 \
+                [class-attrs-0] pre-cluster-threshold=0.9";
+    let new = folder.config("new.txt", &[SPOTS, RIGHT, keys]);
+    assert_eq!(swap(&mut rig, "config-file-path", &new, red), 0);
     let buffer = rig.process(picture(&[[255; 3]]));
-    assert_eq!(labels(&buffer), ["red"]);
+    assert_eq!(labels(&buffer), ["green"]);
     let object = &results(&buffer).objects[0];
     assert_eq!((object.component, object.rect.left), (1, 48.0));
     assert_near(&[object.confidence], &[0.765], 1e-4);
     let read = |name| rig.element.property::<u32>(name);
     assert_eq!([read("unique-id"), read("interval")], [1, 0]);
+}
+
+#[test]
+fn a_config_without_a_decoder_inherits_only_what_it_leaves_out_and_so_does_a_restart() {
+    let folder = Folder::new();
+    let classifier = "onnx-file=means.onnx network-type=1 classifier-threshold=200";
+    let mut rig = started(Cpu, &folder, &[classifier], &caps());
+    let outputs = |rig: &mut Rig| results(&rig.process(picture(&[[128, 0, 0]]))).outputs;
+    let lenient = folder.config(
+        "lenient.txt",
+        &["onnx-file=means.onnx classifier-threshold=100"],
+    );
+    assert_eq!(swap(&mut rig, "config-file-path", &lenient, red), 0);
+    assert_eq!(outputs(&mut rig).attributes.len(), 1);
+    rig.stop();
+    rig.play(&caps());
+    rig.update();
+    assert_eq!(outputs(&mut rig).attributes.len(), 1);
+
+    let unparsed = folder.config("unparsed.txt", &["onnx-file=means.onnx network-type=100"]);
+    assert_eq!(swap(&mut rig, "config-file-path", &unparsed, red), 0);
+    let found = gstrsinfer::attach::FrameResults::of(&rig.process(red()));
+    assert!(found.is_none_or(|it| it.outputs.attributes.is_empty()));
 }
 
 #[test]

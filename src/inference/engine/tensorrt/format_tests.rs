@@ -99,12 +99,7 @@ fn spec_of(keys: &str, path: &Path) -> ModelSpec {
     let keys = keys.replace(' ', "\n");
     let text = format!("[property]\nonnx-file=model.onnx\nnum-detected-classes=80\n{keys}");
     let file = config::parse(Config::default(), text.as_bytes(), path).unwrap();
-    let request = Request {
-        config: file.config.clone(),
-        file: Some(file.into()),
-        raw_output: false,
-        thresholds: Default::default(),
-    };
+    let request = Request::of_file(file);
     spec::resolve(&request, &Metadata::default()).unwrap().model
 }
 

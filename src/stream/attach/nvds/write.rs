@@ -10,7 +10,8 @@ use rand_mt::Mt;
 use super::payload::{self, ClassMap, Keypoints, Payload, Tensors};
 use super::roi_copy::{Results, RoiCopy};
 use super::runs;
-use crate::description::config::{Classes, Config};
+use crate::description::config::Classes;
+use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::foreign::deepstream::{LayerInfo, LockedBatch, entries, sys};
 use crate::stream::attach::{Finding, Target, c_text};
 use crate::values::error::Result;
@@ -31,20 +32,21 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(
-        config: &Config,
+        model: &ModelSpec,
+        stream: &StreamSpec,
         network: NetworkSize,
         outputs: &[Arc<TensorInfo>],
         masks: bool,
     ) -> Self {
         Self {
-            unique_id: config.element.unique_id,
-            gpu_id: config.engine.gpu_id,
-            classes: config.decode.classes.clone(),
+            unique_id: stream.element.unique_id,
+            gpu_id: model.engine.gpu_id,
+            classes: model.decode.classes.clone(),
             masks,
-            classifier_type: config.output.classifier_type.as_deref().map(interned),
+            classifier_type: stream.output.classifier_type.as_deref().map(interned),
             network,
-            maintain_aspect_ratio: config.input.maintain_aspect_ratio,
-            symmetric_padding: config.input.symmetric_padding,
+            maintain_aspect_ratio: model.input.maintain_aspect_ratio,
+            symmetric_padding: model.input.symmetric_padding,
             layers: (outputs.iter().map(|info| (info.clone(), layer(info)))).collect(),
         }
     }

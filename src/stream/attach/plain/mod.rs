@@ -18,7 +18,7 @@ pub(crate) use scaler::watch_pipeline_of;
 
 use self::analytics::Analytics;
 use super::{Finding, FrameEntry, ObjectEntry, ObjectHandle, Snapshot, Target, Wanted};
-use crate::description::config::Config;
+use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::values::error::{Result, bail};
 use crate::values::results::{Decoded, Detection, Rect};
 use crate::values::tensor::NetworkSize;
@@ -104,14 +104,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(config: &Config, network: NetworkSize, masks: bool) -> Self {
+    pub fn new(model: &ModelSpec, stream: &StreamSpec, network: NetworkSize, masks: bool) -> Self {
         register();
         Self {
-            component: config.element.unique_id as i32,
+            component: stream.element.unique_id as i32,
             masks,
-            classifier_type: config.output.classifier_type.clone(),
-            letterbox: config.input.maintain_aspect_ratio.then_some(network),
-            symmetric_padding: config.input.symmetric_padding,
+            classifier_type: stream.output.classifier_type.clone(),
+            letterbox: model.input.maintain_aspect_ratio.then_some(network),
+            symmetric_padding: model.input.symmetric_padding,
         }
     }
 

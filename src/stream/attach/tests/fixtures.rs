@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use crate::description::config::Config;
+use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::stream::attach::{self, Finding, Snapshot, Target, Wanted, Writer};
 use crate::values::results::{
     Attribute, Classification, Decoded, Detection, Keypoint, Mask, Rect, Segmentation,
@@ -164,8 +165,20 @@ pub fn attach_to(
     };
     let tensors = findings.iter().flat_map(|finding| &finding.tensors);
     let outputs: Vec<_> = tensors.flatten().take(1).map(|t| t.info.clone()).collect();
+    let model = ModelSpec {
+        engine: config.engine.clone(),
+        input: config.input.clone(),
+        decode: config.decode.clone(),
+        ..ModelSpec::default()
+    };
+    let stream = StreamSpec {
+        element: config.element.clone(),
+        select: config.select.clone(),
+        output: config.output.clone(),
+    };
+    let writer = Writer::new(&model, &stream, network, &outputs);
     // SAFETY: the targets come from this buffer's snapshot.
-    unsafe { Writer::new(config, network, &outputs).write(buffer, &snapshot, &findings) }.unwrap();
+    unsafe { writer.write(buffer, &snapshot, &findings) }.unwrap();
 }
 
 /// Attaches objects to the first frame, as component 1.
