@@ -1,4 +1,4 @@
-//! An 8-bit picture as three channels, whatever its packing.
+//! A picture as three channels, whatever its packing.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,7 +7,25 @@ use smallvec::SmallVec;
 
 use super::error::{Result, bail};
 
-/// One colour component: sample (x, y) is the byte at `address + y * pitch + x * step`.
+/// How one sample is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sample {
+    #[default]
+    Byte,
+    /// Two bytes. `bits` counts up to the highest bit in use, so it is 16 for P010.
+    Word { bits: u32, is_big_endian: bool },
+}
+
+impl Sample {
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Byte => 1,
+            Self::Word { .. } => 2,
+        }
+    }
+}
+
+/// One colour component: sample (x, y) starts at `address + y * pitch + x * step`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Channel {
     pub address: u64,
@@ -15,6 +33,7 @@ pub struct Channel {
     pub step: u32,
     pub width: u32,
     pub height: u32,
+    pub sample: Sample,
 }
 
 impl Channel {
@@ -22,7 +41,7 @@ impl Channel {
     pub fn span(&self) -> Range<u64> {
         let last = u64::from(self.height - 1) * u64::from(self.pitch)
             + u64::from(self.width - 1) * u64::from(self.step);
-        self.address..self.address + last + 1
+        self.address..self.address + last + u64::from(self.sample.bytes())
     }
 }
 
@@ -41,7 +60,8 @@ pub enum Colour {
     Yuv { matrix: Matrix, full_range: bool },
 }
 
-/// Where a picture's samples are. It owns nothing, and no channel is empty.
+/// Where a picture's samples are. It owns nothing. No channel is empty, and all have one kind of
+/// sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Image {
     pub colour: Colour,
@@ -141,6 +161,7 @@ impl Picture {
             step: 3,
             width,
             height,
+            sample: Sample::Byte,
         };
         let image = Image {
             colour: Colour::Rgb,

@@ -113,6 +113,8 @@ pub struct InputConfig {
     pub deviation: Vec<f32>,
     pub maintain_aspect_ratio: bool,
     pub symmetric_padding: bool,
+    /// The share of the largest crop with the network's shape. It replaces any padding.
+    pub centre_crop: Option<f32>,
     pub pad_value: u8,
     pub filter: Filter,
     pub sampling: Sampling,

@@ -6,6 +6,7 @@ mod event;
 mod init_params;
 mod layer;
 mod layout;
+mod packing;
 mod release;
 mod surface;
 pub(crate) mod sys;

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use once_cell::sync::Lazy;
 
+use super::packing::Packing;
 use super::{Layout, sys, version};
 use crate::values::error::{Result, bail};
-use crate::values::image::{Channel, Colour, Image, Matrix};
+use crate::values::image::{Channel, Image};
 
 /// The size of `NvBufSurface` in the oldest release.
 const SURFACE_BYTES: usize = 64;
@@ -94,36 +95,11 @@ fn memory(memory_type: u32) -> Result<SurfaceMemory> {
     }
 }
 
-/// Where one colour component is: its plane, its first byte, and the bytes from one to the next.
-type Component = (usize, u32, u32);
-
-/// An `NvBufSurfaceColorFormat`.
-fn packing(format: u32) -> Option<(Colour, [Component; 3])> {
-    const NV12: [Component; 3] = [(0, 0, 1), (1, 0, 2), (1, 1, 2)];
-    const I420: [Component; 3] = [(0, 0, 1), (1, 0, 1), (2, 0, 1)];
-    let yuv = |matrix, full_range| Colour::Yuv { matrix, full_range };
-    let packed = |order: [u32; 3], step| (Colour::Rgb, order.map(|first| (0, first, step)));
-    Some(match format {
-        1 => packed([0, 0, 0], 1),
-        2 | 4 => (yuv(Matrix::Bt601, format == 4), I420),
-        6 | 7 => (yuv(Matrix::Bt601, format == 7), NV12),
-        19 | 23 => packed([0, 1, 2], 4),
-        20 | 24 => packed([2, 1, 0], 4),
-        27 => packed([0, 1, 2], 3),
-        28 => packed([2, 1, 0], 3),
-        31 | 32 => (yuv(Matrix::Bt709, format == 32), I420),
-        33 | 34 => (yuv(Matrix::Bt709, format == 34), NV12),
-        35 => (yuv(Matrix::Bt2020, false), I420),
-        36 => (yuv(Matrix::Bt2020, false), NV12),
-        _ => return None,
-    })
-}
-
 fn image(params: &sys::SurfaceParams) -> Result<Image> {
-    let Some((colour, components)) = packing(params.colour_format) else {
+    let Some(packing) = Packing::of(params.colour_format) else {
         bail!(
             Input,
-            "its colour format ({}) is not 8-bit NV12 or RGBA. Convert it with nvvideoconvert",
+            "its colour format ({}) cannot be read. Convert it to NV12 with nvvideoconvert",
             params.colour_format
         );
     };
@@ -138,21 +114,28 @@ fn image(params: &sys::SurfaceParams) -> Result<Image> {
         bail!(Input, "it has no pixels");
     }
     let mut channels = [Channel::default(); 3];
-    for (channel, (plane, first, step)) in channels.iter_mut().zip(components) {
+    for (index, (plane, first, step)) in packing.components.into_iter().enumerate() {
+        let channel = &mut channels[index];
         if plane >= params.num_planes as usize {
             bail!(Input, "it has only {} planes", params.num_planes);
         }
         // The chroma of an odd-sized surface may be rounded either way.
-        let side = |full: u32, stated: u32| match plane {
-            0 => full,
-            _ => stated.clamp((full / 2).max(1), full.div_ceil(2)),
+        let side = |axis: usize, full: u32, stated: u32| {
+            if index == 0 || !packing.is_chroma_halved[axis] {
+                full
+            } else if plane == 0 {
+                (full / 2).max(1)
+            } else {
+                stated.clamp((full / 2).max(1), full.div_ceil(2))
+            }
         };
         *channel = Channel {
             address: u64::from(params.plane_offsets[plane]) + u64::from(first),
             pitch: params.plane_pitches[plane],
             step,
-            width: side(width, params.plane_widths[plane]),
-            height: side(height, params.plane_heights[plane]),
+            width: side(0, width, params.plane_widths[plane]),
+            height: side(1, height, params.plane_heights[plane]),
+            sample: packing.sample,
         };
         if channel.pitch < channel.width * step || channel.span().end > u64::from(params.bytes) {
             bail!(
@@ -166,12 +149,16 @@ fn image(params: &sys::SurfaceParams) -> Result<Image> {
         }
         channel.address += params.address;
     }
-    Ok(Image { colour, channels })
+    Ok(Image {
+        colour: packing.colour,
+        channels,
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::values::image::{Colour, Matrix};
 
     const NV12: sys::SurfaceParams = sys::SurfaceParams {
         width: 6,
@@ -215,7 +202,7 @@ mod tests {
     fn unusable_surfaces_are_refused_with_the_cause() {
         type Damage = fn(&mut sys::SurfaceParams);
         let cases: [(Damage, &str); 9] = [
-            (|params| params.colour_format = 29, "colour format (29)"),
+            (|params| params.colour_format = 44, "colour format (44)"),
             (|params| params.layout = 1, "block-linear"),
             (|params| params.width = 0, "size is 0x4"),
             (|params| params.height = u32::MAX, "size is 6x"),

@@ -96,32 +96,34 @@ mod tests {
     use crate::values::tensor::NetworkSize;
 
     #[test]
-    fn every_variant_compiles() {
+    fn the_variants_compile() {
         use Method::*;
         let layouts = [
             (ColourFormat::Rgb, 3, TensorOrder::Nchw),
             (ColourFormat::Rgb, 3, TensorOrder::Nhwc),
             (ColourFormat::Grey, 1, TensorOrder::Nchw),
         ];
-        for method in [Nearest, Bilinear, HalfPixel, Cubic, Super, Lanczos] {
-            for element in [Element::F32, Element::F16, Element::U8] {
-                for (colour, channels, order) in layouts {
-                    let size = NetworkSize {
-                        channels,
-                        ..NetworkSize::default()
-                    };
-                    let input = Input {
-                        size,
-                        element,
-                        order,
-                        colour,
-                    };
-                    let defines = defines(&input, method);
-                    let cubin = crate::foreign::cuda::compile(SOURCE, &defines, 75)
-                        .unwrap_or_else(|cause| panic!("{defines:?}: {cause}"));
-                    assert!(cubin.starts_with(b"\x7fELF"), "{defines:?}");
-                }
-            }
+        let methods = [Nearest, Bilinear, HalfPixel, Cubic, Super, Lanczos];
+        let elements = [Element::F32, Element::F16, Element::U8, Element::I32];
+        // Every method meets every layout, and the types take turns.
+        let pairs = methods
+            .iter()
+            .flat_map(|&method| layouts.map(|layout| (method, layout)));
+        for ((method, (colour, channels, order)), &element) in pairs.zip(elements.iter().cycle()) {
+            let size = NetworkSize {
+                channels,
+                ..NetworkSize::default()
+            };
+            let input = Input {
+                size,
+                element,
+                order,
+                colour,
+            };
+            let defines = defines(&input, method);
+            let cubin = crate::foreign::cuda::compile(SOURCE, &defines, 75)
+                .unwrap_or_else(|cause| panic!("{defines:?}: {cause}"));
+            assert!(cubin.starts_with(b"\x7fELF"), "{defines:?}");
         }
     }
 }

@@ -149,6 +149,31 @@ impl Placement {
     }
 }
 
+/// The largest box with the network's shape at the centre of `rect`, shrunk to `share` of its sides.
+pub(super) fn centre_of(rect: Rect, network: [u32; 2], share: f32) -> Rect {
+    let [width, height] = network.map(|side| side as f32);
+    let scale = (rect.width / width).min(rect.height / height) * share;
+    Rect::around(rect.centre(), [width * scale, height * scale])
+}
+
+/// [`centre_of`] the visible part of an object, or else of the frame, in whole pixels.
+pub(super) fn centre_crop(
+    frame: [u32; 2],
+    object: Option<Rect>,
+    network: [u32; 2],
+    share: f32,
+) -> Option<Rect> {
+    let whole = Rect::whole(frame);
+    let visible = object.map_or(whole, |rect| rect.within(whole));
+    if !visible.is_finite() || visible.width.min(visible.height) <= 0.0 {
+        return None;
+    }
+    let centre = centre_of(visible, network, share);
+    let corner = [centre.left, centre.top].map(f32::round_ties_even);
+    let size = [centre.width, centre.height].map(|side| side.round().max(1.0));
+    Some(Rect::at(corner, size))
+}
+
 /// The pixels to read on one axis, and the start and length that results are relative to.
 ///
 /// nvinfer rounds a crop to even pixels, yet maps results back from the unrounded corner.

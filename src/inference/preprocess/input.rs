@@ -12,6 +12,7 @@ pub(super) enum Element {
     F32 = 0,
     F16 = 1,
     U8 = 2,
+    I32 = 3,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,9 +30,10 @@ impl Input {
             DataType::F32 => Element::F32,
             DataType::F16 => Element::F16,
             DataType::U8 => Element::U8,
+            DataType::I32 => Element::I32,
             _ => bail!(
                 Model,
-                "input {tensor} cannot take a picture: its type must be fp32, fp16 or uint8"
+                "input {tensor} cannot take a picture: its type must be fp32, fp16, uint8 or int32"
             ),
         };
         let (order, [channels, height, width]) = read_shape(config, tensor)?;
@@ -159,6 +161,7 @@ impl fmt::Display for Input {
             Element::F32 => DataType::F32,
             Element::F16 => DataType::F16,
             Element::U8 => DataType::U8,
+            Element::I32 => DataType::I32,
         };
         let [width, height] = self.extent();
         let order = order_name(self.order);

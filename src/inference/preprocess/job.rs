@@ -4,13 +4,14 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Method;
 use super::colour::Conversion;
+use super::depth::Depth;
 use super::geometry::{Crop, Placement, Span};
 use super::input::Input;
 use crate::description::config::ColourFormat;
 use crate::values::image::{Colour, Image};
 use crate::values::transform::Transform;
 
-/// Sample (x, y) is the byte at `address + y * pitch + x * step`.
+/// Sample (x, y) starts at `address + y * pitch + x * step`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Plane {
@@ -54,7 +55,7 @@ pub struct Job {
     /// What a step along the target's other axis adds to each of `axes`, whose `origin` and `ratio`
     /// are the rest of the plane's 2x3 transform. It is 0 for an upright crop.
     pub(super) skews: [[f32; 2]; 2],
-    unused: [u32; 2],
+    pub(super) depth: Depth,
 }
 
 // `kernel.cu` asserts the same.
@@ -82,6 +83,7 @@ impl Job {
             }),
             conversion,
             planes_read,
+            depth: Depth::of(image),
             ..Self::zeroed()
         };
         if extents.as_flattened().contains(&0) {
@@ -90,7 +92,9 @@ impl Job {
         match placement.crop {
             Crop::Upright(crop) => {
                 job.aim_upright(crop, placement.target, extents, input, method);
-                if method.is_wide() && image.colour != Colour::Rgb && second.step == 2 {
+                let is_nv12 =
+                    image.colour != Colour::Rgb && second.step == 2 && job.depth.is_byte();
+                if method.is_wide() && is_nv12 {
                     job.split_chroma();
                 }
             }

@@ -1,8 +1,8 @@
 // Crops, scales, converts, pads, normalises and lays out every item of a batch in one launch.
 //
 // cpu/ does the same arithmetic in the same order; a change here needs the same change there.
-// The structs are documented in job.rs, colour.rs and normalise.rs. device.rs defines THREADS,
-// METHOD, ELEMENT, CHANNELS and NHWC.
+// The structs are documented in job.rs, colour.rs, depth.rs and normalise.rs. device.rs defines
+// THREADS, METHOD, ELEMENT, CHANNELS and NHWC.
 
 #define NEAREST 0
 #define BILINEAR 1
@@ -18,6 +18,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 constexpr int COLOUR_BITS = 21;
+constexpr int GAIN_BITS = 16;
 
 struct Plane {
   const u8* data;
@@ -30,6 +31,12 @@ struct Axis {
   u32 shift, split;
 };
 
+// How samples are read: the kernel has a path for each.
+struct Bytes {};
+struct Words {
+  u32 gain, high;
+};
+
 struct alignas(16) Job {
   Plane planes[3];
   Axis axes[2][2];
@@ -37,7 +44,7 @@ struct alignas(16) Job {
   int matrix[3][4], grey[4];
   u32 planes_read, turned;
   float skews[2][2];
-  u32 unused[2];
+  Words words;
 };
 static_assert(sizeof(Job) == 256, "job.rs has another layout");
 
@@ -55,8 +62,11 @@ INLINE Element to_element(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
-#else
+#elif ELEMENT == 2
 typedef u8 Element;
+INLINE Element to_element(float value) { return (int)value; }
+#else
+typedef int Element;
 INLINE Element to_element(float value) { return (int)value; }
 #endif
 
@@ -78,8 +88,16 @@ INLINE int load(const u8* address) {
   return *address;
 }
 
-INLINE int read(const Plane& plane, int x, int y) {
-  return load(plane.data + (u64)(u32)y * plane.pitch + (u64)(u32)x * plane.step);
+INLINE int level(Bytes, const u8* sample) { return load(sample); }
+
+INLINE int level(Words words, const u8* sample) {
+  const u32 word = load(sample + words.high) << 8 | load(sample + (1 - words.high));
+  return min((word * words.gain + (1u << (GAIN_BITS - 1))) >> GAIN_BITS, 255u);
+}
+
+template <class Depth>
+INLINE int read(Depth depth, const Plane& plane, int x, int y) {
+  return level(depth, plane.data + (u64)(u32)y * plane.pitch + (u64)(u32)x * plane.step);
 }
 
 #if METHOD == NEAREST
@@ -88,8 +106,9 @@ INLINE int nearest(const Axis& axis, int i) {
   return clamp((int)fmaf(i, axis.ratio, axis.origin), axis.first, axis.last);
 }
 
-INLINE int sample(const Plane& plane, const Axis* axes, int i, int j) {
-  return read(plane, nearest(axes[0], i), nearest(axes[1], j));
+template <class Depth>
+INLINE int sample(Depth depth, const Plane& plane, const Axis* axes, int i, int j) {
+  return read(depth, plane, nearest(axes[0], i), nearest(axes[1], j));
 }
 
 #elif METHOD == BILINEAR || METHOD == HALF_PIXEL
@@ -109,10 +128,11 @@ INLINE Between between(const Axis& axis, int i) {
           fixed & (ONE - 1)};
 }
 
-INLINE int sample(const Plane& plane, const Axis* axes, int i, int j) {
+template <class Depth>
+INLINE int sample(Depth depth, const Plane& plane, const Axis* axes, int i, int j) {
   Between x = between(axes[0], i), y = between(axes[1], j);
-  int a = read(plane, x.low, y.low), b = read(plane, x.high, y.low);
-  int c = read(plane, x.low, y.high), d = read(plane, x.high, y.high);
+  int a = read(depth, plane, x.low, y.low), b = read(depth, plane, x.high, y.low);
+  int c = read(depth, plane, x.low, y.high), d = read(depth, plane, x.high, y.high);
   int sum = a * ONE + (b - a) * x.weight + (c - a) * y.weight;
   int twist = a - b - c + d, both = x.weight * y.weight;
   if (METHOD == BILINEAR) return (sum + twist * ((both + ONE / 2) >> BITS)) >> BITS;
@@ -162,14 +182,16 @@ struct Window {
   }
 };
 
-__device__ __noinline__ int sample(const Plane& plane, const Axis* axes, int i, int j) {
+template <class Depth>
+__device__ __noinline__ int sample(Depth depth, const Plane& plane, const Axis* axes, int i,
+                                   int j) {
   Window x(axes[0], i), y(axes[1], j);
   float total = 0.0f, x_weights = 0.0f, y_weights = 0.0f;
   for (int across = 0; across < x.taps; ++across) x_weights += x.weight(across);
   for (int down = 0; down < y.taps; ++down) {
     float row = 0.0f;
     for (int across = 0; across < x.taps; ++across)
-      row += x.weight(across) * read(plane, x.pixel(across), y.pixel(down));
+      row += x.weight(across) * read(depth, plane, x.pixel(across), y.pixel(down));
     total += y.weight(down) * row;
     y_weights += y.weight(down);
   }
@@ -191,13 +213,13 @@ INLINE void convert(const Job& job, int i, int j, int (&levels)[4][CHANNELS]) {
 #pragma unroll
   for (int n = 0; n < 4; ++n) {
     int x = i + n % 2, y = j + n / 2;
-    samples[n][0] = sample(job.planes[0], job.axes[0], x, y);
+    samples[n][0] = sample(Bytes(), job.planes[0], job.axes[0], x, y);
     if (CHANNELS == 1 && job.planes_read == 1) continue;
 #pragma unroll
     for (int p = 1; p < 3; ++p)
       samples[n][p] = SHARED && n > 0
                           ? samples[0][p]
-                          : sample(job.planes[p], chroma, x >> chroma[0].shift,
+                          : sample(Bytes(), job.planes[p], chroma, x >> chroma[0].shift,
                                    y >> chroma[1].shift);
   }
 #pragma unroll
@@ -210,6 +232,28 @@ INLINE void convert(const Job& job, int i, int j, int (&levels)[4][CHANNELS]) {
     for (int k = 0; k < CHANNELS; ++k)
       levels[n][k] = CHANNELS == 1 ? mix(job.grey, mixed[0], mixed[1], mixed[2]) : mixed[k];
   }
+}
+
+// The network's levels, a byte each, of a pixel's samples, also a byte each.
+INLINE u32 convert_pixel(const Job& job, u32 samples) {
+  int levels[3];
+#pragma unroll
+  for (int k = 0; k < 3; ++k)
+    levels[k] = mix(job.matrix[k], samples & 255, (samples >> 8) & 255, samples >> 16);
+  if (CHANNELS == 1) return mix(job.grey, levels[0], levels[1], levels[2]);
+  return levels[0] | levels[1] << 8 | levels[2] << 16;
+}
+
+// The network's levels for pixel (i, j) of an upright crop of samples that have two bytes.
+INLINE u32 deep_pixel(const Job& job, int i, int j) {
+  u32 samples = 0;
+#pragma unroll 1
+  for (u32 p = 0; p < job.planes_read; ++p) {
+    const Axis* axes = job.axes[min(p, 1u)];
+    const int x = i >> axes[0].shift, y = j >> axes[1].shift;
+    samples |= sample(job.words, job.planes[p], axes, x, y) << (8 * p);
+  }
+  return convert_pixel(job, samples);
 }
 
 // Where a sample of a turned crop lies along one axis of a plane.
@@ -233,7 +277,8 @@ INLINE float blend(float from, float to, float weight) { return from + (to - fro
 
 // The network's levels for pixel (i, j) of a turned crop, a byte each. Its loop stays rolled, and
 // so does its caller's, because their registers would count against upright crops too.
-INLINE u32 turned_pixel(const Job& job, int i, int j, int pad) {
+template <class Depth>
+INLINE u32 turned_pixel(Depth depth, const Job& job, int i, int j, int pad) {
   u32 samples = 0;
   float inside = 0.0f;
 #pragma unroll 1
@@ -242,20 +287,18 @@ INLINE u32 turned_pixel(const Job& job, int i, int j, int pad) {
     const u32 kind = min(p, 1u);
     const Neighbours x(job.axes[kind][0], job.skews[kind][0], i, j);
     const Neighbours y(job.axes[kind][1], job.skews[kind][1], j, i);
-    const float upper = blend(read(plane, x.low, y.low), read(plane, x.high, y.low), x.weight);
-    const float lower = blend(read(plane, x.low, y.high), read(plane, x.high, y.high), x.weight);
+    const float upper =
+        blend(read(depth, plane, x.low, y.low), read(depth, plane, x.high, y.low), x.weight);
+    const float lower =
+        blend(read(depth, plane, x.low, y.high), read(depth, plane, x.high, y.high), x.weight);
     samples |= (u32)(blend(upper, lower, y.weight) + 0.5f) << (8 * p);
     if (p == 0) inside = x.inside * y.inside;
   }
-  int levels[3];
-#pragma unroll
-  for (int k = 0; k < 3; ++k)
-    levels[k] = mix(job.matrix[k], samples & 255, (samples >> 8) & 255, samples >> 16);
-  if (CHANNELS == 1) levels[0] = mix(job.grey, levels[0], levels[1], levels[2]);
+  const u32 levels = convert_pixel(job, samples);
   u32 bytes = 0;
 #pragma unroll
   for (int k = 0; k < CHANNELS; ++k)
-    bytes |= (u32)(blend(pad, levels[k], inside) + 0.5f) << (8 * k);
+    bytes |= (u32)(blend(pad, (levels >> (8 * k)) & 255, inside) + 0.5f) << (8 * k);
   return bytes;
 }
 
@@ -329,9 +372,14 @@ INLINE void write_block(const Arguments& arguments, const Job& job, u32 block, E
   }
 }
 
-// Writes the 2x2 block number `block` of a turned item, a pixel at a time.
-INLINE void write_turned_block(const Arguments& arguments, const Job& job, u32 block,
-                               Element* out) {
+INLINE u32 lone_pixel(const Job& job, int i, int j, int pad) {
+  if (!job.turned) return deep_pixel(job, i, j);
+  if (job.words.gain) return turned_pixel(job.words, job, i, j, pad);
+  return turned_pixel(Bytes(), job, i, j, pad);
+}
+
+// Writes the 2x2 block number `block` of a turned or deep item, a pixel at a time.
+INLINE void write_pixels(const Arguments& arguments, const Job& job, u32 block, Element* out) {
   const u32 across = (arguments.width + 1) / 2;
   const int left = 2 * (int)(block % across), top = 2 * (int)(block / across);
 #pragma unroll 1
@@ -340,7 +388,7 @@ INLINE void write_turned_block(const Arguments& arguments, const Job& job, u32 b
     if (x >= arguments.width || y >= arguments.height) continue;
     const int i = x - job.start[0], j = y - job.start[1];
     const bool shown = (u32)i < (u32)job.size[0] && (u32)j < (u32)job.size[1];
-    const u32 bytes = shown ? turned_pixel(job, i, j, arguments.pad) : arguments.pad * 0x010101u;
+    const u32 bytes = shown ? lone_pixel(job, i, j, arguments.pad) : arguments.pad * 0x010101u;
     int pair[2 * CHANNELS] = {};
 #pragma unroll
     for (int k = 0; k < CHANNELS; ++k) pair[k] = (bytes >> (8 * k)) & 255;
@@ -363,6 +411,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) preprocess(const Arguments
   const u64 elements = arguments.width * arguments.height * CHANNELS;
   const u32 block = blockIdx.x * THREADS + threadIdx.x;
   Element* const out = arguments.out + blockIdx.y * elements;
-  if (item.job.turned) write_turned_block(arguments, item.job, block, out);
+  if (item.job.turned || item.job.words.gain) write_pixels(arguments, item.job, block, out);
   else write_block(arguments, item.job, block, out);
 }

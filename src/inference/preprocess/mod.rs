@@ -5,6 +5,7 @@
 
 mod colour;
 mod cpu;
+mod depth;
 mod device;
 mod geometry;
 mod input;
@@ -75,6 +76,7 @@ pub struct Preprocessor {
     input: Input,
     method: Method,
     fit: Fit,
+    centre_crop: Option<f32>,
     pad: u8,
     normalisation: Normalisation,
 }
@@ -92,6 +94,7 @@ impl Preprocessor {
             input: picture,
             method: Method::of(config),
             fit: Fit::of(config),
+            centre_crop: config.centre_crop,
             pad: config.pad_value,
             normalisation: Normalisation::new(config, input, picture.size, mean_image)?,
         })
@@ -108,6 +111,10 @@ impl Preprocessor {
             Fit::Corner => format!("padded right and below with {}", self.pad),
             Fit::Centre => format!("centred and padded with {}", self.pad),
         };
+        let fit = match self.centre_crop {
+            Some(share) => format!("{:.1}% of the largest crop at the centre", share * 100.0),
+            None => fit,
+        };
         let method = self.method.name();
         format!("{}; {fit}; {method}; {}", self.input, self.normalisation)
     }
@@ -115,14 +122,24 @@ impl Preprocessor {
     /// Where an object, or else the whole frame, goes in the network's input. `None` where nothing
     /// is left to crop. Any floats are safe.
     pub fn place(&self, frame: [u32; 2], object: Option<Rect>) -> Option<Placement> {
-        Placement::upright(frame, object, self.input.extent(), self.fit, self.method)
+        let network = self.input.extent();
+        let Some(share) = self.centre_crop else {
+            return Placement::upright(frame, object, network, self.fit, self.method);
+        };
+        let centre = geometry::centre_crop(frame, object, network, share)?;
+        Placement::upright(frame, Some(centre), network, Fit::Stretch, self.method)
     }
 
     /// Where `rect` goes when it is turned by `angle` (radians, clockwise about its centre). The
     /// network sees it upright, sampled bilinearly, with padding for what lies outside the frame.
     /// `None` where it misses the frame or a side is under a pixel. Any floats are safe.
     pub fn place_turned(&self, frame: [u32; 2], rect: Rect, angle: f32) -> Option<Placement> {
-        Placement::turned(frame, rect, angle, self.input.extent(), self.fit)
+        let network = self.input.extent();
+        let Some(share) = self.centre_crop else {
+            return Placement::turned(frame, rect, angle, network, self.fit);
+        };
+        let centre = geometry::centre_of(rect, network, share);
+        Placement::turned(frame, centre, angle, network, Fit::Stretch)
     }
 
     /// Only notes the image's addresses. Whoever runs the job vouches for them.
@@ -148,6 +165,9 @@ impl Preprocessor {
                 .collect(),
             Element::F16 => (tensor.as_chunks().0.iter())
                 .map(|bytes| f16::from_ne_bytes(*bytes).to_f32())
+                .collect(),
+            Element::I32 => (tensor.as_chunks().0.iter())
+                .map(|bytes| i32::from_ne_bytes(*bytes) as f32)
                 .collect(),
             Element::U8 => tensor.iter().copied().map(f32::from).collect(),
         };

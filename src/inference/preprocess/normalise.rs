@@ -87,9 +87,9 @@ impl Normalisation {
             );
         }
 
-        let bytes = tensor.data_type == DataType::U8;
+        let takes_levels = matches!(tensor.data_type, DataType::U8 | DataType::I32);
         let shifted = mean_image.is_some() || offsets != [0.0; 3] || means != [0.0; 3];
-        if bytes && (shifted || gains != [1.0; 3]) {
+        if takes_levels && (shifted || gains != [1.0; 3]) {
             bail!(
                 Config,
                 "input {tensor} takes pixels as they are; \
@@ -99,7 +99,11 @@ impl Normalisation {
         Ok(Self {
             channels: [0, 1, 2].map(|channel| Terms {
                 offset: offsets[channel],
-                scale: if scaled && !bytes { config.scale } else { 1.0 },
+                scale: if scaled && !takes_levels {
+                    config.scale
+                } else {
+                    1.0
+                },
                 mean: means[channel],
                 gain: gains[channel],
             }),

@@ -1,31 +1,33 @@
 //! GStreamer's own raw video: the formats we take, and where their samples lie.
 
-use gst_video::{VideoColorMatrix, VideoColorRange, VideoFormat, VideoInfo, VideoMeta};
+use gst_video::{VideoColorMatrix, VideoColorRange, VideoInfo, VideoMeta};
 
 use crate::values::error::{Result, bail, error};
-use crate::values::image::{Channel, Colour, Image, Matrix};
+use crate::values::image::{Channel, Colour, Image, Matrix, Sample};
 
 pub(super) const NVMM: &str = "memory:NVMM";
 pub(super) const CUDA: &str = "memory:CUDAMemory";
 
 const MAX_SIDE: u32 = 1 << 16;
 
-const NVMM_FORMATS: [VideoFormat; 2] = [VideoFormat::Nv12, VideoFormat::Rgba];
-const FORMATS: [VideoFormat; 14] = {
-    use VideoFormat::*;
-    [
-        Nv12, I420, Rgb, Bgr, Rgba, Bgra, Rgbx, Bgrx, Yv12, Nv21, Y42b, Y444, Yuy2, Gray8,
-    ]
-};
+const NVMM_FORMATS: &str = "NV12 RGBA P010_10LE I420_12LE Y444 Y444_10LE Y444_12LE UYVY GRAY16_LE";
+/// By name, as an older GStreamer lacks some. A converter upstream prefers the first.
+const FORMATS: &str = "NV12 I420 RGB BGR RGBA BGRA RGBx BGRx YV12 NV21 Y42B Y444 YUY2 GRAY8 \
+    UYVY YVYU NV16 NV24 ARGB ABGR xRGB xBGR P010_10LE P012_LE P016_LE I420_10LE I420_12LE \
+    I422_10LE I422_12LE Y444_10LE Y444_12LE Y444_16LE GRAY16_LE GRAY16_BE ARGB64 RGBA64_LE \
+    RGBA64_BE";
 
 /// What both pads accept.
 pub fn caps() -> gst::Caps {
-    let of = |formats: &[VideoFormat]| {
-        gst_video::VideoCapsBuilder::new().format_list(formats.iter().copied())
+    let of = |names: &str| {
+        let known = names
+            .split_whitespace()
+            .filter_map(|name| name.parse().ok());
+        gst_video::VideoCapsBuilder::new().format_list(known)
     };
-    let mut caps = of(&NVMM_FORMATS).features([NVMM]).build();
-    caps.merge(of(&FORMATS).features([CUDA]).build());
-    caps.merge(of(&FORMATS).build());
+    let mut caps = of(NVMM_FORMATS).features([NVMM]).build();
+    caps.merge(of(FORMATS).features([CUDA]).build());
+    caps.merge(of(FORMATS).build());
     caps
 }
 
@@ -70,12 +72,18 @@ pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image>
         let skipped = u64::from(info.format_info().scale_height(component, top)) * u64::from(pitch)
             + u64::from(info.format_info().scale_width(component, left))
                 * info.comp_pstride(component) as u64;
+        let sample = sample(info);
+        // GStreamer 1.22 puts the V of P010 and its kin one byte after the U, instead of one sample.
+        let first = info
+            .comp_poffset(component)
+            .next_multiple_of(sample.bytes());
         let channel = Channel {
-            address: offset.min(bytes) as u64 + skipped + u64::from(info.comp_poffset(component)),
+            address: offset.min(bytes) as u64 + skipped + u64::from(first),
             pitch,
             step: info.comp_pstride(component) as u32,
             width: info.comp_width(component),
             height: info.comp_height(component),
+            sample,
         };
         if channel.span().end > bytes as u64 {
             bail!(
@@ -96,6 +104,18 @@ pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image>
         colour: colour(info),
         channels: [channel(0)?, channel(1)?, channel(2)?],
     })
+}
+
+fn sample(info: &VideoInfo) -> Sample {
+    let format = info.format_info();
+    let bits = format.depth()[0] + format.shift()[0];
+    if bits <= 8 {
+        return Sample::Byte;
+    }
+    Sample::Word {
+        bits,
+        is_big_endian: !format.is_le(),
+    }
 }
 
 fn colour(info: &VideoInfo) -> Colour {

@@ -12,6 +12,8 @@ const PARAMS_BYTES: usize = 416;
 pub mod format {
     pub const NV12: u32 = 6;
     pub const NV12_FULL: u32 = 7;
+    pub const UYVY: u32 = 10;
+    pub const NV12_10LE: u32 = 29;
     pub const RGBA: u32 = 19;
     pub const NV12_709: u32 = 33;
     pub const NV12_709_FULL: u32 = 34;
@@ -63,6 +65,11 @@ impl<'a> Frame<'a> {
         let (width, height) = (self.width, self.height);
         let planes = match self.format {
             format::RGBA => vec![[width, height, 4]],
+            format::UYVY => vec![[width, height, 2]],
+            format::NV12_10LE => vec![
+                [width, height, 2],
+                [width.div_ceil(2), height.div_ceil(2), 4],
+            ],
             _ => vec![
                 [width, height, 1],
                 [width.div_ceil(2), height.div_ceil(2), 2],

@@ -12,6 +12,7 @@ use crate::support::rig::assert_mentions;
 twins!(
     system_memory_of_any_format_and_stride,
     unbatched_nvmm_gets_plain_metadata,
+    deep_and_packed_surfaces_are_read,
     frames_find_their_surface_by_batch_id
 );
 
@@ -88,7 +89,7 @@ fn system_memory_of_any_format_and_stride(backend: Backend) {
         .iter()
         .map(|name| name.get::<&str>().unwrap().parse().unwrap())
         .collect();
-    assert_eq!(formats.len(), 14);
+    assert!(formats.len() >= 30);
     let mixed = [0, 1, 2]
         .map(|channel| (6.0 * f32::from(ORANGE[channel]) + 2.0 * f32::from(TEAL[channel])) / 8.0);
     for format in formats {
@@ -99,9 +100,10 @@ fn system_memory_of_any_format_and_stride(backend: Backend) {
             let [tight, split, padded] = [tight.clone(), split(&tight), padded(&tight, &info)]
                 .map(|buffer| output(&rig.process(buffer), 0));
             assert_eq!((&tight, &tight), (&split, &padded), "{format}");
-            match format {
-                VideoFormat::Gray8 => assert_near(&tight, &[tight[0].clamp(115.0, 145.0); 3], 0.01),
-                _ => assert_near(&tight, &mixed, 3.0),
+            if info.is_gray() {
+                assert_near(&tight, &[tight[0].clamp(115.0, 145.0); 3], 0.01);
+            } else {
+                assert_near(&tight, &mixed, 3.0);
             }
         }
     }
@@ -140,6 +142,26 @@ fn unbatched_nvmm_gets_plain_metadata(backend: Backend) {
     assert_eq!((found.size, found.objects.len()), ([WIDTH, HEIGHT], 1));
     assert_eq!(found.objects[0].label.as_deref(), Some("red"));
     assert_near(&[found.objects[0].confidence], &[1.0], 0.01);
+}
+
+fn deep_and_packed_surfaces_are_read(backend: Backend) {
+    crate::support::backend::init();
+    let mut rig = playing(backend, &[MEANS], &nvmm());
+    for (format, name, code) in [
+        (VideoFormat::P01010le, "P010_10LE", format::NV12_10LE),
+        (VideoFormat::Uyvy, "UYVY", format::UYVY),
+    ] {
+        let info = VideoInfo::builder(format, WIDTH, HEIGHT).build().unwrap();
+        let buffer = converted(&info);
+        rig.send(gst::event::Caps::new(&info.to_caps().unwrap()));
+        let expected = output(&rig.process(buffer.clone()), 0);
+
+        let pixels = buffer.map_readable().unwrap();
+        let frame = Frame::nv12(WIDTH, HEIGHT, &pixels).with_format(code);
+        rig.send(gst::event::Caps::new(&nvds::caps(name, WIDTH, HEIGHT)));
+        let surface = backend.surfaces(&[frame]).bare();
+        assert_eq!(output(&rig.process(surface), 0), expected, "{name}");
+    }
 }
 
 fn frames_find_their_surface_by_batch_id(backend: Backend) {

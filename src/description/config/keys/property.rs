@@ -149,6 +149,9 @@ const INPUT: Section<Config> = section! {
         => c.input.maintain_aspect_ratio = v.flag()?;
     "symmetric-padding" [Model] "flag", "0", "Centres the picture in that padding."
         => c.input.symmetric_padding = v.flag()?;
+    "centre-crop" [Ours, Model] "0 to 1", "0",
+        "Takes this share of the largest centred box of the network's shape, in place of stretching or padding. 0 is off."
+        => c.input.centre_crop = Some(v.fraction()?).filter(|&share| share > 0.0);
     "pad-value" [Ours, Model] "0 to 255", "0", "The pixel value of the padding."
         => c.input.pad_value = v.within(0..=255)? as u8;
     "scaling-filter" [Model] "0 to 6", "6",

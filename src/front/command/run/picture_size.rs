@@ -43,7 +43,10 @@ fn check(caps: &gst::CapsRef) -> Result<()> {
             .and_then(|first| first.get::<i32>(name).ok());
         u64::from(value.unwrap_or_default() as u32)
     };
-    let [width, height] = ["width", "height"].map(side);
+    check_sides(side("width"), side("height"))
+}
+
+pub fn check_sides(width: u64, height: u64) -> Result<()> {
     let pixels = width * height;
     if pixels > MAX_PIXELS {
         bail!("the picture is {width}x{height}, past the limit of {MAX_PIXELS} pixels");

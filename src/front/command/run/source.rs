@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
-use super::picture_size;
+use super::{deep_png, picture_size};
 use crate::front::command::secrets;
 
 const NAME: &str = "input";
@@ -59,6 +59,19 @@ pub fn is_loss(message: &gst::Message) -> bool {
 
 /// Feeds the first video stream of `uri` to `infer`; with `on_host`, in system memory.
 pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: bool) -> Result<()> {
+    let file = regular_file(uri);
+    let entrance = infer.static_pad("sink").expect("it has a sink pad");
+    let feed = Feed {
+        entrance: entrance.clone(),
+        on_host,
+        direction: file.as_deref().and_then(exif_direction),
+    };
+    if let Some(path) = &file
+        && let Some(source) = deep_png::source(path, NAME)?
+    {
+        pipeline.add(&source)?;
+        return feed.link_video(&source.src_pads()[0], &source.property("caps"));
+    }
     let decoder = gst::ElementFactory::make("uridecodebin")
         .name(NAME)
         .property("uri", uri)
@@ -75,12 +88,6 @@ pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: b
         let is_sound = caps.is_some_and(|caps| media_type(caps).starts_with("audio/"));
         Some((!is_sound).to_value())
     });
-    let entrance = infer.static_pad("sink").expect("it has a sink pad");
-    let feed = Feed {
-        entrance: entrance.clone(),
-        on_host,
-        direction: exif_direction(uri),
-    };
     decoder.connect_pad_added(move |decoder, pad| {
         if let Err(cause) = feed.link(pad) {
             gst::element_error!(decoder, gst::CoreError::Negotiation, ("{cause:#}"));
@@ -99,11 +106,15 @@ fn media_type(caps: &gst::Caps) -> &str {
     caps.structure(0).map_or("", |first| first.name())
 }
 
-/// How to turn a photograph upright, for `videoflip`. GStreamer's decoders leave that tag unread.
-fn exif_direction(uri: &str) -> Option<&'static str> {
+/// Only such a file can be looked at: reading from a pipe would take its bytes from the decoder.
+fn regular_file(uri: &str) -> Option<PathBuf> {
     let (path, _) = glib::filename_from_uri(uri).ok()?;
-    // Reading from a pipe would take its bytes from the decoder.
-    let file = File::open(path.is_file().then_some(path)?).ok()?;
+    path.is_file().then_some(path)
+}
+
+/// How to turn a photograph upright, for `videoflip`. GStreamer's decoders leave that tag unread.
+fn exif_direction(path: &Path) -> Option<&'static str> {
+    let file = File::open(path).ok()?;
     // A TIFF file is read whole.
     if file.metadata().ok()?.len() > MAX_PHOTOGRAPH_BYTES {
         return None;
@@ -130,6 +141,10 @@ impl Feed {
         if self.entrance.is_linked() || media_type(&caps) != "video/x-raw" {
             return Ok(());
         }
+        self.link_video(pad, &caps)
+    }
+
+    fn link_video(&self, pad: &gst::Pad, caps: &gst::Caps) -> Result<()> {
         let needs_host = self.on_host || self.direction.is_some() || is_turned(pad);
         let holds = |memory| caps.features(0).is_some_and(|kinds| kinds.contains(memory));
         let mut steps = Vec::new();

@@ -82,7 +82,8 @@ impl<'a> Converter<'a> {
             let axes = job.axes[index.min(1)];
             let count = columns.div_ceil(1 << axes[0].shift);
             // SAFETY: by the caller; a job's axes stay within its planes.
-            samplers.push(unsafe { Sampler::new(*plane, axes, count, preprocessor.method) });
+            samplers
+                .push(unsafe { Sampler::new(*plane, job.depth, axes, count, preprocessor.method) });
         }
         Self {
             job,
@@ -214,6 +215,12 @@ fn store(element: Element, values: &[f32], out: &mut [u8], index: usize) {
         Element::F32 => bytemuck::cast_slice_mut(out)[range].copy_from_slice(values),
         Element::F16 => {
             bytemuck::cast_slice_mut::<_, f16>(out)[range].convert_from_f32_slice(values)
+        }
+        Element::I32 => {
+            let out = &mut bytemuck::cast_slice_mut::<_, i32>(out)[range];
+            for (out, &value) in out.iter_mut().zip(values) {
+                *out = value as i32;
+            }
         }
         Element::U8 => {
             for (out, value) in out[range].iter_mut().zip(values) {

@@ -2,6 +2,7 @@
 
 use super::wide::Window;
 use crate::inference::preprocess::Method;
+use crate::inference::preprocess::depth::Depth;
 use crate::inference::preprocess::job::{Axis, Plane};
 
 /// The precision of a texture unit's weights, and of OpenCV's.
@@ -13,6 +14,7 @@ pub(super) const LANES: usize = 8;
 
 pub(super) struct Sampler {
     plane: Plane,
+    depth: Depth,
     down: Axis,
     method: Method,
     columns: Columns,
@@ -22,6 +24,8 @@ pub(super) struct Sampler {
 enum Columns {
     Nearest(Vec<usize>),
     Linear(Linear),
+    /// As `Linear`, for samples of two bytes: both neighbours, and the second one's weight.
+    DeepLinear(Vec<([usize; 2], i32)>),
     Wide(Vec<Window>),
 }
 
@@ -49,19 +53,31 @@ impl Sampler {
     /// While the sampler is used, each row of the plane up to the second axis's `last` is readable
     /// from its first sample up to the first axis's `last`.
     #[inline(always)]
-    pub unsafe fn new(plane: Plane, axes: [Axis; 2], count: usize, method: Method) -> Self {
+    pub unsafe fn new(
+        plane: Plane,
+        depth: Depth,
+        axes: [Axis; 2],
+        count: usize,
+        method: Method,
+    ) -> Self {
         let [across, down] = axes;
         let step = plane.step as usize;
+        let bits = weight_bits(method);
         let columns = match method {
             Method::Nearest => {
                 Columns::Nearest((0..count).map(|i| nearest(across, i) * step).collect())
             }
-            Method::Bilinear => Columns::Linear(Linear::new(across, step, count, TEXTURE_BITS)),
-            Method::HalfPixel => Columns::Linear(Linear::new(across, step, count, OPENCV_BITS)),
+            Method::Bilinear | Method::HalfPixel if depth.is_byte() => {
+                Columns::Linear(Linear::new(across, step, count, bits))
+            }
+            Method::Bilinear | Method::HalfPixel => {
+                Columns::DeepLinear((0..count).map(|i| between(across, i, bits)).collect())
+            }
             _ => Columns::Wide((0..count).map(|i| Window::new(across, i, method)).collect()),
         };
         Self {
             plane,
+            depth,
             down,
             method,
             columns,
@@ -76,12 +92,14 @@ impl Sampler {
             step,
         } = self.plane;
         let row = |y: usize| (address as usize + y * pitch as usize) as *const u8;
+        // SAFETY: it only gets pixels that are clamped to their axes; see `new`.
+        let read = |x: usize, y: usize| unsafe { self.depth.level(row(y).add(x * step as usize)) };
         match &self.columns {
             Columns::Nearest(offsets) => {
                 let row = row(nearest(self.down, j));
                 for (out, &offset) in out.iter_mut().zip(offsets) {
                     // SAFETY: the row and the offset are clamped to their axes; see `new`.
-                    *out = unsafe { *row.add(offset) }.into();
+                    *out = unsafe { self.depth.level(row.add(offset)) }.into();
                 }
             }
             Columns::Linear(linear) if self.method == Method::Bilinear => {
@@ -96,15 +114,45 @@ impl Sampler {
                 // SAFETY: as above.
                 unsafe { linear.sample::<OPENCV_BITS>(rows.map(row), next, weight, out) };
             }
+            Columns::DeepLinear(columns) => {
+                let bits = weight_bits(self.method);
+                let (rows, down) = between(self.down, j, bits);
+                for (out, &(neighbours, across)) in out.iter_mut().zip(columns) {
+                    let levels = rows.map(|y| neighbours.map(|x| read(x, y).into()));
+                    *out = interpolate(levels, across, down, bits);
+                }
+            }
             Columns::Wide(columns) => {
                 let rows = Window::new(self.down, j, self.method);
-                // SAFETY: a window's pixels are clamped to its axis; see `new`.
-                let read = |x: usize, y: usize| unsafe { *row(y).add(x * step as usize) };
                 for (out, column) in out.iter_mut().zip(columns) {
                     *out = column.weigh(&rows, read);
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn weight_bits(method: Method) -> u32 {
+    if method == Method::Bilinear {
+        TEXTURE_BITS
+    } else {
+        OPENCV_BITS
+    }
+}
+
+/// Between two rows of two levels. The weights, of `bits` bits, are those of the second of each.
+#[inline(always)]
+fn interpolate([[a, b], [c, d]]: [[i32; 2]; 2], across: i32, down: i32, bits: u32) -> i32 {
+    let one = 1 << bits;
+    if bits == TEXTURE_BITS {
+        // A texture unit rounds the product of the weights, and the result is truncated.
+        let both = (across * down + one / 2) >> bits;
+        (a * one + (b - a) * across + (c - a) * down + (a - b - c + d) * both) >> bits
+    } else {
+        let top = a * one + (b - a) * across;
+        let bottom = c * one + (d - c) * across;
+        (top * one + (bottom - top) * down + one * one / 2) >> (2 * bits)
     }
 }
 
@@ -212,24 +260,18 @@ impl Vector {
         down: i32,
         word: impl Fn(*const u8, usize) -> u32,
     ) -> [i32; LANES] {
-        let one = 1 << BITS;
         let mut samples = [0; LANES];
         for (lane, sample) in samples.iter_mut().enumerate() {
             let byte = |word: u32, side: usize| {
                 i32::from(word.wrapping_shr(self.shifts[side][lane]) as u8)
             };
-            let (upper, lower) = (word(rows[0], lane), word(rows[1], lane));
-            let (a, b) = (byte(upper, 0), byte(upper, 1));
-            let (c, d) = (byte(lower, 0), byte(lower, 1));
-            let across = self.weights[lane];
-            *sample = if BITS == TEXTURE_BITS {
-                // A texture unit rounds the product of the weights, and the result is truncated.
-                let both = (across * down + one / 2) >> BITS;
-                (a * one + (b - a) * across + (c - a) * down + (a - b - c + d) * both) >> BITS
-            } else {
-                let (top, bottom) = (a * one + (b - a) * across, c * one + (d - c) * across);
-                (top * one + (bottom - top) * down + one * one / 2) >> (2 * BITS)
-            };
+            let upper = word(rows[0], lane);
+            let lower = word(rows[1], lane);
+            let levels = [
+                [byte(upper, 0), byte(upper, 1)],
+                [byte(lower, 0), byte(lower, 1)],
+            ];
+            *sample = interpolate(levels, self.weights[lane], down, BITS);
         }
         samples
     }

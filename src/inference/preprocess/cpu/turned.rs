@@ -52,7 +52,7 @@ pub(super) unsafe fn pixel(job: &Job, [i, j]: [usize; 2], grey: bool, pad: u8) -
             let [left, right] = x.pixels.map(|column| {
                 let offset = row * plane.pitch as usize + column * plane.step as usize;
                 // SAFETY: both pixels are clamped to the plane, which the caller vouches for.
-                f32::from(unsafe { *(plane.address as *const u8).add(offset) })
+                f32::from(unsafe { job.depth.level((plane.address as *const u8).add(offset)) })
             });
             blend(left, right, x.weight)
         });

@@ -7,7 +7,7 @@ use crate::foreign::cuda::{Device, DeviceBuffer, Stream};
 use crate::inference::preprocess::{Job, Placement, Preprocessor};
 use crate::values::image::Matrix;
 use crate::values::results::Rect;
-use crate::values::tensor::DataType::{F16, F32, U8};
+use crate::values::tensor::DataType::{F16, F32, I32, U8};
 use bytemuck::Zeroable;
 
 use super::picture::{PACKINGS, Packing, Picture, noise};
@@ -24,13 +24,21 @@ fn pictures(stream: &Stream) -> Vec<(Picture, DeviceBuffer)> {
     let kinds = PACKINGS
         .iter()
         .flat_map(|&packing| sizes.map(|size| (packing, size)));
-    let upload = |(n, (packing, size)): (usize, _)| {
-        let picture = Picture::noise(packing, size, n as u32 % 3);
-        let picture = picture.with_matrix(matrices[n % 3], n % 5 == 4);
+    let shallow = kinds.enumerate().map(|(n, (packing, size))| {
+        Picture::noise(packing, size, n as u32 % 3).with_matrix(matrices[n % 3], n % 5 == 4)
+    });
+    let deep = shallow.clone().enumerate().map(|(n, picture)| {
+        let bits = [10, 12, 16][n % 3];
+        // Some words have a bit too many.
+        let word =
+            |byte, index| u16::from_be_bytes([byte, index as u8]) >> 15u32.saturating_sub(bits);
+        picture.deepened(bits, n % 5 == 0, word)
+    });
+    let upload = |picture: Picture| {
         let copy = stream.upload(&picture.bytes).unwrap();
         (picture, copy)
     };
-    kinds.enumerate().map(upload).collect()
+    shallow.chain(deep).map(upload).collect()
 }
 
 /// Chooses the crops of a picture of the given size.
@@ -118,6 +126,7 @@ fn assert_twins_agree_in_every_variant(crops: Crops) {
             (F16, ColourFormat::Grey, [1, 1, 1], true, false),
             (U8, ColourFormat::Rgb, [3, 5, 131], false, false),
             (U8, ColourFormat::Rgb, [22, 26, 3], true, false),
+            (I32, ColourFormat::Rgb, [9, 14, 3], true, false),
             (U8, ColourFormat::Grey, [1, 31, 35], true, false),
         ] {
             let input = tensor(data_type, &dims);
@@ -132,7 +141,7 @@ fn assert_twins_agree_in_every_variant(crops: Crops) {
             if letterbox {
                 config = centred(config);
             }
-            if data_type != U8 {
+            if matches!(data_type, F32 | F16) {
                 config.scale = 1.0 / 255.0;
                 config.offsets = [1.5, 2.25, 3.1][..channels].to_vec();
                 config.mean = [0.485, 0.456, 0.406][..channels].to_vec();

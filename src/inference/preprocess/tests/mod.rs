@@ -1,5 +1,6 @@
 //! Preprocessing, against recordings, a float reference, and the kernel.
 
+mod depths;
 mod geometry;
 mod gpu;
 mod half_pixel;

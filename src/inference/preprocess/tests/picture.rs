@@ -1,6 +1,6 @@
 //! Synthetic pictures in the packings that reach the element.
 
-use crate::values::image::{Channel, Colour, Image, Matrix};
+use crate::values::image::{Channel, Colour, Image, Matrix, Sample};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -53,6 +53,7 @@ impl Picture {
                 step,
                 width,
                 height,
+                sample: Sample::Byte,
             }
         };
         let mut planar = |size: [u32; 2]| plane(size[0], size[1])(0, 1, size);
@@ -116,6 +117,36 @@ impl Picture {
             self.layout.colour = Colour::Yuv { matrix, full_range };
         }
         self
+    }
+
+    /// The same picture with two bytes for each of its own: `word` of that byte and its index.
+    pub fn deepened(
+        &self,
+        bits: u32,
+        is_big_endian: bool,
+        word: impl Fn(u8, usize) -> u16,
+    ) -> Self {
+        let mut layout = self.layout;
+        for channel in &mut layout.channels {
+            channel.address *= 2;
+            channel.pitch *= 2;
+            channel.step *= 2;
+            channel.sample = Sample::Word {
+                bits,
+                is_big_endian,
+            };
+        }
+        let words = self
+            .bytes
+            .iter()
+            .zip(0..)
+            .map(|(&byte, index)| word(byte, index));
+        let bytes = if is_big_endian {
+            words.flat_map(u16::to_be_bytes).collect()
+        } else {
+            words.flat_map(u16::to_le_bytes).collect()
+        };
+        Self { bytes, layout }
     }
 
     /// Gives each sample the value `level(channel, x, y)`.

@@ -2,7 +2,7 @@
 
 use crate::description::config::{ColourFormat, InputConfig, TensorOrder};
 use crate::inference::preprocess::{Job, Preprocessor};
-use crate::values::tensor::DataType::{self, F16, F32, I32, U8};
+use crate::values::tensor::DataType::{self, F16, F32, I64, U8};
 use bytemuck::{Zeroable, pod_collect_to_vec};
 use half::f16;
 
@@ -137,7 +137,7 @@ fn the_description_gives_each_step() {
 fn a_refusal_names_the_tensor_and_the_cause() {
     let picture = &[3, 20, 28][..];
     for (config, data_type, dims, cause) in [
-        (config(|_| ()), I32, picture, "fp32, fp16 or uint8"),
+        (config(|_| ()), I64, picture, "fp32, fp16, uint8 or int32"),
         (config(|_| ()), F32, &[1000], "a picture's shape"),
         (config(|_| ()), F32, &[4, 20, 28], "a picture's shape"),
         (config(|_| ()), F32, &[3, 8, 20, 28], "a picture's shape"),
