@@ -129,6 +129,7 @@ fn output(input: &mut Unstructured, binding: usize) -> Result<Arc<TensorInfo>> {
         data_type: *input.choose(&[F32, F32, F32, F16, I8, I32, I64, U8, Bool])?,
         dims,
         binding,
+        most_rows: None,
     }))
 }
 

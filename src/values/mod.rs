@@ -9,3 +9,4 @@ pub mod results;
 pub mod signature;
 pub mod tensor;
 pub mod transform;
+pub mod varying;

@@ -143,6 +143,11 @@ impl Signature {
         })
     }
 
+    /// Whether the data decides the size of any output. A batch then has one item.
+    pub fn varies(&self) -> bool {
+        self.outputs.iter().any(|info| info.varies())
+    }
+
     /// Inputs, then outputs.
     pub fn tensors(&self) -> impl Iterator<Item = &Arc<TensorInfo>> {
         self.inputs
@@ -226,7 +231,8 @@ pub fn settle_output(port: &Port, batch: usize) -> Result<Arc<TensorInfo>> {
     if port.shape.iter().any(|&size| size < 0) {
         bail!(
             Model,
-            "the shape of output '{}' ({:?}) depends on the data; export the model with a fixed number of results",
+            "the shape of output '{}' ({:?}) depends on the data, and not only in its number of \
+             rows; export it with one row for each result, or with a fixed size",
             port.name,
             port.shape
         );
@@ -244,7 +250,7 @@ pub fn settle_output(port: &Port, batch: usize) -> Result<Arc<TensorInfo>> {
     }
 }
 
-fn item_info(port: &Port, dims: &[i64], batch: usize) -> Result<Arc<TensorInfo>> {
+pub(super) fn item_info(port: &Port, dims: &[i64], batch: usize) -> Result<Arc<TensorInfo>> {
     let dims: Vec<_> = if dims.is_empty() {
         vec![1]
     } else {
@@ -270,6 +276,7 @@ fn item_info(port: &Port, dims: &[i64], batch: usize) -> Result<Arc<TensorInfo>>
         data_type: port.data_type,
         dims,
         binding: port.binding,
+        most_rows: None,
     }))
 }
 

@@ -9,6 +9,10 @@ use bytemuck::Pod;
 /// The largest tensor, in bytes for a whole batch, that a model may have.
 pub const MAX_TENSOR_BYTES: usize = 8 << 30;
 
+/// Stands for a number of rows that the data decides. It is as many as finished results come in,
+/// and no other size of a model is likely to be the same.
+pub const NOMINAL_ROWS: usize = 293;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {
     F32,
@@ -52,9 +56,38 @@ pub struct TensorInfo {
     pub dims: Vec<usize>,
     /// The position among all of the engine's inputs and outputs.
     pub binding: usize,
+    /// Where the data decides the first of `dims`: the most that it can be. A signature then has
+    /// [`NOMINAL_ROWS`] there, and each result has its own number.
+    pub most_rows: Option<usize>,
 }
 
 impl TensorInfo {
+    pub fn varies(&self) -> bool {
+        self.most_rows.is_some()
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.dims[1..].iter().product::<usize>() * self.data_type.size()
+    }
+
+    /// The memory that any one item fits in.
+    pub fn room(&self) -> usize {
+        match self.most_rows {
+            Some(rows) => rows * self.row_bytes(),
+            None => self.bytes(),
+        }
+    }
+
+    /// Whether `result` is this tensor, but for any rows that vary.
+    pub fn describes(&self, result: &Self) -> bool {
+        if !self.varies() {
+            return self == result;
+        }
+        self.binding == result.binding
+            && self.data_type == result.data_type
+            && self.dims.get(1..) == result.dims.get(1..)
+    }
+
     pub fn elements(&self) -> usize {
         self.dims.iter().product()
     }
@@ -66,13 +99,12 @@ impl TensorInfo {
 
 impl fmt::Display for TensorInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "'{}' {} {:?}",
-            self.name,
-            self.data_type.name(),
-            self.dims
-        )
+        let mut dims = Vec::from_iter(self.dims.iter().map(usize::to_string));
+        if self.varies() {
+            dims[0] = "any".into();
+        }
+        let data_type = self.data_type.name();
+        write!(f, "'{}' {data_type} [{}]", self.name, dims.join(", "))
     }
 }
 

@@ -33,6 +33,8 @@ pub struct OnnxSummary {
     pub weights: Option<DataType>,
     /// Whether the graph has quantising or dequantising nodes.
     pub quantised: bool,
+    /// Whether any node gives as many values as the data says.
+    pub has_varying_sizes: bool,
     /// The files that hold the rest of the weights, each joined to the model's folder.
     pub external_files: Vec<PathBuf>,
 }
@@ -102,6 +104,7 @@ fn summarise(bytes: &[u8], folder: &Path) -> Result<OnnxSummary, Fault> {
             _ => Some(DataType::F32),
         },
         quantised: census.quantised,
+        has_varying_sizes: census.has_varying_sizes,
         external_files: external_files.collect::<Result<_, _>>()?,
     })
 }
@@ -173,6 +176,7 @@ struct Census<'a> {
     singles: u64,
     halves: u64,
     quantised: bool,
+    has_varying_sizes: bool,
     locations: BTreeSet<&'a Path>,
 }
 
@@ -200,6 +204,8 @@ impl<'a> Census<'a> {
             } else if let (Part::Node, OP_TYPE) = (part, tag) {
                 let kinds = ["QuantizeLinear", "DequantizeLinear"];
                 self.quantised |= kinds.iter().any(|kind| content.ends_with(kind.as_bytes()));
+                let kinds = ["NonMaxSuppression", "NonZero", "Compress", "Unique"];
+                self.has_varying_sizes |= kinds.iter().any(|kind| content == kind.as_bytes());
             }
         }
         Ok(())

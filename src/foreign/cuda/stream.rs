@@ -54,6 +54,9 @@ impl Stream {
     /// Both ranges must stay valid until the stream has passed this point. Until then, the host
     /// must not write to either, nor read `to`.
     pub unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
         let _current = self.device.enter()?;
         // SAFETY: by the caller.
         unsafe { call!(cuMemcpyAsync(to, from, bytes, self.raw())) }

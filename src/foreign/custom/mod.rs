@@ -62,8 +62,9 @@ impl CustomLibrary {
             data.resize(data.len().max(info.bytes() * max_batch as usize), 0);
             data.as_mut_ptr().cast()
         });
+        let infos = function.layers.iter().map(|(info, _)| &**info);
         // SAFETY: the symbol's name fixes its signature, and each buffer holds a whole batch.
-        function.call(buffers, |call| unsafe {
+        function.call(infos.zip(buffers), |call| unsafe {
             shim::rsinfer_initialise_inputs(call, max_batch)
         })?;
         Ok(true)

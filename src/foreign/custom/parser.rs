@@ -181,8 +181,10 @@ impl Parser {
 
     /// The function reads as much as its layers say, whatever the tensors hold.
     fn check_outputs(&self, outputs: &[Tensor], on_device: bool) -> Result<()> {
-        let layers = self.function.layers.iter().map(|(info, _)| info);
-        if !layers.eq(outputs.iter().map(|tensor| &tensor.info)) {
+        let layers = &self.function.layers;
+        let mut pairs = layers.iter().zip(outputs);
+        let is_same = pairs.all(|((info, _), tensor)| info.describes(&tensor.info));
+        if !is_same || layers.len() != outputs.len() {
             bail!(Runtime, "{} got the outputs of another model", self.name());
         }
         let is_absent = |tensor: &&Tensor| tensor.host.len() < tensor.info.bytes();
@@ -196,11 +198,12 @@ impl Parser {
         let on_device = self.gets_device_pointer(outputs);
         self.check_outputs(outputs, on_device)?;
         let buffers = outputs.iter().map(|tensor| {
-            if on_device {
+            let buffer = if on_device {
                 tensor.device as *mut _
             } else {
                 tensor.host.as_ptr().cast_mut().cast()
-            }
+            };
+            (&*tensor.info, buffer)
         });
         // The call before this one may never return, if it has called `exit`.
         let wait = || crate::foreign::exit::aside(|| self.serial.lock());

@@ -122,14 +122,16 @@ impl Function {
             .collect()
     }
 
-    /// Runs `entry`, one of the shim's functions, with a buffer for each layer.
-    pub fn call(
+    /// Runs `entry`, one of the shim's functions, with the shape and the buffer of each layer.
+    pub fn call<'a>(
         &self,
-        buffers: impl Iterator<Item = *mut c_void>,
+        buffers: impl Iterator<Item = (&'a TensorInfo, *mut c_void)>,
         entry: impl FnOnce(&Call) -> bool,
     ) -> Result<()> {
         let layers: SmallVec<[LayerInfo; 4]> = (self.layers.iter().zip(buffers))
-            .map(|((info, name), buffer)| LayerInfo::new(info, name, self.takes_inputs, buffer))
+            .map(|((_, name), (info, buffer))| {
+                LayerInfo::new(info, name, self.takes_inputs, buffer)
+            })
             .collect();
         let mut exception = None;
         let succeeded = entry(&Call {

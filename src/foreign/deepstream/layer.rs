@@ -71,6 +71,7 @@ mod tests {
             data_type: DataType::Bool,
             dims: vec![2, 1, 1, 1, 1, 1, 1, 3, 5],
             binding: 1,
+            most_rows: None,
         };
         let layer = LayerInfo::new(&info, c"deep", false, std::ptr::null_mut());
         assert_eq!(layer.dims, [2, 1, 1, 1, 1, 1, 1, 15]);

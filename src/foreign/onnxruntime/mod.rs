@@ -20,6 +20,7 @@ use crate::values::error::{Error, Result, bail, error};
 use crate::values::log::LOAD;
 use crate::values::signature::{self, Batches, PictureShape, Port, Signature};
 use crate::values::tensor::{DataType, Shared, TensorInfo};
+use crate::values::varying;
 
 const TYPES: [(TensorElementType, DataType); 7] = [
     (TensorElementType::Float32, DataType::F32),
@@ -130,7 +131,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(graph: Graph, batch_size: usize, shape: PictureShape) -> Result<Self> {
+    /// `may_vary` says that the graph has nodes whose outputs have as many values as the data says.
+    pub fn new(
+        graph: Graph,
+        batch_size: usize,
+        shape: PictureShape,
+        may_vary: bool,
+    ) -> Result<Self> {
         let Graph(inner) = graph;
         let ports = inner
             .inputs()
@@ -157,12 +164,12 @@ impl Session {
             inputs: None,
             trial_time: Duration::ZERO,
         };
-        session.settle_outputs(outputs)?;
+        session.settle_outputs(outputs, may_vary)?;
         Ok(session)
     }
 
     /// Exporters often leave output sizes open, so one run finds them out.
-    fn settle_outputs(&mut self, declared: Vec<Port>) -> Result<()> {
+    fn settle_outputs(&mut self, declared: Vec<Port>, may_vary: bool) -> Result<()> {
         let Signature {
             picture, batches, ..
         } = self.signature;
@@ -171,14 +178,8 @@ impl Session {
             .run_raw(batches.least, |_| Ok(()))
             .map_err(|cause| cause.during("the trial inference"))?;
         self.trial_time = began.elapsed();
-        let mut outputs = Vec::new();
-        for (port, value) in declared.into_iter().zip(&trial) {
-            let shape = value.shape().to_vec();
-            outputs.push(signature::settle_output(
-                &Port { shape, ..port },
-                batches.least,
-            )?);
-        }
+        let tried = Vec::from_iter(trial.iter().map(|value| value.shape().to_vec()));
+        let (outputs, batches) = describe_outputs(declared, tried, batches, may_vary)?;
         self.signature = Signature::new(self.signature.inputs.clone(), picture, outputs, batches)?;
         Ok(())
     }
@@ -187,16 +188,16 @@ impl Session {
         &self.signature
     }
 
-    /// Runs a batch. `fill` gets each input's bytes; the result is each output's bytes.
+    /// Runs a batch. `fill` gets each input's bytes; the result is each output, with one item's description.
     pub fn run(
         &mut self,
         batch: usize,
         fill: impl FnOnce(&mut [&mut [u8]]) -> Result<()>,
-    ) -> Result<Vec<Shared<u8>>> {
+    ) -> Result<Vec<(Arc<TensorInfo>, Shared<u8>)>> {
         let values = self.run_raw(batch, fill)?;
         let outputs = values.into_iter().zip(&self.signature.outputs);
         outputs
-            .map(|(value, info)| output_bytes(value, info, batch))
+            .map(|(value, info)| output(value, info, batch))
             .collect()
     }
 
@@ -238,19 +239,58 @@ impl Session {
     }
 }
 
-fn output_bytes(value: DynTensor, info: &TensorInfo, batch: usize) -> Result<Shared<u8>> {
+/// Describes the outputs by their shapes in the trial run, and gives the batches that they allow.
+fn describe_outputs(
+    ports: Vec<Port>,
+    tried: Vec<Vec<i64>>,
+    mut batches: Batches,
+    may_vary: bool,
+) -> Result<(Vec<Arc<TensorInfo>>, Batches)> {
+    let mut axes = vec![None; ports.len()];
+    let has_empty_output = tried.iter().any(|shape| shape.contains(&0));
+    if may_vary && (batches.least == 1 || has_empty_output) {
+        axes = varying::rows_axes(&ports, &tried);
+    }
+    let mut outputs = Vec::new();
+    for ((port, shape), axis) in ports.into_iter().zip(tried).zip(axes) {
+        let port = Port { shape, ..port };
+        if let Some(axis) = axis {
+            batches = varying::single_items(batches, &port.name)?;
+            outputs.push(varying::settle(&port, axis, None)?);
+        } else {
+            outputs.push(signature::settle_output(&port, batches.least)?);
+        }
+    }
+    Ok((outputs, batches))
+}
+
+fn output(
+    value: DynTensor,
+    info: &Arc<TensorInfo>,
+    batch: usize,
+) -> Result<(Arc<TensorInfo>, Shared<u8>)> {
+    let info = if info.varies() {
+        varying::as_run(info, value.shape())?
+    } else {
+        info.clone()
+    };
     let bytes = byte_count(&value);
-    if bytes == 0 || bytes != info.bytes() * batch {
+    if bytes != info.bytes() * batch {
         bail!(
             Model,
-            "output {info} came out as {:?} for a batch of {batch}: its size must not depend on \
-             the data, and it needs a batch dimension unless batch-size=1",
+            "output {info} came out as {:?} for a batch of {batch}. It needs a batch dimension \
+             unless batch-size=1, and only its number of rows may depend on the data",
             &value.shape()[..]
         );
     }
+    if bytes == 0 {
+        return Ok((info, Shared::aligned(&[])));
+    }
     let data = value.data_ptr().cast::<u8>();
     // SAFETY: the value owns this many bytes, and no later run writes to them.
-    Ok(unsafe { Shared::from_raw(data, bytes, Arc::new(value)) })
+    Ok((info, unsafe {
+        Shared::from_raw(data, bytes, Arc::new(value))
+    }))
 }
 
 fn allocate(input: &signature::Input, batch: usize) -> Result<DynTensor> {
@@ -304,7 +344,7 @@ mod tests {
         .concat();
         let model = [vec![8, 8], field(7, &[&graph]), field(8, &[&[16, 13]])].concat();
         let graph = Graph::from_bytes(&model, "the model").unwrap();
-        Session::new(graph, 1, PictureShape::default()).unwrap()
+        Session::new(graph, 1, PictureShape::default(), false).unwrap()
     }
 
     #[test]
@@ -315,7 +355,7 @@ mod tests {
                 inputs[0].fill(byte);
                 Ok(())
             };
-            session.run(1, fill).unwrap().remove(0)
+            session.run(1, fill).unwrap().remove(0).1
         };
         let first = run(1);
         let second = run(2);

@@ -10,6 +10,8 @@ use super::log::checked;
 use super::setup::Setup;
 use crate::foreign::cuda::{DeviceBuffer, Stream};
 use crate::values::error::{Result, bail};
+use crate::values::tensor::TensorInfo;
+use crate::values::varying;
 
 /// A context for one more batch size may take this part of the free memory.
 const CONTEXT_SHARE: usize = 32;
@@ -21,7 +23,7 @@ impl Engine {
         let batch = self.signature().batches.most;
         let mut infos: Vec<_> = self.signature().tensors().collect();
         infos.sort_by_key(|info| info.binding);
-        let tensors = (infos.iter()).map(|info| DeviceBuffer::new(device, info.bytes() * batch));
+        let tensors = (infos.iter()).map(|info| DeviceBuffer::new(device, info.room() * batch));
         Ok(Arc::new(Bindings {
             tensors: tensors.collect::<Result<_>>()?,
             activations: DeviceBuffer::new(device, self.activation_bytes())?,
@@ -115,6 +117,17 @@ impl Bindings {
             // SAFETY: there is an address for every tensor, and the context keeps them all alive.
             unsafe { bind(handle, addresses.as_ptr(), activations, bytes) }.then_some(())
         })?;
+        let bind_varying = context.inner.api().bind_varying;
+        let outputs = &self.engine.signature().outputs;
+        for info in outputs.iter().filter(|info| info.varies()) {
+            let memory = self.tensor(info.binding);
+            let room = memory.bytes() as u64;
+            checked("setOutputAllocator", || {
+                // SAFETY: the binding is that of an output, whose memory the context keeps alive.
+                unsafe { bind_varying(handle, info.binding as i32, memory.address(), room) }
+                    .then_some(())
+            })?;
+        }
         Ok(context)
     }
 }
@@ -140,6 +153,15 @@ impl Context {
         self.batch = batch;
         self.has_run = false;
         Ok(())
+    }
+
+    /// The outputs as the last `enqueue` gave them, which has waited for any rows that vary.
+    pub fn outputs_as_run(&mut self) -> Result<Vec<Arc<TensorInfo>>> {
+        let mut outputs = self.bindings.engine.signature().outputs.clone();
+        for info in outputs.iter_mut().filter(|info| info.varies()) {
+            *info = varying::as_run(info, &self.inner.shape(info.binding, self.batch)?)?;
+        }
+        Ok(outputs)
     }
 
     /// Runs on `pictures`, a whole batch of the picture input, with zeros in every other tensor,

@@ -13,6 +13,7 @@ use crate::foreign::cuda::{self, Device};
 use crate::values::error::{Result, bail, error};
 use crate::values::signature::{self, Batches, Signature};
 use crate::values::tensor::{DataType, TensorInfo};
+use crate::values::varying;
 
 /// An engine's input or output, as TensorRT declares it.
 struct Port {
@@ -258,14 +259,19 @@ impl Unbound {
         Ok(())
     }
 
-    /// One item's part of each output, which must be the same in every batch.
+    /// One item's part of each output, which must be the same in every batch, and the batches
+    /// that the outputs allow.
     fn settle_outputs(
         &mut self,
         inputs: &[signature::Input],
         outputs: &[Port],
         batches: Batches,
-    ) -> Result<Vec<Arc<TensorInfo>>> {
+    ) -> Result<(Vec<Arc<TensorInfo>>, Batches)> {
         let smallest = self.outputs_at(inputs, outputs, batches.least)?;
+        if let Some(output) = smallest.iter().find(|info| info.varies()) {
+            let batches = varying::single_items(batches, &output.name)?;
+            return Ok((smallest, batches));
+        }
         let largest = self.outputs_at(inputs, outputs, batches.most)?;
         for (small, large) in smallest.iter().zip(&largest) {
             if small.elements() != large.elements() {
@@ -276,7 +282,7 @@ impl Unbound {
                 );
             }
         }
-        Ok(largest)
+        Ok((largest, batches))
     }
 
     fn outputs_at(
@@ -291,12 +297,27 @@ impl Unbound {
                 shape: self.shape(port.declared.binding, batch)?,
                 ..port.declared.clone()
             };
-            signature::settle_output(&shaped, batch)
+            match varying::rows_axis(&shaped.shape) {
+                Some(axis) => varying::settle(&shaped, axis, Some(self.most_bytes(&shaped)?)),
+                None => signature::settle_output(&shaped, batch),
+            }
         };
         outputs.iter().map(settle).collect()
     }
 
-    fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
+    fn most_bytes(&mut self, output: &signature::Port) -> Result<usize> {
+        /// TensorRT rounds what it asks for up to its alignment.
+        const ALIGNMENT: usize = 512;
+        let _current = self.plan.device.enter()?;
+        let index = self.plan.index_of(output.binding);
+        let bytes = checked("getMaxOutputSize", || {
+            // SAFETY: the context is alive, and the index is that of a tensor.
+            usize::try_from(unsafe { (self.api().max_output_bytes)(self.handle, index) }).ok()
+        })?;
+        Ok(bytes.max(1).next_multiple_of(ALIGNMENT))
+    }
+
+    pub fn shape(&mut self, binding: usize, batch: usize) -> Result<Vec<i64>> {
         let _current = self.plan.device.enter()?;
         let index = self.plan.index_of(binding);
         let mut shape = Shape::default();
@@ -357,7 +378,7 @@ impl Engine {
             port.check_profile(&input.shape(batches.most))?;
         }
         let mut context = Unbound::new(plan.clone())?;
-        let outputs = context.settle_outputs(&settled, &outputs, batches)?;
+        let (outputs, batches) = context.settle_outputs(&settled, &outputs, batches)?;
 
         let exclusive = plan.tensorrt.version.release.is_before_10()
             && settled.iter().any(|input| input.is_dynamic);
@@ -402,7 +423,7 @@ impl Engine {
         let tensors: usize = self
             .signature
             .tensors()
-            .map(|info| info.bytes() * self.signature.batches.most)
+            .map(|info| info.room() * self.signature.batches.most)
             .sum();
         tensors + self.activation_bytes() + self.source.as_ref().map_or(0, |(bytes, _)| bytes.len())
     }

@@ -121,6 +121,8 @@ pub struct Api {
     pub save_timings: unsafe extern "C" fn(Handle, Sink) -> bool,
     pub plugin_creator: unsafe extern "C" fn(Handle, i32, *mut *const c_void) -> *const c_char,
     pub set_input_dimensions: unsafe extern "C" fn(Handle, i32, *const Shape),
+    pub max_output_bytes: unsafe extern "C" fn(Handle, i32) -> i64,
+    pub bind_varying: unsafe extern "C" fn(Handle, i32, u64, u64) -> bool,
 }
 
 /// The adapter for one header set.

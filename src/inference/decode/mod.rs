@@ -38,7 +38,7 @@ use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail};
 use crate::values::log::DECODE;
 use crate::values::results::{Decoded, Mapping};
-use crate::values::tensor::{NetworkSize, Shared, Tensor, TensorInfo};
+use crate::values::tensor::{NOMINAL_ROWS, NetworkSize, Shared, Tensor, TensorInfo};
 use classifier::Classifier;
 use detector::Detector;
 use segmenter::Segmenter;
@@ -98,8 +98,33 @@ impl Decoder {
             outputs: outputs.to_vec(),
             gpu_decode: config.gpu_decode,
         };
+        decoder.check_varying()?;
         gst::debug!(DECODE, "Decoding with {}", decoder.describe());
         Ok(decoder)
+    }
+
+    /// Of the built-in readers, only a table can follow a number of rows that the data decides.
+    fn check_varying(&self) -> Result<()> {
+        let Some(output) = self.outputs.iter().find(|info| info.varies()) else {
+            return Ok(());
+        };
+        let follows = match &self.task {
+            Task::Unparsed => true,
+            Task::Detect(detector) => match &detector.reader {
+                detector::Reader::Table(table) => table.rows == NOMINAL_ROWS,
+                detector::Reader::Custom(..) => true,
+            },
+            _ => self.parser().is_some(),
+        };
+        if !follows {
+            bail!(
+                Model,
+                "the size of output {output} depends on the data, and {} does not read one \
+                 object from each of its rows. network-type=100 gives the tensors as they are",
+                self.name
+            );
+        }
+        Ok(())
     }
 
     pub fn describe(&self) -> String {
@@ -143,8 +168,10 @@ impl Decoder {
         overrides: ThresholdOverrides,
         counts: &mut Counts,
     ) -> Result<Decoded> {
-        let given = outputs.iter().map(|tensor| &tensor.info);
-        if !matches!(self.task, Task::Unparsed) && !given.eq(&self.outputs) {
+        let mut pairs = self.outputs.iter().zip(outputs);
+        let is_same = pairs.all(|(info, tensor)| info.describes(&tensor.info));
+        if !matches!(self.task, Task::Unparsed) && (!is_same || outputs.len() != self.outputs.len())
+        {
             bail!(
                 Runtime,
                 "the outputs are no longer those that the decoder was set up for: {}",

@@ -5,7 +5,7 @@ use super::candidate::{Candidate, by_confidence};
 use super::scores::{Peak, for_each_peak, sigmoid, softmax};
 use super::thresholds::Thresholds;
 use crate::description::layouts::{Columns, Form, Scores, Table};
-use crate::values::error::Result;
+use crate::values::error::{Result, bail};
 use crate::values::tensor::{NetworkSize, Tensor};
 
 /// The candidates in row order, or most confident first where the table has a limit.
@@ -16,10 +16,10 @@ pub fn scan(
     thresholds: &Thresholds,
     counts: &mut Counts,
 ) -> Result<Vec<Candidate>> {
-    let rows = match table.row_count {
-        Some(count) => table.rows.min(count.read(outputs)?.get(0, 0) as usize),
-        None => table.rows,
-    };
+    let mut rows = varying_rows(outputs)?.unwrap_or(table.rows);
+    if let Some(count) = table.row_count {
+        rows = rows.min(count.read(outputs)?.get(0, 0) as usize);
+    }
     let mut scan = Scan {
         table,
         boxes: table.boxes.field.read(outputs)?,
@@ -53,6 +53,25 @@ pub fn scan(
         found.truncate(limit);
     }
     Ok(found)
+}
+
+/// The number of rows, where the data decides it.
+fn varying_rows(outputs: &[Tensor]) -> Result<Option<usize>> {
+    let mut varying = outputs.iter().map(|it| &it.info).filter(|it| it.varies());
+    let Some(first) = varying.next() else {
+        return Ok(None);
+    };
+    if let Some(other) = varying.find(|other| other.dims[0] != first.dims[0]) {
+        bail!(
+            Model,
+            "output '{}' has {} rows and '{}' has {}, so they are not of the same objects",
+            first.name,
+            first.dims[0],
+            other.name,
+            other.dims[0]
+        );
+    }
+    Ok(Some(first.dims[0]))
 }
 
 struct Scan<'a> {

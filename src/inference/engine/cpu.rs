@@ -19,7 +19,8 @@ pub fn open(
     warn_of_gpu_keys(spec, loading);
     let graph = load(path, sources)?;
     let batch_size = spec.engine.batch_size as usize;
-    Session::new(graph, batch_size, picture_shape(&spec.input))
+    let may_vary = matches!(&sources.onnx, Some(Ok(summary)) if summary.has_varying_sizes);
+    Session::new(graph, batch_size, picture_shape(&spec.input), may_vary)
 }
 
 /// ONNX Runtime maps external weights for the session's life, so it never gets the user's files.

@@ -9,7 +9,7 @@ use crate::inference::decode::{self, Decoder};
 use crate::inference::engine::{Engine, Loading, Sources};
 use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{self, Batcher, ExtraInputs, Runner, Stages};
-use crate::values::error::{Error, Result};
+use crate::values::error::{Error, Result, bail};
 use crate::values::log::LOAD;
 use crate::values::signature::Signature;
 use crate::values::tensor::NetworkSize;
@@ -51,6 +51,7 @@ impl Pipeline {
             None => tensor_network(&spec, &signature),
         };
         decode::resolve(&mut spec.decode, &signature.outputs, network)?;
+        check_centre_crop(&spec)?;
         let has_device = device.is_some();
         let decoder = decoder(&spec, &signature, network, sources, has_device, loading)?;
         let extra = ExtraInputs::new(&spec, &signature, network, sources.library.as_deref())?;
@@ -86,6 +87,18 @@ fn check_labels(spec: &ModelSpec) -> Result<()> {
         && spec.decode.network_type != NetworkType::Other
     {
         config::Labels::read(path)?;
+    }
+    Ok(())
+}
+
+/// A class map is attached as covering its whole frame or object.
+fn check_centre_crop(spec: &ModelSpec) -> Result<()> {
+    let is_map = spec.decode.network_type == NetworkType::Segmentation;
+    if is_map && spec.input.centre_crop.is_some() {
+        bail!(
+            Config,
+            "a class map must cover the whole picture; set centre-crop=0"
+        );
     }
     Ok(())
 }

@@ -131,16 +131,11 @@ impl Runner for CpuRunner {
             }
             Ok(())
         })?;
-        let outputs = self
-            .signature
-            .outputs
-            .iter()
-            .zip(outputs)
-            .map(|(info, host)| Column {
-                host: host.slice(0..info.bytes() * items.len()),
-                info: info.clone(),
-                device: 0,
-            });
+        let outputs = outputs.into_iter().map(|(info, host)| Column {
+            host: host.slice(0..info.bytes() * items.len()),
+            info,
+            device: 0,
+        });
         let mut outputs: Vec<_> = outputs.collect();
         if let Some(uploader) = &self.uploader {
             uploader.upload(&mut outputs)?;

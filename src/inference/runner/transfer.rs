@@ -111,7 +111,12 @@ impl Uploader {
 
     pub fn upload(&self, outputs: &mut [Column]) -> Result<()> {
         for (index, column) in outputs.iter_mut().enumerate() {
-            let memory = self.take(index, column.info.bytes() * self.largest_batch)?;
+            let mut bytes = column.info.bytes() * self.largest_batch;
+            if column.info.varies() {
+                // The pool then has a few sizes for this output, instead of every one.
+                bytes = bytes.next_power_of_two();
+            }
+            let memory = self.take(index, bytes)?;
             let from = column.host.as_ptr() as u64;
             // SAFETY: the memory holds the largest batch, and both outlive the wait.
             unsafe { self.stream.copy(memory.address(), from, column.host.len()) }?;
@@ -127,7 +132,9 @@ impl Uploader {
 
     fn take(&self, output: usize, bytes: usize) -> Result<DeviceBuffer> {
         let mut pool = self.pool.lock();
-        match pool.iter().position(|(index, _)| *index == output) {
+        let fits =
+            |(index, memory): &(usize, DeviceBuffer)| *index == output && memory.bytes() >= bytes;
+        match pool.iter().position(fits) {
             Some(free) => Ok(pool.swap_remove(free).1),
             None => DeviceBuffer::for_application(self.stream.device(), bytes),
         }

@@ -23,3 +23,4 @@ mod soak;
 mod stopping;
 mod swap;
 mod taps;
+mod varying;

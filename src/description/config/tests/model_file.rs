@@ -56,6 +56,7 @@ fn the_summary_covers_initialisers_constants_and_subgraphs() {
     let singles = [field(5, tensor(FLOAT, 10)), field(5, tensor(INT64, 999))].concat();
     let bytes = [model(std::slice::from_ref(&singles)), pair(14, "a", "b")].concat();
     let expected = OnnxSummary {
+        has_varying_sizes: false,
         metadata: Metadata([("a".into(), "b".into())].into()),
         weights: Some(DataType::F32),
         ..OnnxSummary::default()

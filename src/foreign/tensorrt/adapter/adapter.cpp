@@ -15,5 +15,5 @@ void* const ADAPTER[] = {
     ENTRY(useDla),       ENTRY(newNetwork),   ENTRY(parseOnnx),       ENTRY(parseCustom),
     ENTRY(networkInput), ENTRY(setProfile),   ENTRY(setOutputFormat), ENTRY(setLayer),
     ENTRY(build),        ENTRY(buildCustom),  ENTRY(saveTimings),     ENTRY(pluginCreator),
-    ENTRY(setInputDimensions),
+    ENTRY(setInputDimensions), ENTRY(maxOutputBytes), ENTRY(bindVarying),
 };

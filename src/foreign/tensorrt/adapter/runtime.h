@@ -1,6 +1,8 @@
 // Loading and running engines.
 #pragma once
 
+#include <map>
+
 #include "common.h"
 
 namespace {
@@ -48,7 +50,26 @@ struct Engine {
 #endif
 };
 
+// Lends an output whose size depends on the data its memory, and notes the shape that it gets.
+struct VaryingOutput : IOutputAllocator {
+    void* memory = nullptr;
+    uint64_t room = 0;
+    Shape shape{-1, {}};
+
+    void* lend(uint64_t size) const { return size <= room ? memory : nullptr; }
+#if BEFORE_10
+    void* reallocateOutput(char const*, void*, uint64_t size, uint64_t) noexcept override { return lend(size); }
+#else
+    void* reallocateOutputAsync(char const*, void*, uint64_t size, uint64_t, cudaStream_t) noexcept override {
+        return lend(size);
+    }
+#endif
+    void notifyShape(char const*, Dims const& dims) noexcept override { shape = toShape(dims); }
+};
+
 struct Context {
+    // By the tensor's index. The context refers to them, so they outlive it.
+    std::map<int32_t, VaryingOutput> varying;
 #if IS_RTX
     Compiler compiler;
 #endif
@@ -193,10 +214,28 @@ bool setShape(Context* self, int32_t index, Shape const* shape) {
     return implicitBatch(engine) || self->context->setInputShape(engine.getIOTensorName(index), toDims(*shape));
 }
 
+// That of an output which varies is the one of the last run.
 void getShape(Context* self, int32_t index, int32_t batch, Shape* shape) {
+    if (auto const output = self->varying.find(index); output != self->varying.end()) {
+        *shape = output->second.shape;
+        return;
+    }
     auto const& engine = self->context->getEngine();
     auto const* name = engine.getIOTensorName(index);
     *shape = implicitBatch(engine) ? withBatch(engine.getTensorShape(name), batch) : toShape(self->context->getTensorShape(name));
+}
+
+int64_t maxOutputBytes(Context* self, int32_t index) {
+    return self->context->getMaxOutputSize(self->context->getEngine().getIOTensorName(index));
+}
+
+bool bindVarying(Context* self, int32_t index, void* memory, uint64_t room) {
+    return guarded([&] {
+        auto& output = self->varying[index];
+        output.memory = memory;
+        output.room = room;
+        return self->context->setOutputAllocator(self->context->getEngine().getIOTensorName(index), &output);
+    });
 }
 
 // `addresses` has one entry for each of the engine's tensors.
@@ -221,6 +260,7 @@ bool enqueue(Context* self, [[maybe_unused]] int32_t batch, cudaStream_t stream)
 #if BEFORE_10
     if (implicitBatch(self->context->getEngine())) return self->context->enqueue(batch, self->addresses.data(), stream, nullptr);
 #endif
+    for (auto& [index, output] : self->varying) output.shape.rank = -1;
     return self->context->enqueueV3(stream);
 }
 

@@ -36,7 +36,11 @@ pub fn source(path: &Path, name: &str) -> Result<Option<gst::Element>> {
         .context("appsrc is missing: install gstreamer1.0-plugins-base")?;
     let mut buffer = gst::Buffer::from_mut_slice(picture.into_rgba8().into_raw());
     buffer.make_mut().set_pts(gst::ClockTime::ZERO);
-    source.emit_by_name::<gst::FlowReturn>("push-buffer", &[&buffer]);
-    source.emit_by_name::<gst::FlowReturn>("end-of-stream", &[]);
+    source
+        .emit_by_name::<gst::FlowReturn>("push-buffer", &[&buffer])
+        .into_result()?;
+    source
+        .emit_by_name::<gst::FlowReturn>("end-of-stream", &[])
+        .into_result()?;
     Ok(Some(source))
 }

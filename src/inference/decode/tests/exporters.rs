@@ -53,6 +53,7 @@ fn load(folder: &Path) -> (Case, Recording) {
         data_type: DataType::F32,
         dims: vec![3, side, side],
         binding: 0,
+        most_rows: None,
     };
     let preprocessor = Preprocessor::new(&config.input, &input, |_| Ok(None)).unwrap();
     let outputs = recording

@@ -51,6 +51,7 @@ fn typed(name: &str, data_type: DataType, dims: &[usize], values: &[f32]) -> Ten
         data_type,
         dims: dims.into(),
         binding: 1,
+        most_rows: None,
     };
     assert_eq!(info.elements(), values.len(), "{info}");
     let host = match data_type {

@@ -43,6 +43,7 @@ impl Case {
             spec: spec_of(keys, &folder.path().join("config.txt")),
             folder,
             onnx: OnnxSummary {
+                has_varying_sizes: false,
                 metadata: Metadata::default(),
                 weights: None,
                 quantised: false,

@@ -23,6 +23,9 @@ const BRIGHT: Range<u8> = 128..255;
 pub fn check(engine: &Arc<Engine>) -> Result<()> {
     let signature = engine.signature();
     let batch = signature.batches.most;
+    if batch == 1 {
+        return Ok(());
+    }
     let stream = Stream::new(engine.device())?;
     let bindings = engine.allocate()?;
     let mut context = bindings.context(batch)?;

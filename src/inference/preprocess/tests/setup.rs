@@ -22,6 +22,7 @@ pub fn tensor(data_type: DataType, dims: &[usize]) -> TensorInfo {
         data_type,
         dims: dims.to_vec(),
         binding: 0,
+        most_rows: None,
     }
 }
 

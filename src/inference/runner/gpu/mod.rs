@@ -37,11 +37,14 @@ impl GpuRunner {
         loading: &Loading,
     ) -> Result<Self> {
         let engine = &opened.engine;
-        let policy = Policy::of(
+        let mut policy = Policy::of(
             &engine.unknown_plugins,
             engine.shares_weights(),
             &spec.engine,
         );
+        if engine.signature().varies() {
+            policy = policy.for_varying_outputs();
+        }
         if let Some(note) = &policy.note {
             loading.info(note.clone());
         }

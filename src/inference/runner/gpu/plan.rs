@@ -38,7 +38,7 @@ impl Plan {
     ) -> Result<Self> {
         let stream = Stream::new(engine.device())?;
         let delivery = spec.delivery;
-        let decoder = if delivery.is_replayed {
+        let decoder = if delivery.is_replayed || engine.signature().varies() {
             None
         } else {
             stages.decoder.on_device(&stream)?

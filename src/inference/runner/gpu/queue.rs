@@ -274,9 +274,18 @@ impl Queue for GpuQueue {
         unsafe { graph.launch(&self.stream) }
     }
 
-    unsafe fn deliver(&self, count: usize, batch: usize, slot: &GpuSlot) -> Result<()> {
+    unsafe fn deliver(
+        &self,
+        context: &mut Context,
+        count: usize,
+        slot: &mut GpuSlot,
+    ) -> Result<()> {
         let Self { plan, stream, .. } = self;
         let signature = plan.signature();
+        let batch = context.batch();
+        if signature.varies() {
+            slot.outputs = context.outputs_as_run()?;
+        }
         // SAFETY: by the caller; the slot's buffers are sized for the largest batch.
         unsafe {
             if let Some((stage, reduced)) = plan.decoder.as_ref().zip(slot.reduced.as_ref()) {
@@ -288,7 +297,7 @@ impl Queue for GpuQueue {
                     reduced.address(),
                 )?;
             }
-            for (index, info) in signature.outputs.iter().enumerate() {
+            for (index, info) in slot.outputs.iter().enumerate() {
                 let host = slot.host[index]
                     .as_ref()
                     .filter(|_| plan.to_host[index])

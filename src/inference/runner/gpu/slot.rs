@@ -13,6 +13,8 @@ pub struct GpuSlot {
     pub table: PinnedBuffer,
     /// Pictures in pageable memory, and item sizes, on their way to the device.
     pub staging: Option<PinnedBuffer>,
+    /// Those of the signature, with this batch's number of any rows that vary.
+    pub outputs: Vec<Arc<TensorInfo>>,
     pub host: Vec<Option<PinnedBuffer>>,
     /// Empty, or a buffer for each output.
     pub device: Vec<DeviceBuffer>,
@@ -39,10 +41,10 @@ pub fn bytes(plan: &Plan) -> (usize, usize) {
     let mut device = 0;
     for (output, info) in signature.outputs.iter().enumerate() {
         if is_on_host(plan, output) {
-            host += info.bytes();
+            host += info.room();
         }
         if plan.delivery.device_outputs {
-            device += info.bytes();
+            device += info.room();
         }
     }
     (
@@ -60,12 +62,12 @@ impl GpuSlot {
         let outputs = || signature.outputs.iter();
         let host = outputs().enumerate().map(|(output, info)| {
             is_on_host(plan, output)
-                .then(|| pinned(info.bytes()))
+                .then(|| pinned(info.room()))
                 .transpose()
         });
         let copies = outputs()
             .filter(|_| plan.delivery.device_outputs)
-            .map(|info| DeviceBuffer::for_application(device, info.bytes() * batch));
+            .map(|info| DeviceBuffer::for_application(device, info.room() * batch));
         let inputs = signature
             .inputs
             .iter()
@@ -74,6 +76,7 @@ impl GpuSlot {
         Ok(Self {
             table: PinnedBuffer::new(device, plan.table_bytes(batch))?,
             staging: None,
+            outputs: signature.outputs.clone(),
             host: host.collect::<Result<_>>()?,
             device: copies.collect::<Result<_>>()?,
             inputs: inputs.collect::<Result<_>>()?,
@@ -128,7 +131,7 @@ pub unsafe fn outputs(plan: &Plan, slot: &Arc<Lease<GpuSlot>>, count: usize) -> 
         device: device.map_or(0, DeviceBuffer::address),
     };
     let signature = plan.signature();
-    let outputs = signature.outputs.iter().enumerate();
+    let outputs = slot.outputs.iter().enumerate();
     let inputs = signature.inputs.iter().zip(&slot.inputs);
     let stage = plan.decoder.as_ref();
     Outputs {

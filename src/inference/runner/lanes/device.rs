@@ -88,8 +88,13 @@ pub trait Queue: Send {
 
     unsafe fn launch(&self, graph: &Self::Graph) -> Result<()>;
 
-    /// Copies the first `count` items' results to the slot, and marks it done.
-    unsafe fn deliver(&self, count: usize, batch: usize, slot: &Self::Slot) -> Result<()>;
+    /// Copies the first `count` items' results of the context's run to the slot, and marks it done.
+    unsafe fn deliver(
+        &self,
+        context: &mut Self::Context,
+        count: usize,
+        slot: &mut Self::Slot,
+    ) -> Result<()>;
 
     fn synchronize(&self) -> Result<()>;
 }

@@ -79,8 +79,9 @@ impl<A: Accelerator> Lane<A> {
             // SAFETY: by the caller.
             unsafe { self.queue.load(items, batch, thresholds, slot) }?;
             self.run(program)?;
+            let context = self.programs.context(&self.queue, program)?;
             // SAFETY: by the caller.
-            unsafe { self.queue.deliver(items.len(), batch, slot) }?;
+            unsafe { self.queue.deliver(context, items.len(), slot) }?;
             Ok(batch)
         };
         queue_all().or_else(|cause: Error| {

@@ -43,6 +43,18 @@ impl Policy {
             note: note(unknown_plugins, config),
         }
     }
+
+    /// TensorRT waits in mid-run for a size that depends on the data. That cannot be captured,
+    /// and it holds the thread that would feed a further lane.
+    #[must_use]
+    pub fn for_varying_outputs(self) -> Self {
+        Self {
+            graphs: false,
+            lanes: self.lanes.or(Some(1)),
+            may_synchronise: true,
+            ..self
+        }
+    }
 }
 
 fn note(unknown_plugins: &BTreeSet<String>, config: &EngineConfig) -> Option<String> {

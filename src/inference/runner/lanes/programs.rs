@@ -124,6 +124,10 @@ impl<Q: Queue> Programs<Q> {
 
     pub fn largest_context(&mut self, queue: &Q) -> Result<&mut Q::Context> {
         let (index, _) = self.choose(queue, self.batches.most)?;
+        self.context(queue, index)
+    }
+
+    pub fn context(&mut self, queue: &Q, index: usize) -> Result<&mut Q::Context> {
         self.list[index].context(queue)
     }
 

@@ -37,6 +37,7 @@ mod tests {
             data_type: DataType::U8,
             dims: vec![1],
             binding: 1,
+            most_rows: None,
         });
         let memory = Shared::from(values.to_vec());
         let finding = |row: usize| {

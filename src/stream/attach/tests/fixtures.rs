@@ -112,6 +112,7 @@ pub fn tensor() -> (Tensor, Weak<Vec<f32>>) {
         data_type: DataType::F32,
         dims: vec![1, 3],
         binding: 1,
+        most_rows: None,
     };
     let tensor = Tensor {
         info: Arc::new(info),

@@ -173,6 +173,7 @@ impl Accelerator for FakeDevice {
             data_type: DataType::I32,
             dims: vec![1],
             binding: 1,
+            most_rows: None,
         };
         // SAFETY: the slot's values never move, and its lease keeps other batches from them.
         let host = unsafe { Shared::from_raw(values, count, slot.clone()) };
@@ -403,7 +404,7 @@ impl Queue for FakeQueue {
         Ok(())
     }
 
-    unsafe fn deliver(&self, count: usize, _: usize, slot: &FakeSlot) -> Result<()> {
+    unsafe fn deliver(&self, _: &mut FakeContext, count: usize, slot: &mut FakeSlot) -> Result<()> {
         let output = self.output.clone();
         let values = slot.values.clone();
         let copy = move || values.lock()[..count].copy_from_slice(&output.lock()[..count]);
