@@ -5,6 +5,7 @@ pub mod error;
 pub mod image;
 pub mod log;
 pub mod overlap;
+mod rect;
 pub mod results;
 pub mod signature;
 pub mod tensor;

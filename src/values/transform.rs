@@ -1,6 +1,6 @@
 //! The one transform between a network's input and the frame. Pairs are x, then y.
 
-use super::results::Rect;
+use super::rect::Rect;
 
 /// A 2x3 transform from network pixels to frame pixels, where pixel `n` covers `n` to `n + 1`:
 /// `frame = turn(angle) * ((network - offset) / ratio) + origin`.

@@ -117,8 +117,9 @@ impl Uploader {
                 bytes = bytes.next_power_of_two();
             }
             let memory = self.take(index, bytes)?;
+            assert!(column.host.len() <= memory.bytes());
             let from = column.host.as_ptr() as u64;
-            // SAFETY: the memory holds the largest batch, and both outlive the wait.
+            // SAFETY: the memory has room, and both outlive the wait.
             unsafe { self.stream.copy(memory.address(), from, column.host.len()) }?;
             self.stream.synchronize()?;
             column.device = memory.address();

@@ -1,5 +1,6 @@
 //! The GPU backend: lanes of CUDA streams with TensorRT contexts.
 
+mod accelerator;
 mod engine_rate;
 mod plan;
 mod queue;

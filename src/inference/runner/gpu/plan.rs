@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::queue::GpuQueue;
-use super::slot::GpuSlot;
 use crate::description::spec::{Delivery, Feed, ModelSpec};
-use crate::foreign::cuda::{self, Device, Stream};
-use crate::foreign::tensorrt::{Engine, with_last_message};
+use crate::foreign::cuda::{Device, Stream};
+use crate::foreign::tensorrt::Engine;
 use crate::inference::decode::DeviceStage;
 use crate::inference::preprocess::{DevicePreprocessor, Job, Preprocessor};
-use crate::inference::runner::lanes::{Accelerator, Lease, Policy};
-use crate::inference::runner::{ExtraInputs, Outputs, Stages};
-use crate::values::error::{Error, Result};
-use crate::values::signature::Batches;
+use crate::inference::runner::lanes::Policy;
+use crate::inference::runner::{ExtraInputs, Stages};
+use crate::values::error::Result;
 use crate::values::signature::Signature;
 
 pub struct Plan {
@@ -92,35 +89,5 @@ impl Plan {
             0
         };
         self.jobs_offset() + jobs * size_of::<Job>()
-    }
-}
-
-impl Accelerator for Plan {
-    type Queue = GpuQueue;
-    type Slot = GpuSlot;
-
-    fn batches(&self) -> Batches {
-        self.signature().batches
-    }
-
-    fn new_queue(self: &Arc<Self>) -> Result<GpuQueue> {
-        GpuQueue::new(self.clone())
-    }
-
-    fn new_slot(&self) -> Result<GpuSlot> {
-        GpuSlot::new(self)
-    }
-
-    unsafe fn outputs(&self, slot: &Arc<Lease<GpuSlot>>, count: usize) -> Outputs {
-        // SAFETY: by the caller.
-        unsafe { super::slot::outputs(self, slot, count) }
-    }
-
-    fn explain(failure: Error) -> Error {
-        with_last_message(failure)
-    }
-
-    fn is_lost(&self) -> bool {
-        cuda::is_lost()
     }
 }
