@@ -33,7 +33,7 @@ each_file() {
     "$1" .deps/bin/rsinfer "$root/bin/rsinfer"
     "$1" .deps/onnxruntime/libonnxruntime.so.1 "$root/lib/rsinfer/libonnxruntime.so.1"
     "$1" include/rsinfer.h "$root/include/rsinfer.h"
-    for file in LICENSE NOTICE README.md docs/*.*; do
+    for file in LICENSE NOTICE README.md CHANGELOG.md docs/*.*; do
         "$1" "$file" "$root/share/doc/rsinfer/$file"
     done
     "$1" .deps/crate-licences.txt "$root/share/doc/rsinfer/crate-licences.txt"
