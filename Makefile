@@ -3,7 +3,7 @@
 .DEFAULT_GOAL := setup
 .NOTPARALLEL:
 .PHONY: setup demo samples install uninstall deb bench lint \
-	test test-gpu test-gst128 test-exporters test-install soak fuzz
+	quick test test-gpu test-gst128 test-exporters test-install soak fuzz
 
 setup:
 	scripts/setup.sh
@@ -30,6 +30,9 @@ bench:
 
 lint:
 	scripts/lint.sh
+
+quick:
+	scripts/quick.sh
 
 test:
 	scripts/test.sh cpu

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Exports models with random weights from Ultralytics, transformers and RF-DETR, and compares the
 # decoders with those packages' own post-processing.
-# shellcheck source=scripts/common.sh
-. "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/testing.sh
+. "$(dirname "$0")/testing.sh"
 
 REQUIREMENTS=scripts/requirements/exporters.txt
 TOOLS=.deps/exporter-tools
@@ -30,6 +30,6 @@ scripts/setup.sh test
 apt_install libgl1
 once exporter-tools "$PWD $(<"$REQUIREMENTS")" install_tools
 once exporters "$(cat "$REQUIREMENTS" tools/exporters/*.py | sha256sum)" export_models
-. scripts/env.sh
-unset GST_PLUGIN_PATH
+enter_test_environment
+require_tests --lib -- exporters_
 cargo test --locked --lib -- --ignored --nocapture exporters_

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Runs one suite: cpu, gpu or soak. A test that cannot run everywhere is
 # ignored by default, and its name starts with what it needs.
-# shellcheck source=scripts/common.sh
-. "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/testing.sh
+. "$(dirname "$0")/testing.sh"
 
 CARGO_TEST=(cargo test --locked --no-fail-fast)
 
@@ -18,12 +18,14 @@ suite_cpu() {
     scripts/samples.sh
     "${CARGO_TEST[@]}"
     if has_reference 'reference_*'; then
-        "${CARGO_TEST[@]}" --tests -- --ignored reference_ --skip gpu_
+        require_tests "${PROGRAMS[@]}" -- reference_
+        "${CARGO_TEST[@]}" "${PROGRAMS[@]}" -- --ignored reference_ --skip gpu_
     fi
 }
 
 suite_gpu() {
     local options=(--ignored --test-threads=1 gpu_ --skip soak_) sanitizer report
+    local kernels=(preprocess::tests::gpu::gpu_ decode::tests::device::gpu_)
     report=$(cargo run --quiet --locked -- doctor)
     echo "$report"
     [[ $report == *"will run on the GPU"* ]] || die "these tests need a GPU, TensorRT and NVRTC"
@@ -39,7 +41,8 @@ suite_gpu() {
         options+=(--skip gpu_trt8_)
     fi
     has_reference 'gpu_reference_*' || options+=(--skip gpu_reference_)
-    "${CARGO_TEST[@]}" --tests -- "${options[@]}"
+    require_tests "${PROGRAMS[@]}" -- gpu_weak_ gpu_trt8_ gpu_reference_ soak_ "${kernels[@]}"
+    "${CARGO_TEST[@]}" "${PROGRAMS[@]}" -- "${options[@]}"
 
     if ! sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer); then
         say "Skipped the kernels' memory check: compute-sanitizer is not installed."
@@ -47,7 +50,7 @@ suite_gpu() {
     fi
     "${CARGO_TEST[@]}" --lib \
         --config "target.'cfg(unix)'.runner=['$sanitizer', '--error-exitcode', '1']" \
-        -- --ignored --test-threads=1 preprocess::tests::gpu:: decode::tests::device::
+        -- --ignored --test-threads=1 "${kernels[@]}"
 }
 
 suite_soak() {
@@ -56,12 +59,11 @@ suite_soak() {
         say "Skipped the soak on the GPU: there is none."
         options+=(--skip gpu_)
     fi
-    cargo test --locked --release --tests -- "${options[@]}"
+    require_tests --release "${PROGRAMS[@]}" -- soak_cpu_ soak_gpu_
+    cargo test --locked --release "${PROGRAMS[@]}" -- "${options[@]}"
 }
 
 declare -F "suite_${1:-}" >/dev/null || die "usage: $0 cpu|gpu|soak"
 scripts/setup.sh test
-. scripts/env.sh
-# Tests load the plugin that they were built with, never the last release build.
-unset GST_PLUGIN_PATH
+enter_test_environment
 "suite_$1"
