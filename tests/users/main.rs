@@ -7,5 +7,7 @@ mod command;
 mod element;
 mod examples;
 mod libraries;
+mod manual;
 mod python;
+mod released;
 mod replace;
