@@ -10,9 +10,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::config::{
-    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded, NetworkType,
-    OutputConfig, Precision, ProcessMode, SelectConfig,
+    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded, NetworkType, OpenInput,
+    OutputConfig, Precision, ProcessMode, SelectConfig, recipe_beside,
 };
+use super::layouts::Recipe;
 use super::model_file::Metadata;
 use crate::values::error::{Error, Result};
 
@@ -68,10 +69,6 @@ impl Request {
     pub fn reads_metadata(&self) -> bool {
         self.config.decode.layout.is_some()
     }
-
-    fn file_sets(&self, key: &str) -> bool {
-        self.file.as_ref().is_some_and(|file| file.sets(key))
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,8 +87,10 @@ pub struct ModelSpec {
 /// Where a model that runs as exported departs from nvinfer. `Default` is nvinfer's way.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoadRules {
-    /// Whether an input of one channel makes the picture grey, whatever `input.colour` says.
-    pub shape_picks_grey: bool,
+    /// What the input's shape, `recipe` or the model's family may decide.
+    pub open_input: OpenInput,
+    /// From a file beside the model. It wins over the family's.
+    pub recipe: Option<Recipe>,
     /// Whether the extra inputs of well-known exporters are filled without `extra-inputs`.
     pub fills_known_inputs: bool,
     /// Whether a built engine stays out of the model's folder, where nvinfer would save it.
@@ -185,9 +184,9 @@ pub struct Specs {
 pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     let mut config = request.config.clone();
     config.validate()?;
-    let warnings = adopt(&mut config, request, metadata);
+    let mut warnings = adopt(&mut config, request, metadata);
     config.decode.settle();
-    let rules = load_rules(&config, request);
+    let rules = load_rules(&config, request, metadata, &mut warnings);
     let feed = feed(&config);
     let delivery = delivery(&config, request.raw_output);
     let Config {
@@ -244,12 +243,22 @@ fn adopt(config: &mut Config, request: &Request, metadata: &Metadata) -> Vec<Str
     warnings
 }
 
-fn load_rules(config: &Config, request: &Request) -> LoadRules {
+fn load_rules(
+    config: &Config,
+    request: &Request,
+    metadata: &Metadata,
+    warnings: &mut Vec<String>,
+) -> LoadRules {
     if !request.reads_metadata() {
         return LoadRules::default();
     }
+    let recipe = recipe_beside(metadata).unwrap_or_else(|fault| {
+        warnings.push(fault);
+        None
+    });
     LoadRules {
-        shape_picks_grey: !request.file_sets("model-color-format"),
+        open_input: OpenInput::of(&config.input, metadata, request.file.as_deref()),
+        recipe,
         fills_known_inputs: true,
         leaves_model_folder_alone: config.engine.engine_file.is_none(),
         file_picks_precision: config.engine.precision == Precision::Fp32,

@@ -6,6 +6,7 @@ mod support;
 mod command;
 mod element;
 mod examples;
+mod families;
 mod libraries;
 mod manual;
 mod python;

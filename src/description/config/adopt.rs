@@ -51,12 +51,7 @@ impl Config {
             Ok(names) => self.decode.model_labels = names,
             Err(fault) => warn("names", fault),
         }
-        let mut settings = ultralytics_settings(metadata);
-        let own = metadata.0.iter();
-        settings.extend(own.filter_map(|(key, text)| {
-            Some((key.strip_prefix(PREFIX)?, Raw::Scalar(text.clone())))
-        }));
-        for (name, raw) in &settings {
+        for (name, raw) in &settings(metadata) {
             if let Err(fault) = self.adopt_key(name, raw, file) {
                 warn(name, fault);
             }
@@ -99,6 +94,17 @@ impl Config {
         }
         outcome
     }
+}
+
+/// The config keys that a model's metadata gives.
+pub(super) fn settings(metadata: &Metadata) -> BTreeMap<&str, Raw> {
+    let mut settings = ultralytics_settings(metadata);
+    for (key, text) in &metadata.0 {
+        if let Some(name) = key.strip_prefix(PREFIX) {
+            settings.insert(name, Raw::Scalar(text.clone()));
+        }
+    }
+    settings
 }
 
 fn open_to_models<T>(table: Table<T>, name: &str) -> Option<&'static Key<T>> {

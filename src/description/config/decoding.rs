@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use crate::description::layouts::Layout;
-use crate::description::layouts::{Model, Reading};
+use crate::description::layouts::{Evidence, Model, Reading, RowKeys, Scoring};
 use crate::values::signature::TensorOrder;
 use crate::values::tensor::{NetworkSize, TensorInfo};
 
@@ -27,10 +27,10 @@ pub enum NetworkType {
 impl NetworkType {
     pub fn of(reading: &Reading) -> Self {
         match reading {
-            Reading::Objects(table) if table.extra.mask_output().is_some() => {
+            Reading::Objects(tables) if tables[0].extra.mask_output().is_some() => {
                 Self::InstanceSegmentation
             }
-            Reading::Objects(_) => Self::Detector,
+            Reading::Objects(_) | Reading::Pose(_) => Self::Detector,
             Reading::Attributes => Self::Classifier,
             Reading::Scores(_) | Reading::Indices(_) => Self::Segmentation,
         }
@@ -118,7 +118,11 @@ pub struct DecodeConfig {
     /// Keypoints per object, and values per keypoint.
     pub keypoint_shape: Option<[u32; 2]>,
     pub classifier_threshold: f32,
-    pub classifier_softmax: bool,
+    /// `None` leaves it to each output's activation.
+    pub multi_label: Option<bool>,
+    /// `None` is the best class, or with several labels all that hold.
+    pub top_classes: Option<u32>,
+    pub row_keys: RowKeys,
     pub segmentation_threshold: f32,
     pub segmentation_order: TensorOrder,
     #[default = true]
@@ -129,12 +133,12 @@ pub struct DecodeConfig {
     pub segmentation_func: Option<String>,
     #[default = true]
     pub gpu_decode: bool,
-    /// No key sets these: [`Self::settle`] does.
+    /// No key sets these: [`Self::settle`] does, and the model.
     pub rules: DecodeRules,
 }
 
 /// Where a built-in decoder departs from nvinfer. `Default` is nvinfer's way.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct DecodeRules {
     /// A mask's values above it belong to the object.
     pub mask_threshold: f32,
@@ -144,6 +148,12 @@ pub struct DecodeRules {
     pub allows_spare_labels: bool,
     /// Whether, without a threshold, a pixel's best class wins even if its score is negative.
     pub allows_negative_scores: bool,
+    /// Whether values that cannot be right are an error.
+    pub checks_values: bool,
+    /// Whether `auto` has given way to a parser, and comes back if that cannot be had.
+    pub auto_stands_by: bool,
+    /// For each output of a built-in classifier, once the model is known.
+    pub scorings: Vec<Scoring>,
 }
 
 impl DecodeConfig {
@@ -159,11 +169,19 @@ impl DecodeConfig {
     }
 
     /// These outputs, with what the config says about them.
-    pub fn model<'a>(&self, outputs: &'a [Arc<TensorInfo>], network: NetworkSize) -> Model<'a> {
+    pub fn model<'a>(
+        &'a self,
+        outputs: &'a [Arc<TensorInfo>],
+        network: NetworkSize,
+        evidence: Evidence<'a>,
+    ) -> Model<'a> {
+        let counts = [self.num_classes as usize, self.model_labels.len()];
         Model {
             outputs,
             network,
-            classes: Some(self.num_classes as usize).filter(|&count| count > 0),
+            evidence,
+            keys: &self.row_keys,
+            classes: counts.into_iter().find(|&count| count > 0),
             keypoints: (self.keypoint_shape).map(|shape| shape.map(|size| size as usize)),
             order: self.segmentation_order,
         }
@@ -180,6 +198,7 @@ impl DecodeConfig {
     pub fn settle(&mut self) {
         if self.is_overruled() {
             self.layout = None;
+            self.rules.auto_stands_by = self.parser_name().is_some();
         }
         if self.cluster_mode.is_none() {
             let classes = &mut self.classes;
@@ -192,6 +211,12 @@ impl DecodeConfig {
         } else {
             self.settle_as_nvinfer();
         }
+    }
+
+    /// Takes back what [`Self::settle`] decided for a parser.
+    pub fn return_to_auto(&mut self) {
+        self.layout = Some(Layout::Auto);
+        self.settle_for_decoder();
     }
 
     fn settle_for_decoder(&mut self) {
@@ -210,6 +235,8 @@ impl DecodeConfig {
             attaches_masks: true,
             allows_spare_labels: true,
             allows_negative_scores: true,
+            checks_values: true,
+            ..DecodeRules::default()
         };
     }
 
@@ -217,9 +244,6 @@ impl DecodeConfig {
         if self.network_type == NetworkType::InstanceSegmentation {
             self.cluster_mode = Some(ClusterMode::None);
         }
-        self.rules = DecodeRules {
-            mask_threshold: self.segmentation_threshold,
-            ..DecodeRules::default()
-        };
+        self.rules.mask_threshold = self.segmentation_threshold;
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::document::{Document, Entry, Group, Remark, quoted};
-use super::keys::{self, CLASS, PROPERTY, Table};
+use super::document::{Document, Entry, Group, Raw, Remark, quoted};
+use super::keys::{self, CLASS, Key, PROPERTY, Table, Use};
 use super::value::Value;
-use super::{Config, NetworkType, Sampling, ini, yaml};
+use super::{Config, DecodeConfig, NetworkType, Sampling, ini, yaml};
 use crate::description::file;
 use crate::description::model_file::MAX_CLASSES;
 use crate::values::error::{Error, ErrorKind, Result, bail, error};
@@ -27,6 +27,8 @@ pub struct Loaded {
     pub config: Config,
     /// Each as `file:line: key: message`, in order of line.
     pub warnings: Vec<String>,
+    /// The file, as warnings name it.
+    name: String,
     /// The warnings that may explain why the model does not load.
     slips: Vec<String>,
     properties: Lines,
@@ -45,12 +47,49 @@ impl Loaded {
         self.properties.contains_key(key)
     }
 
+    /// A warning for each key that does nothing, now that the model has settled `decode`. `asked`
+    /// is this file with the properties over it.
+    pub fn idle_keys(&self, asked: &Config, decode: &DecodeConfig) -> Vec<String> {
+        let mut uses = BTreeMap::new();
+        for (name, &line) in &self.properties {
+            if let Some(key) = keys::find(PROPERTY, name)
+                && let Some(only) = key.only_use()
+                && !is_default(key, &self.config)
+            {
+                uses.insert(line, (key.name, only));
+            }
+        }
+        for (name, &line) in self.classes.values().flatten() {
+            let only = keys::find(CLASS, name).and_then(Key::only_use);
+            uses.insert(line, (name, only.unwrap_or(Use::Boxes)));
+        }
+        let idle = uses
+            .iter()
+            .filter(|(_, (_, only))| !only.holds(asked, decode));
+        let warnings = idle.take(MAX_WARNINGS).map(|(line, (key, only))| {
+            format!(
+                "{}:{line}: {key}: has no effect: it is for {}",
+                self.name,
+                only.words()
+            )
+        });
+        warnings.collect()
+    }
+
     /// Whether the file sets this key for all classes, or for the given one.
     pub fn sets_for_class(&self, class: Option<u32>, key: &str) -> bool {
         let groups = [None, class].into_iter();
         let mut groups = groups.filter_map(|class| self.classes.get(&class));
         groups.any(|lines| lines.contains_key(key))
     }
+}
+
+/// Whether the key has the value that it would have without its line.
+fn is_default(key: &Key<Config>, config: &Config) -> bool {
+    let mut reset = config.clone();
+    let default = Raw::Ini(key.default.into());
+    let outcome = (key.apply)(&mut reset, &mut Value::new(&default, Path::new("")));
+    outcome.is_ok() && reset == *config
 }
 
 /// Reads an ini or YAML file over the defaults. Opens no other file.
@@ -110,6 +149,7 @@ pub fn parse(base: Config, bytes: &[u8], path: &Path) -> Result<Loaded> {
     }
     Ok(Loaded {
         config,
+        name: name.to_string(),
         warnings,
         slips,
         properties,

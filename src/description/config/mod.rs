@@ -13,6 +13,7 @@ mod load;
 mod mean_file;
 #[cfg(test)]
 mod tests;
+mod training;
 mod types;
 mod validate;
 mod value;
@@ -23,6 +24,7 @@ pub use keys::reference;
 pub use labels::Labels;
 pub use load::{Loaded, load, load_onto, parse};
 pub use mean_file::{parse_mean_file, read_mean_file};
+pub use training::{OpenInput, recipe_beside};
 pub use types::*;
 pub use value::parse_id_list;
 

@@ -39,7 +39,7 @@ impl<'a> Value<'a> {
     }
 
     /// One value that cannot hold a `#`, without any comment after it.
-    fn word(&self) -> Parsed<&'a str> {
+    pub fn word(&self) -> Parsed<&'a str> {
         match self.raw {
             Raw::Ini(text) | Raw::Scalar(text) => match uncommented(text) {
                 "" => Err("has no value".into()),

@@ -3,17 +3,28 @@
 //!
 //! A new decoder is a file in `families`, and a line in the table there.
 
+mod anchors;
+mod auto;
 mod families;
 mod family;
 mod field;
+mod keys;
 mod model;
 mod reading;
+mod scoring;
 mod stand_ins;
 mod table;
+mod training;
+mod trial;
 
+pub use auto::{Choice, needs_trial, recognise};
 pub use families::Layout;
 pub use field::{Columns, Field, Values};
-pub use model::{Model, list};
-pub use reading::{Grid, Reading};
+pub use keys::{Activation, Axis, BoxFormat, ColumnRange, RowKeys, Units};
+pub use model::{Evidence, Model, list};
+pub use reading::{Grid, Joints, Pose, Reading};
+pub use scoring::Scoring;
 pub use stand_ins::{has_built_in, stand_in};
-pub use table::{Extra, Fit, Form, Scores, Table, ThresholdRule};
+pub use table::{Background, Curve, Extra, Fit, Form, Scores, Table, ThresholdRule};
+pub use training::{Padding, Recipe, Training};
+pub use trial::{is_probability, speck};

@@ -2,27 +2,43 @@
 
 use std::sync::Arc;
 
-use super::field::Field;
+use super::anchors::{PYRAMIDS, cells};
+use super::field::{Columns, Field};
+use super::keys::RowKeys;
 use super::table::{Extra, Scores, Table};
+use crate::description::model_file::{Ending, Graph};
 use crate::values::error::{Result, bail};
 use crate::values::signature::TensorOrder;
-use crate::values::tensor::{DataType, NetworkSize, TensorInfo};
+use crate::values::tensor::{DataType, NetworkSize, Tensor, TensorInfo};
 
 /// More rows than this are the cells of a grid, not a transformer's queries or final objects.
 pub const MAX_QUERIES: usize = 1000;
+
+/// What tells look-alikes apart, besides their outputs' names and shapes.
+#[derive(Clone, Copy, Default)]
+pub struct Evidence<'a> {
+    pub inputs: &'a [Arc<TensorInfo>],
+    /// `None` for an engine without its ONNX file.
+    pub graph: Option<&'a Graph>,
+    /// The outputs of a trial run, on the host.
+    pub trial: Option<&'a [Tensor]>,
+}
 
 /// A model's outputs, with what the config says about them.
 #[derive(Clone, Copy)]
 pub struct Model<'a> {
     pub outputs: &'a [Arc<TensorInfo>],
     pub network: NetworkSize,
+    /// As the config or the model's metadata says, and never a label file.
     pub classes: Option<usize>,
     /// Points per object, and values per point.
     pub keypoints: Option<[usize; 2]>,
     pub order: TensorOrder,
+    pub keys: &'a RowKeys,
+    pub evidence: Evidence<'a>,
 }
 
-impl Model<'_> {
+impl<'a> Model<'a> {
     /// Everything else here relies on this.
     pub fn check(&self) -> Result<()> {
         let is_empty = |info: &&Arc<TensorInfo>| info.dims.is_empty() || info.dims.contains(&0);
@@ -60,8 +76,8 @@ impl Model<'_> {
         (self.outputs.get(output)?.elements() == rows).then(|| Field::by_row(output, 1))
     }
 
-    /// Boxes `[rows, 4]`, with a column of scores and one of classes. Their names tell these two
-    /// apart, or else their order.
+    /// Boxes `[rows, 4]`, with a column of scores and one of classes. Their names or types tell
+    /// these two apart, or else their order.
     pub fn separate_columns(&self) -> Option<(Matrix, Scores)> {
         let boxes = self.matrices().find(|matrix| matrix.field.columns == 4)?;
         let columns =
@@ -72,7 +88,8 @@ impl Model<'_> {
                 words.iter().any(|word| name.contains(word))
             })
         };
-        let class = named(&["class", "label"]);
+        let whole = || columns().find(|field| !is_float(&self.outputs[field.output]));
+        let class = named(&["class", "label"]).or_else(whole);
         let score =
             named(&["score", "conf"]).or_else(|| columns().find(|&field| Some(field) != class))?;
         let class = class.or_else(|| columns().find(|&field| field != score))?;
@@ -117,12 +134,56 @@ impl Model<'_> {
         self.classes.is_some() && self.classes == table.classes()
     }
 
-    /// Whether the table has the keypoints that the config names, or else none or COCO's.
-    pub fn expects_keypoints_of(&self, table: &Table) -> bool {
-        match table.extra {
-            Extra::Keypoints { field, .. } => self.keypoints.is_some() || field.columns == 17 * 3,
-            _ => self.keypoints.is_none(),
-        }
+    /// The first output whose name, in lower case, has `word` in it.
+    pub fn named(&self, word: &str) -> Option<usize> {
+        (0..self.outputs.len()).find(|&output| self.is_named(output, &[word]))
+    }
+
+    pub fn is_named(&self, output: usize, words: &[&str]) -> bool {
+        let name = self.outputs[output].name.to_lowercase();
+        words.iter().any(|word| name.contains(word))
+    }
+
+    pub fn has_input(&self, name: &str) -> bool {
+        self.evidence.inputs.iter().any(|info| info.name == name)
+    }
+
+    /// Whether there are `anchors` rows for each cell of one of the usual pyramids.
+    pub fn has_pyramid(&self, rows: usize, anchors: usize) -> bool {
+        self.pyramid(rows, anchors).is_some()
+    }
+
+    /// The strides of that pyramid.
+    pub fn pyramid(&self, rows: usize, anchors: usize) -> Option<&'static [u32]> {
+        let mut pyramids = PYRAMIDS.into_iter();
+        pyramids.find(|strides| cells(self.network, strides) * anchors == rows)
+    }
+
+    /// The operator that makes an output.
+    pub fn ending(&self, output: usize) -> Ending {
+        let name = &self.outputs[output].name;
+        let graph = self.evidence.graph;
+        graph.map_or(Ending::Other, |graph| graph.ending(name))
+    }
+
+    /// Whether the graph is at hand, and passes this test.
+    pub fn graph_is(&self, test: fn(&Graph) -> bool) -> bool {
+        self.evidence.graph.is_some_and(test)
+    }
+
+    /// What the trial run gave for a field.
+    pub fn tried(&self, field: Field) -> Option<Columns<'a>> {
+        field.read(self.evidence.trial?).ok()
+    }
+
+    /// The finite values that the trial run gave for an output. There are none without a trial.
+    pub fn tried_values(&self, output: usize) -> impl Iterator<Item = f32> + Clone + use<'a> {
+        let count = self.outputs[output].elements();
+        let tried = self.tried(Field::by_row(output, count));
+        let values = tried
+            .into_iter()
+            .flat_map(move |it| (0..count).map(move |at| it.get(0, at)));
+        values.filter(|value| value.is_finite())
     }
 
     /// Keypoints that fill `field`.

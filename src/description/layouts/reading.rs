@@ -7,25 +7,57 @@ use super::table::Table;
 use crate::values::signature::TensorOrder;
 use crate::values::tensor::TensorInfo;
 
-#[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "made a few times, at the start")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
-    Objects(Table),
+    /// At least one table. They differ only in their outputs, their rows and their anchors.
+    Objects(Vec<Table>),
+    Pose(Pose),
     Attributes,
     Scores(Grid),
     Indices(Grid),
+}
+
+impl From<Table> for Reading {
+    fn from(table: Table) -> Self {
+        Self::Objects(vec![table])
+    }
 }
 
 impl Reading {
     /// The number of classes, where the shapes tell it.
     pub fn classes(&self, outputs: &[Arc<TensorInfo>]) -> Option<usize> {
         match self {
-            Self::Objects(table) => table.classes(),
+            Self::Objects(tables) => tables[0].classes(),
+            Self::Pose(_) => Some(1),
             Self::Attributes => Some(outputs[0].elements()),
             Self::Scores(grid) => Some(grid.field.columns),
             Self::Indices(_) => None,
         }
     }
+
+    /// Whether so many names fit it. A classifier's single score may stand for two.
+    pub fn has_classes(&self, outputs: &[Arc<TensorInfo>], names: usize) -> bool {
+        let classes = self.classes(outputs);
+        classes == Some(names) || (*self == Self::Attributes && classes == Some(1) && names == 2)
+    }
+}
+
+/// The keypoints of the one subject that a picture shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pose {
+    pub count: usize,
+    pub joints: Joints,
+}
+
+/// Each field has a row for each keypoint.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Joints {
+    /// y and x as fractions of the picture, and a confidence.
+    Points(Field),
+    /// A score for each cell of a grid over the picture, line by line.
+    HeatMaps { cells: Field, width: usize },
+    /// Scores along the picture's width, and along its height.
+    Profiles { x: Field, y: Field },
 }
 
 /// The first output as a picture, with a table row for each pixel.

@@ -4,7 +4,7 @@ use super::families::{Layout, rows};
 use super::field::Field;
 use super::model::Model;
 use super::reading::Reading;
-use super::table::{Boxes, Extra, Fit, Form, Scores, Table, ThresholdRule};
+use super::table::{Boxes, Curve, Extra, Fit, Form, Scores, Table, ThresholdRule};
 
 const INSIDE: Fit = Fit::Corners {
     inset: 1.0,
@@ -16,8 +16,8 @@ pub type StandIn = fn(&Model) -> Option<Reading>;
 /// The built-in equivalent of a well-known parser.
 pub fn stand_in(function: &str) -> Option<StandIn> {
     Some(match function {
-        "NvDsInferParseYolo" => |model| rows::table(model, 1.0).map(Reading::Objects),
-        "NvDsInferParseYoloCuda" => |model| rows::table(model, 0.0).map(Reading::Objects),
+        "NvDsInferParseYolo" => |model| rows::table(model, 1.0).map(Reading::from),
+        "NvDsInferParseYoloCuda" => |model| rows::table(model, 0.0).map(Reading::from),
         "NvDsInferParseCustomNMSTLT" => nms,
         "NvDsInferParseCustomBatchedNMSTLT" => |model| batched_nms(model, true),
         "NvDsInferParseYoloV5CustomBatchedNMSTLT" => |model| batched_nms(model, false),
@@ -43,7 +43,7 @@ fn nms(model: &Model) -> Option<Reading> {
         score: field.part(2, 1),
         class: field.part(1, 1),
     };
-    Some(Reading::Objects(Table {
+    Some(Reading::from(Table {
         row_count: Some(model.column(1, 1)?),
         threshold_rule: ThresholdRule::AlsoFirst,
         ..Table::new(rows, boxes.fitted(Fit::Sides), scores)
@@ -59,7 +59,9 @@ fn batched_nms(model: &Model, normalised: bool) -> Option<Reading> {
 
 fn efficient_det(model: &Model) -> Option<Reading> {
     counted(model, |field| {
-        Boxes::new(field, Form::CornersYFirst).fitted(Fit::Sides)
+        Boxes::new(field, Form::Corners)
+            .y_first()
+            .fitted(Fit::Sides)
     })
 }
 
@@ -70,7 +72,7 @@ fn counted(model: &Model, boxes: impl FnOnce(Field) -> Boxes) -> Option<Reading>
         score: model.column(2, rows)?,
         class: model.column(3, rows)?,
     };
-    Some(Reading::Objects(Table {
+    Some(Reading::from(Table {
         row_count: Some(model.column(0, 1)?),
         threshold_rule: ThresholdRule::AlsoFirst,
         ..Table::new(rows, boxes(field), scores)
@@ -78,29 +80,22 @@ fn counted(model: &Model, boxes: impl FnOnce(Field) -> Boxes) -> Option<Reading>
 }
 
 fn deformable_detr(model: &Model) -> Option<Reading> {
-    let table = queries(model, 200, |scores| Scores::Best {
-        scores,
-        sigmoid: true,
-        objectness: None,
-    })?;
-    Some(Reading::Objects(Table {
+    let table = queries(model, 200, Scores::best)?;
+    Some(Reading::from(Table {
         threshold_rule: ThresholdRule::NeverFirst,
         ..table
     }))
 }
 
 fn rt_detr(model: &Model) -> Option<Reading> {
-    queries(model, 100, |scores| Scores::Each {
-        scores,
-        sigmoid: true,
-    })
-    .map(Reading::Objects)
+    queries(model, 100, |scores| Scores::Each { scores }).map(Reading::from)
 }
 
 fn queries(model: &Model, limit: usize, scores: fn(Field) -> Scores) -> Option<Table> {
     let (matrix, logits) = model.boxes_and_logits()?;
     let boxes = Boxes::new(matrix.field, Form::Centre).normalised();
     Some(Table {
+        curve: Curve::Sigmoid,
         limit: Some(limit),
         ..Table::new(matrix.rows, boxes.fitted(INSIDE), scores(logits))
     })
@@ -112,16 +107,18 @@ fn mask_rcnn(model: &Model) -> Option<Reading> {
     let (rows, field) = rows_of(model, named("generate_detections")?, 6)?;
     let output = named("mask_fcn_logits")?;
     let dims = &model.outputs[output].dims;
-    let boxes = Boxes::new(field, Form::CornersYFirst).fitted(Fit::Corners {
-        inset: 1.0,
-        least: f32::MIN_POSITIVE,
-    });
+    let boxes = Boxes::new(field, Form::Corners)
+        .y_first()
+        .fitted(Fit::Corners {
+            inset: 1.0,
+            least: f32::MIN_POSITIVE,
+        });
     let scores = Scores::Given {
         score: field.part(5, 1),
         class: field.part(4, 1),
     };
     (dims.len() == 4 && dims[0] == rows).then(|| {
-        Reading::Objects(Table {
+        Reading::from(Table {
             extra: Extra::BoxMasks { output },
             threshold_rule: ThresholdRule::AlsoFirst,
             ..Table::new(rows, boxes, scores)

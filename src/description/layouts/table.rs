@@ -1,6 +1,9 @@
 //! A detector's outputs as a table with a row per candidate. Each layout only describes its
 //! table; one reader on the host and one on the GPU serve them all.
 
+use std::ops::Range;
+
+use super::anchors::Anchors;
 use super::field::Field;
 use crate::values::results::Rect;
 use crate::values::tensor::NetworkSize;
@@ -11,7 +14,10 @@ pub struct Table {
     /// Holds how many of the rows are in use.
     pub row_count: Option<Field>,
     pub boxes: Boxes,
+    /// What boxes of the form `Anchored`, and their keypoints, are relative to.
+    pub anchors: Option<Anchors>,
     pub scores: Scores,
+    pub curve: Curve,
     /// Radians.
     pub angle: Option<Field>,
     pub extra: Extra,
@@ -28,12 +34,45 @@ impl Table {
             rows,
             row_count: None,
             boxes,
+            anchors: None,
             scores,
+            curve: Curve::Linear,
             angle: None,
             extra: Extra::None,
             limit: None,
             needs_nms: false,
             threshold_rule: ThresholdRule::Own,
+        }
+    }
+
+    /// A table of candidates that await NMS.
+    pub fn before_nms(rows: usize, boxes: Boxes, scores: Scores) -> Self {
+        Self {
+            needs_nms: true,
+            ..Self::new(rows, boxes, scores)
+        }
+    }
+
+    /// A table with a row for each anchor, whose box is the first four columns of `boxes`.
+    pub fn anchored(anchors: Anchors, boxes: Field, scores: Scores) -> Self {
+        let rows = anchors.rows();
+        Self {
+            anchors: Some(anchors),
+            ..Self::before_nms(rows, Boxes::new(boxes, Form::Anchored), scores)
+        }
+    }
+
+    /// A row's keypoint in network pixels. It is written as the boxes are.
+    pub fn point(&self, row: usize, [a, b]: [f32; 2], network: NetworkSize) -> [f32; 2] {
+        let [x, y] = if self.boxes.is_y_first {
+            [b, a]
+        } else {
+            [a, b]
+        };
+        match &self.anchors {
+            Some(anchors) => anchors.point(row, [x, y]),
+            None if self.boxes.normalised => [x * network.width as f32, y * network.height as f32],
+            None => [x, y],
         }
     }
 
@@ -50,7 +89,7 @@ impl Table {
         match self.scores {
             Scores::Given { .. } => None,
             Scores::Best { scores, .. } | Scores::Each { scores, .. } => Some(scores.columns),
-            Scores::Softmax { logits } => Some(logits.columns - 1),
+            Scores::Softmax { logits, background } => Some(background.classes(logits.columns).end),
         }
     }
 }
@@ -62,17 +101,64 @@ pub enum Scores {
     /// A row is of the class with the highest score.
     Best {
         scores: Field,
-        sigmoid: bool,
         /// Multiplies the score.
         objectness: Option<Field>,
     },
-    /// As `Best` after a softmax, whose last class is "no object".
-    Softmax { logits: Field },
+    /// As `Best` after a softmax, and the background never wins.
+    Softmax {
+        logits: Field,
+        background: Background,
+    },
     /// A row is a candidate of every class.
-    Each { scores: Field, sigmoid: bool },
+    Each { scores: Field },
+}
+
+/// What a score and an objectness each go through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Curve {
+    Linear,
+    Sigmoid,
+    /// The square root, of a value that is held to 0 to 1.
+    Root,
+}
+
+/// Which score stands for "no object". A class's id is its column either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Background {
+    None,
+    First,
+    Last,
+}
+
+impl Background {
+    /// The columns that are classes.
+    pub fn classes(self, columns: usize) -> Range<usize> {
+        match self {
+            Self::None => 0..columns,
+            Self::First => 1..columns,
+            Self::Last => 0..columns - 1,
+        }
+    }
 }
 
 impl Scores {
+    /// The field that holds the scores.
+    pub fn field(&self) -> Field {
+        match *self {
+            Self::Given { score, .. } => score,
+            Self::Best { scores, .. } | Self::Each { scores } => scores,
+            Self::Softmax { logits, .. } => logits,
+        }
+    }
+
+    /// The best of `scores`, times `objectness`.
+    pub fn with_objectness(scores: Field, objectness: Field) -> Self {
+        Self::Best {
+            scores,
+            objectness: Some(objectness),
+        }
+    }
+
     /// A score column followed by a class column.
     pub fn given(columns: Field, first: usize) -> Self {
         Self::Given {
@@ -84,7 +170,6 @@ impl Scores {
     pub fn best(scores: Field) -> Self {
         Self::Best {
             scores,
-            sigmoid: false,
             objectness: None,
         }
     }
@@ -114,11 +199,12 @@ pub enum Extra {
         field: Field,
         prototypes: usize,
     },
-    /// This output has a plane of mask logits over the picture for each row.
+    /// This output has a plane over the picture for each row, of logits or else probabilities.
     PictureMasks {
         output: usize,
+        are_logits: bool,
     },
-    /// This output has a plane of probabilities over the box for each row and class.
+    /// This output has a plane of probabilities over the box for each row, or for each row and class.
     BoxMasks {
         output: usize,
     },
@@ -135,7 +221,7 @@ impl Extra {
     pub fn mask_output(&self) -> Option<usize> {
         match *self {
             Self::Coefficients { prototypes, .. } => Some(prototypes),
-            Self::PictureMasks { output } | Self::BoxMasks { output } => Some(output),
+            Self::PictureMasks { output, .. } | Self::BoxMasks { output } => Some(output),
             _ => None,
         }
     }
@@ -145,8 +231,10 @@ impl Extra {
 pub enum Form {
     /// Left, top, right, bottom.
     Corners,
-    /// Top, left, bottom, right.
-    CornersYFirst,
+    /// Left, top, width, height.
+    CornerAndSize,
+    /// The table's anchors turn the values into a box, once the thresholds have been applied.
+    Anchored,
     /// The centre's x and y, width, height.
     Centre,
     /// DetectNet's distances from a cell's centre, with four columns for each class.
@@ -172,6 +260,8 @@ pub enum Fit {
 pub struct Boxes {
     pub field: Field,
     pub form: Form,
+    /// Whether each pair of values has the vertical one first.
+    pub is_y_first: bool,
     /// Whether the picture spans 0 to 1, instead of its pixels.
     pub normalised: bool,
     pub fit: Fit,
@@ -186,6 +276,7 @@ impl Boxes {
         Self {
             field: field.part(0, 4),
             form,
+            is_y_first: false,
             normalised: false,
             fit: Fit::Free,
         }
@@ -200,11 +291,20 @@ impl Boxes {
     }
 
     #[must_use]
+    pub fn y_first(self) -> Self {
+        Self {
+            is_y_first: true,
+            ..self
+        }
+    }
+
+    #[must_use]
     pub fn fitted(self, fit: Fit) -> Self {
         Self { fit, ..self }
     }
 
     /// A row's four finite values in network pixels, unless the box is inverted or too small.
+    /// Anchored values stay as they are, as the left, top, width and height.
     pub fn rect(&self, values: [f32; 4], row: usize, network: NetworkSize) -> Option<Rect> {
         let (left, width) = self.span(values, 0, row as u32, network.width as f32)?;
         let (top, height) = self.span(values, 1, row as u32, network.height as f32)?;
@@ -218,10 +318,12 @@ impl Boxes {
 
     /// The start and length along one axis. `span` in `device/detect.cu` is its twin.
     fn span(&self, values: [f32; 4], axis: usize, row: u32, size: f32) -> Option<(f32, f32)> {
-        let (first, second) = (values[axis], values[axis + 2]);
+        let column = if self.is_y_first { 1 - axis } else { axis };
+        let (first, second) = (values[column], values[column + 2]);
         let (low, high) = match self.form {
             Form::Corners => (first, second),
-            Form::CornersYFirst => (values[1 - axis], values[3 - axis]),
+            Form::CornerAndSize => (first, first + second),
+            Form::Anchored => return Some((first, second)),
             Form::Centre => (first - second * 0.5, first + second * 0.5),
             Form::Cell { per_line, stride } => {
                 let cell = [row % per_line, row / per_line][axis];

@@ -1,10 +1,13 @@
 //! A model's key-value metadata.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::python;
+use crate::foreign::file;
+use crate::values::log::LOAD;
 
 /// The most classes that a config or a model's metadata may name.
 pub const MAX_CLASSES: u32 = 100_000;
@@ -15,6 +18,27 @@ const MAX_VALUE_BYTES: usize = 16 << 20;
 pub struct Metadata(pub BTreeMap<String, String>);
 
 impl Metadata {
+    /// The file in which Hugging Face keeps a model's preprocessing, and the key for its text.
+    pub const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
+
+    /// Adds that file, if it lies beside the model or above the model's folder `onnx`.
+    pub fn add_preprocessor_config(&mut self, model: &Path) {
+        let folder = model.parent().unwrap_or(model);
+        let above = folder.parent().filter(|_| folder.ends_with("onnx"));
+        for folder in [folder].into_iter().chain(above) {
+            let path = folder.join(Self::PREPROCESSOR_CONFIG);
+            if !path.exists() {
+                continue;
+            }
+            gst::debug!(LOAD, "Reading {}", path.display());
+            // One that cannot be read is reported as any that is not JSON.
+            let bytes = file::read(&path, 1).unwrap_or_else(|_| b"?".into());
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            self.0.insert(Self::PREPROCESSOR_CONFIG.into(), text);
+            return;
+        }
+    }
+
     /// Empty where the key is absent.
     pub fn text(&self, key: &str) -> &str {
         self.0.get(key).map_or("", String::as_str)

@@ -1,6 +1,7 @@
 //! What model files say about themselves.
 
 mod engine;
+mod graph;
 mod metadata;
 mod onnx;
 mod private_copy;
@@ -8,9 +9,13 @@ mod python;
 mod wire;
 
 pub use engine::split_engine;
+pub use graph::{Ending, Graph};
 pub use metadata::{MAX_CLASSES, Metadata};
 pub use onnx::{OnnxSummary, read_onnx};
 pub(crate) use private_copy::{Content, PrivateCopy, changed_in_load};
+
+/// Nodes, attributes and tensors. The largest models have some hundred thousand.
+const MAX_PARTS: usize = 4 << 20;
 
 /// Names the files that people commonly have in place of a model.
 fn mistaken_file(bytes: &[u8]) -> Option<&'static str> {

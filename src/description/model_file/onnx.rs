@@ -6,15 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::wire::{Malformed, Value, take_field, take_number};
-use super::{Metadata, mistaken_file};
+use super::{Graph, MAX_PARTS, Metadata, mistaken_file};
 use crate::description::file;
 use crate::values::error::{ErrorKind, Result, error};
 use crate::values::tensor::DataType;
 
 /// Protobuf's own limit. Larger models keep their weights in external files.
 const MAX_MIB: u64 = 2048;
-/// Nodes, attributes and tensors. The largest models have some hundred thousand.
-const MAX_PARTS: usize = 4 << 20;
 /// Protobuf's own limit.
 const MAX_DEPTH: usize = 100;
 const MAX_METADATA_ENTRIES: usize = 1 << 16;
@@ -29,6 +27,7 @@ const FIRST_BYTE: u8 = 0x08;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OnnxSummary {
     pub metadata: Metadata,
+    pub graph: Graph,
     /// The float type of most of the weights.
     pub weights: Option<DataType>,
     /// Whether the graph has quantising or dequantising nodes.
@@ -98,6 +97,7 @@ fn summarise(bytes: &[u8], folder: &Path) -> Result<OnnxSummary, Fault> {
     let pairs = pairs.map(|pair| (text(pair.key), text(pair.value)));
     Ok(OnnxSummary {
         metadata: Metadata(pairs.collect()),
+        graph: census.graph,
         weights: match (census.singles, census.halves) {
             (0, 0) => None,
             (singles, halves) if halves > singles => Some(DataType::F16),
@@ -169,6 +169,7 @@ impl<'a> Pair<'a> {
 #[derive(Default)]
 struct Census<'a> {
     has_graph: bool,
+    graph: Graph,
     has_operator_set: bool,
     parts: usize,
     metadata: Vec<Pair<'a>>,
@@ -201,7 +202,11 @@ impl<'a> Census<'a> {
             };
             if let Some(child) = part.child(tag) {
                 self.add(child, content, depth + 1)?;
+                if let (Part::Model, Part::Graph) = (part, child) {
+                    self.graph.trace_outputs(content)?;
+                }
             } else if let (Part::Node, OP_TYPE) = (part, tag) {
+                self.graph.note(content);
                 let kinds = ["QuantizeLinear", "DequantizeLinear"];
                 self.quantised |= kinds.iter().any(|kind| content.ends_with(kind.as_bytes()));
                 let kinds = ["NonMaxSuppression", "NonZero", "Compress", "Unique"];

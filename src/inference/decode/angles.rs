@@ -66,9 +66,10 @@ fn angle_column(model: &Model) -> Option<(Field, usize)> {
     }
     let layouts = [Layout::EndToEndObb, Layout::Yolov8Obb];
     layouts.into_iter().find_map(|layout| {
-        let Reading::Objects(table) = layout.read(model)? else {
+        let Reading::Objects(tables) = layout.read(model)? else {
             return None;
         };
+        let table = &tables[0];
         let fits = table.classes().is_none() || table.classes() == model.classes;
         table
             .angle

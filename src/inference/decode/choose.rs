@@ -8,9 +8,10 @@ use super::angles::Angles;
 use super::classifier::Classifier;
 use super::detector::{self, Detector};
 use super::names::Names;
+use super::pose::PoseReader;
 use super::segmenter::{self, Segmenter};
 use crate::description::config::{DecodeConfig, Layout, NetworkType};
-use crate::description::layouts::{self, Fit, Model, Reading, list};
+use crate::description::layouts::{self, Fit, Model, Reading, Table, list};
 use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail, error};
 
@@ -95,7 +96,7 @@ impl Choice<'_> {
             bail!(
                 Library,
                 "custom-lib-path {path} does not exist, and {function} has no built-in equivalent. \
-                 Build the library, or set the `decoder` key to read the outputs without it"
+                 Build the library, or set decoder=auto to read the outputs without it"
             );
         };
         let reading = stand_in(&self.model);
@@ -154,22 +155,33 @@ impl Choice<'_> {
                 )
             }
             Reading::Scores(grid) => self.segmenter(segmenter::Reader::Scores(grid)),
-            Reading::Objects(table) if table.candidates() > MAX_CANDIDATES => bail!(
-                Model,
-                "the outputs hold {} candidates, and the limit is {MAX_CANDIDATES}",
-                table.candidates()
-            ),
-            Reading::Objects(mut table) => {
-                // Limiting the sides moves a box that starts before the picture.
-                if self.config.clip_boxes && table.boxes.fit == Fit::Sides {
-                    table.boxes.fit = Fit::Corners {
-                        inset: 0.0,
-                        least: 0.0,
-                    };
-                }
-                self.detector(detector::Reader::Table(table.into()), warnings)
+            Reading::Objects(tables) => self.tables(tables, warnings),
+            Reading::Pose(pose) => {
+                let name = Names::read(self.config)?.list().into_iter().next();
+                let reader = PoseReader::new(self.config, pose, self.model.network, name);
+                Ok(Task::Pose(Arc::new(reader)))
             }
         }
+    }
+
+    fn tables(&self, mut tables: Vec<Table>, warnings: &mut Vec<String>) -> Result<Task> {
+        let candidates: usize = tables.iter().map(Table::candidates).sum();
+        if candidates > MAX_CANDIDATES {
+            bail!(
+                Model,
+                "the outputs hold {candidates} candidates, and the limit is {MAX_CANDIDATES}"
+            );
+        }
+        for table in &mut tables {
+            // Limiting the sides moves a box that starts before the picture.
+            if self.config.clip_boxes && table.boxes.fit == Fit::Sides {
+                table.boxes.fit = Fit::Corners {
+                    inset: 0.0,
+                    least: 0.0,
+                };
+            }
+        }
+        self.detector(detector::Reader::Tables(tables), warnings)
     }
 
     fn detector(&self, reader: detector::Reader, warnings: &mut Vec<String>) -> Result<Task> {

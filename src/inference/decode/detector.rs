@@ -7,22 +7,23 @@ use parking_lot::Mutex;
 use super::Counts;
 use super::angles::Angles;
 use super::candidate::Candidate;
+use super::checks::Checks;
 use super::cluster::{Clustering, FORCED_IOU, FORCED_TOPK};
-use super::extras::{self, Planes};
 use super::frame::Placer;
-use super::scan::scan;
-use super::survivors::Survivors;
+use super::masks::{self, Planes};
+use super::origins::{Origins, Row};
+use super::scores::sigmoid;
 use super::thresholds::Thresholds;
 use crate::description::config::{ClassAttrs, ClusterMode, DecodeConfig, NetworkType};
 use crate::description::layouts::{Extra, Fit, Table, ThresholdRule};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
-use crate::values::results::{Detection, Mapping, Mask, Rect};
+use crate::values::results::{Detection, Keypoint, Mapping, Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};
 
 pub enum Reader {
-    Table(Box<Table>),
+    Tables(Vec<Table>),
     Custom(Parser, Angles),
 }
 
@@ -31,6 +32,7 @@ pub struct Detector {
     pub clustering: Clustering,
     pub network: NetworkSize,
     placer: Placer,
+    checks: Option<Checks>,
     names: Vec<Arc<str>>,
     pub configured: Arc<Thresholds>,
     /// Saves working them out for each item.
@@ -66,7 +68,7 @@ impl Detector {
             ));
         }
         let (rule, oriented) = match &reader {
-            Reader::Table(table) => (table.threshold_rule, table.angle.is_some()),
+            Reader::Tables(tables) => (tables[0].threshold_rule, tables[0].angle.is_some()),
             Reader::Custom(..) => (ThresholdRule::Own, false),
         };
         let thresholds = Thresholds::new(per_class(|attrs| attrs.pre_threshold), iou, rule);
@@ -81,6 +83,7 @@ impl Detector {
             },
             network,
             placer: Placer::new(config, oriented),
+            checks: Checks::new(config, network),
             names,
             last_overridden: Mutex::new((ThresholdOverrides::default(), thresholds.clone())),
             configured: thresholds,
@@ -136,8 +139,8 @@ impl Detector {
     ) -> Result<Vec<Detection>> {
         let thresholds = &self.thresholds(overrides);
         match &self.reader {
-            Reader::Table(table) => {
-                self.read_table(table, outputs, reduced, mapping, thresholds, counts)
+            Reader::Tables(tables) => {
+                self.read_tables(tables, outputs, reduced, mapping, thresholds, counts)
             }
             Reader::Custom(parser, angles) => {
                 self.run_parser(parser, *angles, outputs, mapping, thresholds, counts)
@@ -198,32 +201,40 @@ impl Detector {
         Ok(detections.collect())
     }
 
-    fn read_table(
+    /// Whether the device stage does the NMS too. It knows one table, and no anchors.
+    pub fn suppresses_on_device(&self) -> bool {
+        let is_plain = matches!(&self.reader, Reader::Tables(tables) if matches!(&tables[..], [only] if only.anchors.is_none()));
+        is_plain && self.clustering.is_plain_nms()
+    }
+
+    fn read_tables(
         &self,
-        table: &Table,
+        tables: &[Table],
         outputs: &[Tensor],
         reduced: Option<&[u8]>,
         mapping: &Mapping,
         thresholds: &Thresholds,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
-        let survivors = reduced
-            .map(|bytes| Survivors::new(table, bytes))
-            .transpose()?;
-        let mut found = match &survivors {
-            Some(survivors) => survivors.candidates(thresholds.score.len(), counts)?,
-            None => scan(table, outputs, self.network, thresholds, counts)?,
-        };
-        if survivors.is_none() || !self.clustering.is_plain_nms() {
+        let origins = Origins::new(tables, outputs, reduced)?;
+        let fractional_before = counts.fractional_class;
+        let mut found = origins.candidates(self.network, thresholds, counts)?;
+        if let Some(checks) = &self.checks {
+            checks.candidates(
+                &tables[0],
+                &found,
+                counts.fractional_class > fractional_before,
+            )?;
+        }
+        if reduced.is_none() || !self.suppresses_on_device() {
             found = self.clustering.thin(found, &thresholds.iou);
         }
         let found = self.clustering.select(found);
 
         // Exporters suppress boxes as the network gave them, and only then cut them to its picture.
-        let cut = table.boxes.fit == Fit::Free && table.angle.is_none();
+        let cut = tables[0].boxes.fit == Fit::Free && tables[0].angle.is_none();
         let picture = Rect::whole([self.network.width, self.network.height]);
         let mut detections = Vec::with_capacity(found.len());
-        let mut columns = Vec::new();
         for mut candidate in found {
             if cut {
                 candidate.rect = candidate.rect.within(picture);
@@ -231,20 +242,9 @@ impl Detector {
             let Some(mut detection) = self.place(&candidate, mapping, counts) else {
                 continue;
             };
-            let mut row = candidate.source as usize;
-            columns.clear();
-            if let Some(survivors) = &survivors {
-                columns.extend_from_slice(survivors.extra(row));
-                row = survivors.row(row);
-            } else if let Some(field) = table.extra.field() {
-                columns.extend(field.read(outputs)?.row(row));
-            }
-            let item = Row {
-                candidate: &candidate,
-                row,
-                columns: &columns,
-            };
-            self.add_extra(table.extra, &item, outputs, mapping, &mut detection)?;
+            let row = origins.row(&candidate)?;
+            detection.keypoints = self.keypoints(&row, &candidate, mapping)?;
+            detection.mask = self.mask(&row, &candidate, &detection, outputs, mapping)?;
             if has_finite_extras(&detection) {
                 detections.push(detection);
             } else {
@@ -254,42 +254,73 @@ impl Detector {
         Ok(detections)
     }
 
-    fn add_extra(
+    fn keypoints(
         &self,
-        extra: Extra,
-        item: &Row,
+        row: &Row,
+        candidate: &Candidate,
+        mapping: &Mapping,
+    ) -> Result<Vec<Keypoint>> {
+        let Extra::Keypoints { values, .. } = row.table.extra else {
+            return Ok(Vec::new());
+        };
+        let given = row.extras.chunks_exact(values);
+        let in_network = |point: &[f32]| {
+            row.table
+                .point(row.index, [point[0], point[1]], self.network)
+        };
+        let points: Vec<_> = given.clone().map(in_network).collect();
+        if let Some(checks) = &self.checks {
+            checks.keypoints(&points, candidate.rect)?;
+        }
+        let keypoints = points.into_iter().zip(given).map(|(point, given)| {
+            let [x, y] = mapping.transform.point(point);
+            let confidence = given.get(2).copied().unwrap_or(1.0);
+            Keypoint { x, y, confidence }
+        });
+        Ok(keypoints.collect())
+    }
+
+    fn mask(
+        &self,
+        row: &Row,
+        candidate: &Candidate,
+        detection: &Detection,
         outputs: &[Tensor],
         mapping: &Mapping,
-        detection: &mut Detection,
-    ) -> Result<()> {
-        let transform = mapping.transform;
+    ) -> Result<Option<Mask>> {
+        let Some(output) = row.table.extra.mask_output() else {
+            return Ok(None);
+        };
+        let planes = Planes::new(&outputs[output])?;
         // Starting from the final box keeps the mask right however that was clipped or shifted.
-        let blend = |output: usize, first: usize, weights: &[f32]| -> Result<Mask> {
-            let rect = transform.rect_in_network(detection.rect);
-            Ok(Mask {
-                threshold: self.mask_threshold,
-                ..Planes::new(&outputs[output])?.blend(first, weights, rect, self.network)
-            })
-        };
-        detection.mask = match extra {
-            Extra::None => None,
-            Extra::Keypoints { values, .. } => {
-                detection.keypoints = extras::keypoints(item.columns, values, &transform);
-                None
+        let rect = mapping.transform.rect_in_network(detection.rect);
+        let (mut mask, are_logits) = match row.table.extra {
+            Extra::BoxMasks { .. } => {
+                let plane = match outputs[output].info.dims[..] {
+                    [_, classes, _, _] if detection.class_id as usize >= classes => {
+                        return Ok(None);
+                    }
+                    [_, classes, _, _] => row.index * classes + detection.class_id as usize,
+                    _ => row.index,
+                };
+                (
+                    self.box_mask(planes.plane(plane), candidate, detection, mapping),
+                    false,
+                )
             }
-            Extra::Coefficients { prototypes, .. } => Some(blend(prototypes, 0, item.columns)?),
-            Extra::PictureMasks { output } => Some(blend(output, item.row, &[1.0])?),
-            Extra::BoxMasks { output } => {
-                let planes = Planes::new(&outputs[output])?;
-                let classes = outputs[output].info.dims[1];
-                let class = detection.class_id as usize;
-                (class < classes).then(|| {
-                    let mask = planes.plane(item.row * classes + class);
-                    self.box_mask(mask, item.candidate, detection, mapping)
-                })
-            }
+            Extra::PictureMasks { are_logits, .. } => (
+                planes.blend(row.index, &[1.0], rect, self.network),
+                are_logits,
+            ),
+            _ => (planes.blend(0, &row.extras, rect, self.network), true),
         };
-        Ok(())
+        if are_logits {
+            mask.values
+                .iter_mut()
+                .for_each(|value| *value = sigmoid(*value));
+        }
+        mask.threshold = self.mask_threshold;
+        Ok(Some(mask))
     }
 
     /// A mask that covers the candidate's box follows it where `clip-boxes` cuts that.
@@ -302,7 +333,7 @@ impl Detector {
     ) -> Mask {
         if self.placer.clips && mapping.transform.is_upright() {
             let covered = mapping.transform.rect(candidate.rect);
-            mask = extras::crop(mask, covered, detection.rect);
+            mask = masks::crop(mask, covered, detection.rect);
         }
         mask.threshold = self.mask_threshold;
         mask
@@ -324,13 +355,6 @@ impl Detector {
             ..Detection::default()
         })
     }
-}
-
-/// A candidate with its place in the table and its extra columns.
-struct Row<'a> {
-    candidate: &'a Candidate,
-    row: usize,
-    columns: &'a [f32],
 }
 
 fn has_finite_extras(detection: &Detection) -> bool {

@@ -2,6 +2,7 @@
 
 mod angles;
 mod candidate;
+mod checks;
 mod choose;
 mod class_map;
 mod classifier;
@@ -9,10 +10,12 @@ mod cluster;
 mod dbscan;
 mod detector;
 mod device;
-mod extras;
 mod frame;
+mod masks;
 mod names;
 mod neighbours;
+mod origins;
+mod pose;
 mod resolve;
 mod scan;
 mod scores;
@@ -27,7 +30,7 @@ use std::sync::Arc;
 
 pub(crate) use angles::DOUBTFUL_ANGLES;
 pub use device::DeviceStage;
-pub use resolve::resolve;
+pub use resolve::{resolve, resolve_absent_parser};
 
 use crate::description::config::DecodeConfig;
 use crate::description::layouts;
@@ -38,9 +41,10 @@ use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail};
 use crate::values::log::DECODE;
 use crate::values::results::{Decoded, Mapping};
-use crate::values::tensor::{NOMINAL_ROWS, NetworkSize, Shared, Tensor, TensorInfo};
+use crate::values::tensor::{NOMINAL_ROWS, Shared, Tensor, TensorInfo};
 use classifier::Classifier;
 use detector::Detector;
+use pose::PoseReader;
 use segmenter::Segmenter;
 
 /// Why candidates were dropped.
@@ -49,6 +53,8 @@ pub struct Counts {
     /// Candidates, classifier outputs or pixels with a NaN or an infinity.
     pub non_finite: u64,
     pub unknown_class: u64,
+    /// Candidates that were kept, though their class is not a whole number.
+    pub fractional_class: u64,
     pub filtered_class: u64,
     pub size: u64,
     pub outside_roi: u64,
@@ -60,6 +66,7 @@ pub struct Counts {
 enum Task {
     Unparsed,
     Detect(Arc<Detector>),
+    Pose(Arc<PoseReader>),
     Classify(Arc<Classifier>),
     Segment(Arc<Segmenter>),
 }
@@ -77,8 +84,7 @@ impl Decoder {
     /// its file is absent; `library_absent` is then the file. Reads the label file.
     pub fn new(
         config: &DecodeConfig,
-        outputs: &[Arc<TensorInfo>],
-        network: NetworkSize,
+        model: layouts::Model,
         library: Option<Arc<CustomLibrary>>,
         library_absent: Option<&Path>,
         parser_gets_device_pointers: bool,
@@ -86,7 +92,7 @@ impl Decoder {
     ) -> Result<Self> {
         let choice = choose::Choice {
             config,
-            model: config.model(outputs, network),
+            model,
             library: library.as_deref(),
             library_absent,
             parser_gets_device_pointers,
@@ -95,12 +101,22 @@ impl Decoder {
         let decoder = Self {
             task,
             name,
-            outputs: outputs.to_vec(),
+            outputs: model.outputs.to_vec(),
             gpu_decode: config.gpu_decode,
         };
         decoder.check_varying()?;
         gst::debug!(DECODE, "Decoding with {}", decoder.describe());
         Ok(decoder)
+    }
+
+    /// One that leaves the outputs as they are.
+    pub fn unparsed() -> Self {
+        Self {
+            task: Task::Unparsed,
+            name: "tensors only".into(),
+            outputs: Vec::new(),
+            gpu_decode: false,
+        }
     }
 
     /// Of the built-in readers, only a table can follow a number of rows that the data decides.
@@ -111,7 +127,9 @@ impl Decoder {
         let follows = match &self.task {
             Task::Unparsed => true,
             Task::Detect(detector) => match &detector.reader {
-                detector::Reader::Table(table) => table.rows == NOMINAL_ROWS,
+                detector::Reader::Tables(tables) => {
+ matches!(&tables[..], [only] if only.rows == NOMINAL_ROWS)
+},
                 detector::Reader::Custom(..) => true,
             },
             _ => self.parser().is_some(),
@@ -131,6 +149,7 @@ impl Decoder {
         let details = match &self.task {
             Task::Unparsed => return self.name.clone(),
             Task::Detect(detector) => detector.describe(),
+            Task::Pose(reader) => reader.describe(),
             Task::Classify(classifier) => classifier.describe(),
             Task::Segment(segmenter) => segmenter.describe(),
         };
@@ -146,11 +165,11 @@ impl Decoder {
 
     fn parser(&self) -> Option<&Parser> {
         match &self.task {
-            Task::Unparsed => None,
+            Task::Unparsed | Task::Pose(_) => None,
             Task::Classify(classifier) => classifier.parser.as_ref(),
             Task::Detect(detector) => match &detector.reader {
                 detector::Reader::Custom(parser, _) => Some(parser),
-                detector::Reader::Table(_) => None,
+                detector::Reader::Tables(_) => None,
             },
             Task::Segment(segmenter) => match &segmenter.reader {
                 segmenter::Reader::Custom(parser) => Some(parser),
@@ -189,6 +208,11 @@ impl Decoder {
                     counts,
                 )
                 .map(Decoded::Detections),
+            Task::Pose(reader) => {
+                let reduced = reduced.map(|bytes| &**bytes);
+                (reader.decode(outputs, reduced, mapping, overrides, counts))
+                    .map(Decoded::Detections)
+            }
             Task::Classify(classifier) => {
                 (classifier.decode(outputs, overrides, counts)).map(Decoded::Classification)
             }

@@ -2,111 +2,119 @@
 
 use std::sync::Arc;
 
-use strum::VariantArray;
-
 use super::names::Names;
-use crate::description::config::{ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
-use crate::description::layouts::{Model, Reading, list};
-use crate::values::error::{Result, bail};
+use crate::description::config::{ClusterMode, DecodeConfig, NetworkType, TensorOrder};
+use crate::description::layouts::{self, Evidence, Layout, Model, Reading, Scoring};
+use crate::values::error::Result;
 use crate::values::log::DECODE;
 use crate::values::tensor::{NetworkSize, TensorInfo};
 
 /// The number of classes where outputs name their class and nothing says how many there are.
 const ASSUMED_CLASSES: usize = 2048;
 
+/// Without its library, a parser keeps `auto` away only while a stand-in can do its work.
+pub fn resolve_absent_parser(
+    config: &mut DecodeConfig,
+    outputs: &[Arc<TensorInfo>],
+    network: NetworkSize,
+    names_library: bool,
+) {
+    let model = config.model(outputs, network, Evidence::default());
+    let stand_in = config.parser_name().and_then(layouts::stand_in);
+    let reading = stand_in.and_then(|read| model.check().ok().and_then(|()| read(&model)));
+    let fits = reading.is_some_and(|it| NetworkType::of(&it) == config.network_type);
+    let can_stand_in = fits && config.num_classes > 0 && names_library;
+    if config.rules.auto_stands_by && !can_stand_in {
+        gst::debug!(DECODE, "The parser cannot be had, so the decoder is auto");
+        config.return_to_auto();
+    }
+}
+
 /// Fills in the layout for `auto`, the network type, the number of classes and the cluster mode.
 pub fn resolve(
     config: &mut DecodeConfig,
     outputs: &[Arc<TensorInfo>],
     network: NetworkSize,
+    evidence: Evidence,
+    warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let Some(mut layout) = config.layout else {
+    let Some(asked) = config.layout else {
         return Ok(());
     };
-    let mut model = config.model(outputs, network);
+    let given = config.clone();
+    let mut model = given.model(outputs, network, evidence);
     model.check()?;
-    if model.classes.is_none() {
-        model.classes = Some(Names::read(config)?.list().len()).filter(|&count| count > 0);
+    let names = Names::read(&given)?.list().len();
+    let labels = given.label_file.is_some().then_some(names);
+    // A detector is also what a config says by saying nothing.
+    let wanted = |reading: &Reading| {
+        [NetworkType::Detector, NetworkType::of(reading)].contains(&given.network_type)
+    };
+    let choice = layouts::recognise(asked, &model, labels, wanted)?;
+    let layout = choice.layout;
+    gst::debug!(DECODE, "decoder={asked} comes to {layout}");
+    if choice.is_by_labels {
+        model.classes = labels;
+        warnings.push(decided_by_labels(layout, names));
     }
-    if let [first, _, last] = outputs[0].dims[..]
-        && model.classes == Some(last)
-        && first != last
-    {
-        model.order = TensorOrder::Nhwc;
-    }
-    if layout == Layout::Auto {
-        layout = guess(&model, config.network_type)?;
-    }
-
     let reading = layout.require(&model)?;
+    if labels.is_some() {
+        warnings.extend(miscounted_labels(&reading, outputs, names));
+    }
     config.layout = Some(layout);
-    config.network_type = NetworkType::of(&reading);
-    config.segmentation_order = model.order;
-    if config.num_classes == 0 {
-        // A label file that is too short must not hide the objects of the other classes.
-        let is_open = matches!(reading, Reading::Objects(_)) && config.label_file.is_some();
-        let least = if is_open { ASSUMED_CLASSES } else { 0 };
-        let named = model.classes.map(|count| count.max(least));
-        let classes = reading.classes(outputs).or(named);
-        config.num_classes = u32::try_from(classes.unwrap_or(ASSUMED_CLASSES)).unwrap_or(u32::MAX);
-    }
-    if let Reading::Objects(table) = reading {
-        let mode = if table.needs_nms || config.class_agnostic_nms {
-            ClusterMode::Nms
-        } else {
-            ClusterMode::None
-        };
-        config.cluster_mode.get_or_insert(mode);
-    }
+    adopt(config, &model, &reading, names);
     Ok(())
 }
 
-fn guess(model: &Model, network_type: NetworkType) -> Result<Layout> {
-    // A detector is also what a config says by saying nothing.
-    let wanted = |reading: &Reading| {
-        network_type == NetworkType::Detector || network_type == NetworkType::of(reading)
-    };
-    let possible: Vec<_> = (Layout::VARIANTS.iter())
-        .filter_map(|&layout| Some((layout, layout.read(model)?)))
-        .filter(|(layout, reading)| wanted(reading) && layout.recognises(model))
-        .collect();
-    let agrees = |(_, reading): &&(Layout, Reading)| {
-        reading
-            .classes(model.outputs)
-            .is_none_or(|count| model.classes == Some(count))
-    };
-    let mut candidates: Vec<_> = possible
-        .iter()
-        .filter(agrees)
-        .map(|found| found.0)
-        .collect();
-    if candidates.is_empty() || model.classes.is_none() {
-        candidates = possible.iter().map(|found| found.0).collect();
-    }
+fn decided_by_labels(layout: Layout, names: usize) -> String {
+    format!(
+        "The outputs are read as {} with {names} classes only because the label file has {names} \
+         names. If that is right, `decoder={layout} num-detected-classes={names}` silences this",
+        layout.models()
+    )
+}
 
-    let outputs = list(model.outputs);
-    let names = |layouts: &[Layout]| {
-        let names: Vec<_> = layouts.iter().map(Layout::to_string).collect();
-        names.join(", ")
-    };
-    gst::debug!(DECODE, "The outputs {outputs} fit: {}", names(&candidates));
-    match candidates[..] {
-        [layout] => Ok(layout),
-        [] => bail!(
-            Model,
-            "no built-in decoder is known to read these outputs: {outputs}. Set the `decoder` key \
-             to one of {}; or name a custom parser; or set network-type=100 for tensors only",
-            names(&Layout::VARIANTS[1..])
-        ),
-        _ => bail!(
-            Config,
-            "the outputs ({outputs}) fit more than one decoder: {}. Set the `decoder` key or \
-             property to one of them{}",
-            names(&candidates),
-            match model.classes {
-                None => ". A label file may settle it too",
-                Some(_) => "",
-            }
-        ),
+fn miscounted_labels(
+    reading: &Reading,
+    outputs: &[Arc<TensorInfo>],
+    names: usize,
+) -> Option<String> {
+    let classes = reading.classes(outputs)?;
+    let has_a_line_for_each = *reading == Reading::Attributes && outputs.len() > 1;
+    (!has_a_line_for_each && !reading.has_classes(outputs, names)).then(|| {
+        format!(
+            "The model has {classes} classes, but the label file has {names} names. Class 0 takes \
+             the first, so a missing or an extra line can shift them all"
+        )
+    })
+}
+
+fn adopt(config: &mut DecodeConfig, model: &Model, reading: &Reading, names: usize) {
+    config.network_type = NetworkType::of(reading);
+    if config.num_classes == 0 {
+        // A label file that is too short must not hide the objects of the other classes.
+        let named = match (&config.label_file, reading) {
+            (Some(_), Reading::Objects(_)) => names.max(ASSUMED_CLASSES),
+            _ if names == 0 => ASSUMED_CLASSES,
+            _ => names,
+        };
+        let classes = reading.classes(model.outputs).unwrap_or(named);
+        config.num_classes = u32::try_from(classes).unwrap_or(u32::MAX);
+    }
+    match reading {
+        Reading::Objects(tables) if tables[0].needs_nms || config.class_agnostic_nms => {
+            config.cluster_mode.get_or_insert(ClusterMode::Nms);
+        }
+        Reading::Objects(_) | Reading::Pose(_) => {
+            config.cluster_mode.get_or_insert(ClusterMode::None);
+        }
+        Reading::Attributes => {
+            let outputs = 0..model.outputs.len();
+            config.rules.scorings = outputs.map(|it| Scoring::of(model, it)).collect();
+        }
+        Reading::Scores(grid) if grid.field.row_step > 1 => {
+            config.segmentation_order = TensorOrder::Nhwc;
+        }
+        Reading::Scores(_) | Reading::Indices(_) => {}
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Counts;
 use super::candidate::{Candidate, by_confidence};
-use super::scores::{Peak, for_each_peak, sigmoid, softmax};
+use super::scores::{Peak, bend, for_each_peak, softmax};
 use super::thresholds::Thresholds;
-use crate::description::layouts::{Columns, Form, Scores, Table};
+use crate::description::layouts::{Background, Columns, Curve, Form, Scores, Table};
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{NetworkSize, Tensor};
 
@@ -29,23 +29,22 @@ pub fn scan(
         counts,
         found: Vec::new(),
     };
+    let scores = table.scores.field().read(outputs)?;
     match table.scores {
-        Scores::Given { score, class } => {
-            let (score, class) = (score.read(outputs)?, class.read(outputs)?);
+        Scores::Given { class, .. } => {
+            let class = class.read(outputs)?;
             for row in 0..rows {
-                scan.offer(row, score.get(row, 0), || class.get(row, 0));
+                scan.offer(row, bend(table.curve, scores.get(row, 0)), || {
+                    class.get(row, 0)
+                });
             }
         }
-        Scores::Best {
-            scores,
-            sigmoid,
-            objectness,
-        } => {
+        Scores::Best { objectness, .. } => {
             let objectness = objectness.map(|field| field.read(outputs)).transpose()?;
-            scan.best(&scores.read(outputs)?, sigmoid, objectness, rows);
+            scan.best(&scores, objectness, rows);
         }
-        Scores::Softmax { logits } => scan.softmax(&logits.read(outputs)?, rows),
-        Scores::Each { scores, sigmoid } => scan.each(&scores.read(outputs)?, sigmoid, rows),
+        Scores::Softmax { background, .. } => scan.softmax(&scores, background, rows),
+        Scores::Each { .. } => scan.each(&scores, rows),
     }
     let mut found = scan.found;
     if let Some(limit) = table.limit {
@@ -85,11 +84,14 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    fn best(&mut self, scores: &Columns, logits: bool, objectness: Option<Columns>, rows: usize) {
-        let score = |peak: Peak| match (peak.finite, logits) {
-            (false, _) => f32::NAN,
-            (true, true) => sigmoid(peak.value),
-            (true, false) => peak.value,
+    fn best(&mut self, scores: &Columns, objectness: Option<Columns>, rows: usize) {
+        let curve = self.table.curve;
+        let score = |peak: Peak| {
+            if peak.finite {
+                bend(curve, peak.value)
+            } else {
+                f32::NAN
+            }
         };
         let Some(objectness) = objectness else {
             return for_each_peak(scores, rows, f32::NEG_INFINITY, |row, peak| {
@@ -97,7 +99,7 @@ impl Scan<'_> {
             });
         };
         for row in 0..rows {
-            let objectness = objectness.get(row, 0);
+            let objectness = bend(curve, objectness.get(row, 0));
             if self.thresholds.may_pass(objectness, self.counts) {
                 let peak = Peak::of(scores.row(row), f32::NEG_INFINITY);
                 self.offer(row, score(peak) * objectness, || peak.column as f32);
@@ -105,24 +107,28 @@ impl Scan<'_> {
         }
     }
 
-    fn softmax(&mut self, logits: &Columns, rows: usize) {
-        let classes = logits.field.columns - 1;
+    fn softmax(&mut self, logits: &Columns, background: Background, rows: usize) {
+        let classes = background.classes(logits.field.columns);
         for row in 0..rows {
-            let peak = Peak::of(logits.row(row).take(classes), f32::NEG_INFINITY);
-            let is_finite = peak.finite && logits.get(row, classes).is_finite();
+            let of_classes = classes.clone().map(|class| logits.get(row, class));
+            let peak = Peak::of(of_classes, f32::NEG_INFINITY);
+            let is_finite = logits.row(row).all(f32::is_finite);
             let score = if is_finite {
                 softmax(peak.value, logits.row(row))
             } else {
                 f32::NAN
             };
-            self.offer(row, score, || peak.column as f32);
+            self.offer(row, score, || (classes.start as i32 + peak.column) as f32);
         }
     }
 
-    fn each(&mut self, scores: &Columns, logits: bool, rows: usize) {
+    fn each(&mut self, scores: &Columns, rows: usize) {
+        let curve = self.table.curve;
         // Safely under any logit that could pass, which spares nearly all of the sigmoids.
         let hopeless = match self.thresholds.lowest.min(0.99) {
-            lowest if logits && lowest > 1e-6 => (lowest / (1.0 - lowest)).ln() - 0.01,
+            lowest if curve == Curve::Sigmoid && lowest > 1e-6 => {
+                (lowest / (1.0 - lowest)).ln() - 0.01
+            }
             _ => f32::NEG_INFINITY,
         };
         for row in 0..rows {
@@ -130,8 +136,7 @@ impl Scan<'_> {
                 if !value.is_finite() {
                     self.counts.non_finite += 1;
                 } else if value >= hopeless {
-                    let score = if logits { sigmoid(value) } else { value };
-                    self.offer(row, score, || class as f32);
+                    self.offer(row, bend(curve, value), || class as f32);
                 }
             }
         }
@@ -158,6 +163,7 @@ impl Scan<'_> {
         if !(values.iter().all(|value: &f32| value.is_finite()) && angle.is_finite()) {
             self.counts.non_finite += 1;
         } else if let Some(rect) = self.table.boxes.rect(values, row, self.network) {
+            self.counts.fractional_class += u64::from(class != class_id as f32);
             self.found.push(Candidate {
                 source: row as u32,
                 class_id,

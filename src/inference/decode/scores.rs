@@ -1,6 +1,6 @@
 //! Arithmetic on scores. The kernels repeat it operation for operation, to get the same bits.
 
-use crate::description::layouts::Columns;
+use crate::description::layouts::{Columns, Curve};
 
 /// Rows whose running maxima stay in the first-level cache.
 const BLOCK: usize = 1024;
@@ -23,6 +23,16 @@ pub fn exp(x: f32) -> f32 {
 #[inline]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
+}
+
+#[inline]
+pub fn bend(curve: Curve, value: f32) -> f32 {
+    match curve {
+        Curve::Sigmoid if value.is_finite() => sigmoid(value),
+        Curve::Root if value.is_finite() && value > 0.0 => value.min(1.0).sqrt(),
+        Curve::Root if value.is_finite() => 0.0,
+        _ => value,
+    }
 }
 
 /// The softmax of `logit` among `logits`.

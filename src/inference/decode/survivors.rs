@@ -6,8 +6,18 @@ use crate::description::layouts::Table;
 use crate::values::error::{Error, Result, error};
 use crate::values::results::Rect;
 
-pub const HEADER_WORDS: usize = 4;
+const HEADER_WORDS: usize = 4;
 pub const CANDIDATE_WORDS: usize = 8;
+
+/// The room for one table's result, a multiple of 8. An item's tables follow each other.
+pub fn result_bytes(table: &Table) -> usize {
+    let words = HEADER_WORDS + most_survivors(table) * survivor_words(table);
+    (words * size_of::<u32>()).next_multiple_of(8)
+}
+
+pub fn most_survivors(table: &Table) -> usize {
+    table.limit.unwrap_or(usize::MAX).min(table.candidates())
+}
 
 pub fn survivor_words(table: &Table) -> usize {
     CANDIDATE_WORDS + table.extra.field().map_or(0, |field| field.columns)
@@ -20,12 +30,17 @@ pub struct Survivors<'a> {
     rows: usize,
     non_finite: u32,
     unknown_class: u32,
+    fractional_class: u32,
 }
 
 impl<'a> Survivors<'a> {
-    pub fn new(table: &Table, result: &'a [u8]) -> Result<Self> {
+    /// Takes this table's result off the front of `results`.
+    pub fn take(table: &Table, results: &mut &'a [u8]) -> Result<Self> {
+        let result = results
+            .split_off(..result_bytes(table))
+            .ok_or_else(damaged)?;
         let result: &[u32] = bytemuck::try_cast_slice(result).map_err(|_| damaged())?;
-        let (&[survivors, non_finite, unknown_class, _], rest) = result
+        let (&[survivors, non_finite, unknown_class, fractional_class], rest) = result
             .split_first_chunk::<HEADER_WORDS>()
             .ok_or_else(damaged)?;
         let words = survivor_words(table);
@@ -35,12 +50,14 @@ impl<'a> Survivors<'a> {
             rows: table.rows,
             non_finite,
             unknown_class,
+            fractional_class,
         })
     }
 
     pub fn candidates(&self, classes: usize, counts: &mut Counts) -> Result<Vec<Candidate>> {
         counts.non_finite += u64::from(self.non_finite);
         counts.unknown_class += u64::from(self.unknown_class);
+        counts.fractional_class += u64::from(self.fractional_class);
         let mut found = Vec::with_capacity(self.records.len() / self.words);
         for (source, record) in (0..).zip(self.records.chunks_exact(self.words)) {
             let (row, class_id) = (record[0], record[1]);

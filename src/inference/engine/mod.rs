@@ -87,8 +87,16 @@ impl Sources {
         })
     }
 
-    /// What the exporter wrote about the model.
+    /// What the exporter wrote about the model, in its file and beside it.
     pub fn metadata(&self, engine: &EngineConfig) -> Metadata {
+        let mut metadata = self.metadata_in_file(engine);
+        if let Some(model) = engine.onnx_file.as_ref().or(engine.engine_file.as_ref()) {
+            metadata.add_preprocessor_config(model);
+        }
+        metadata
+    }
+
+    fn metadata_in_file(&self, engine: &EngineConfig) -> Metadata {
         if let Some(Ok(summary)) = &self.onnx {
             return summary.metadata.clone();
         }

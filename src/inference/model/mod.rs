@@ -1,6 +1,7 @@
 //! A model ready to run. The element, the command and users' programs all infer through it.
 
 mod device_tensors;
+mod examination;
 mod item;
 mod open;
 mod pending;

@@ -92,6 +92,10 @@ impl Model {
             return Err(Error::cancelled());
         }
         let (pipeline, is_apart) = shared::load(specs.model, &sources, loading)?;
+        if let Some(file) = &request.file {
+            let idle = file.idle_keys(&request.config, &pipeline.spec.decode);
+            idle.into_iter().for_each(|it| loading.warn(it));
+        }
         let timeout = specs.stream.element.batch_timeout;
         let model = Self {
             member: pipeline.batcher.as_ref().map(|it| it.join(timeout)),

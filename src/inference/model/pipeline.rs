@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::DeviceTensors;
-use crate::description::config::{self, ColourFormat, Layout, NetworkType};
+use super::examination::Examination;
+use crate::description::config::{self, ColourFormat, NetworkType};
 use crate::description::spec::{Feed, ModelSpec};
-use crate::inference::decode::{self, Decoder};
+use crate::inference::decode::Decoder;
 use crate::inference::engine::{Engine, Loading, Sources};
 use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{self, Batcher, ExtraInputs, Runner, Stages};
@@ -45,15 +46,19 @@ impl Pipeline {
         let device = device_tensors.device();
         let _for_users_code = device.map(|it| it.enter_primary()).transpose()?;
 
-        let preprocessor = preprocessor(&mut spec, &signature)?.map(Arc::new);
-        let network = match &preprocessor {
+        let for_trial = preprocessor(&mut spec, &signature)?;
+        let network = match &for_trial {
             Some(preprocessor) => preprocessor.network(),
             None => tensor_network(&spec, &signature),
         };
-        decode::resolve(&mut spec.decode, &signature.outputs, network)?;
+        let examination = Examination::new(&signature, network, sources, loading);
+        let engine = examination.settle_decoding(&mut spec, engine, for_trial.as_ref())?;
+        if for_trial.is_some() {
+            examination.settle_input(&mut spec)?;
+        }
         check_centre_crop(&spec)?;
-        let has_device = device.is_some();
-        let decoder = decoder(&spec, &signature, network, sources, has_device, loading)?;
+        let preprocessor = preprocessor(&mut spec, &signature)?.map(Arc::new);
+        let decoder = examination.decoder(&spec, device.is_some())?;
         let extra = ExtraInputs::new(&spec, &signature, network, sources.library.as_deref())?;
         let filled_inputs = (0..signature.inputs.len()).map(|input| extra.fills(input));
         let filled_inputs = filled_inputs.collect();
@@ -125,7 +130,7 @@ fn preprocessor(spec: &mut ModelSpec, signature: &Signature) -> Result<Option<Pr
     }
     let picture = &signature.inputs[signature.picture].info;
     let has_one_channel = matches!(picture.dims[..], [1, _, 1..=2 | 4..] | [1..=2 | 4.., _, 1]);
-    if spec.rules.shape_picks_grey && has_one_channel {
+    if spec.rules.open_input.colour && has_one_channel {
         spec.input.colour = ColourFormat::Grey;
     }
     let mean_image = |network| {
@@ -147,42 +152,4 @@ fn tensor_network(spec: &ModelSpec, signature: &Signature) -> NetworkSize {
         height,
         channels,
     }
-}
-
-fn decoder(
-    spec: &ModelSpec,
-    signature: &Signature,
-    network: NetworkSize,
-    sources: &Sources,
-    has_device: bool,
-    loading: &Loading,
-) -> Result<Decoder> {
-    let mut warnings = Vec::from_iter(missing_normalisation(spec));
-    let decoder = Decoder::new(
-        &spec.decode,
-        &signature.outputs,
-        network,
-        sources.library.clone(),
-        sources.absent_library.as_deref(),
-        spec.delivery.parser_reads_device && has_device,
-        &mut warnings,
-    );
-    warnings.into_iter().for_each(|text| loading.warn(text));
-    decoder
-}
-
-/// The exports of DETR and RF-DETR do not say that their input must be normalised.
-fn missing_normalisation(spec: &ModelSpec) -> Option<String> {
-    let input = &spec.input;
-    let layout = spec.decode.layout?;
-    let terms = [&input.mean, &input.deviation, &input.offsets];
-    let is_plain = terms.iter().all(|values| values.is_empty()) && input.mean_file.is_none();
-    let needs_it = matches!(layout, Layout::Detr | Layout::RfDetr) && spec.feed != Feed::Tensors;
-    (is_plain && needs_it).then(|| {
-        format!(
-            "The decoder is {layout}, and the input is not normalised. DETR and RF-DETR need the \
-             config keys input-mean=0.485;0.456;0.406 and input-std=0.229;0.224;0.225. RT-DETR \
-             and D-FINE do not: input-mean=0;0;0 silences this"
-        )
-    })
 }

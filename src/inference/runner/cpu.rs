@@ -60,6 +60,10 @@ impl CpuRunner {
         })
     }
 
+    pub fn into_session(self) -> onnxruntime::Session {
+        self.state.into_inner().0
+    }
+
     /// # Safety
     /// The items' memory must be valid.
     unsafe fn fill(

@@ -11,9 +11,6 @@ use crate::values::results::Source;
 use crate::values::signature::Signature;
 use crate::values::tensor::{DataType, NetworkSize, TensorInfo};
 
-/// The second input of RT-DETR and D-FINE, which scales their boxes.
-const TARGET_SIZES: &str = "orig_target_sizes";
-
 #[derive(Default)]
 pub struct ExtraInputs {
     /// An input's index, and its data for the largest batch.
@@ -48,9 +45,10 @@ impl ExtraInputs {
         let (mut filled, mut open) = (Self::default(), Vec::new());
         for index in extras {
             let info = info(index);
-            let default = (info.name == TARGET_SIZES && config.rules.fills_known_inputs)
-                .then_some(&ExtraInput::NetworkSize);
-            let values = match config.input.extra_inputs.get(&info.name).or(default) {
+            // A custom parser's library fills them in the way that the parser expects.
+            let is_ours = config.rules.fills_known_inputs && config.decode.parser_name().is_none();
+            let known = known_input(&info.name, network).filter(|_| is_ours);
+            let values = match config.input.extra_inputs.get(&info.name).or(known.as_ref()) {
                 None => {
                     open.push(index);
                     continue;
@@ -124,6 +122,21 @@ impl ExtraInputs {
                 encode(&size, info.data_type, out);
             }
         }
+    }
+}
+
+/// What keeps the boxes of well-known exporters in the network's pixels.
+fn known_input(name: &str, network: NetworkSize) -> Option<ExtraInput> {
+    match name {
+        // RT-DETR and D-FINE.
+        "orig_target_sizes" => Some(ExtraInput::NetworkSize),
+        // PaddleDetection.
+        "scale_factor" => Some(ExtraInput::Constant(vec![1.0])),
+        "im_shape" => Some(ExtraInput::Constant(vec![
+            network.height.into(),
+            network.width.into(),
+        ])),
+        _ => None,
     }
 }
 

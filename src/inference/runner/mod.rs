@@ -6,6 +6,7 @@ mod extra_inputs;
 mod gpu;
 mod lanes;
 mod transfer;
+mod trial;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use batcher::{Batcher, Member};
 use cpu::CpuRunner;
 pub use extra_inputs::ExtraInputs;
 use gpu::GpuRunner;
+pub use trial::try_engine;
 
 use crate::description::spec::{ModelSpec, ThresholdOverrides};
 use crate::foreign::cuda::Device;

@@ -44,26 +44,6 @@ fn properties_name_the_labels_and_settle_an_ambiguous_decoder() {
     assert_eq!(number_of(&rig.process(numbered(2))), 2);
 }
 
-#[test]
-fn a_detr_without_normalisation_gets_a_warning() {
-    for (keys, warns) in [
-        ("", true),
-        ("input-mean=0;0;0", false),
-        ("offsets=1;2;3", false),
-    ] {
-        let mut rig = playing(
-            Cpu,
-            &["onnx-file=stripes-detr.onnx decoder=detr", keys],
-            &caps(),
-        );
-        assert_eq!(
-            rig.warnings().concat().contains("input-std=0.229"),
-            warns,
-            "{keys}"
-        );
-    }
-}
-
 fn a_fixed_batch_runs_any_number_of_frames(backend: Backend) {
     let mut rig = playing(
         backend,

@@ -1,6 +1,7 @@
 //! The keys of `[class-attrs-all]` and `[class-attrs-N]`.
 
-use super::Trait::{Before, Model};
+use super::Trait::{Before, Model, Only};
+use super::Use::{Dbscan, Nms};
 use super::{Table, compound, section};
 use crate::description::config::ClassAttrs;
 
@@ -15,18 +16,20 @@ pub const CLASS: Table<ClassAttrs> = &[section! {
     "post-cluster-threshold" [Model] "number", "0",
         "The same after clustering. Cluster mode 4 ignores it."
         => c.post_threshold = v.not_negative()?;
-    "nms-iou-threshold" [Model] "0 to 1", "",
+    "nms-iou-threshold" [Model, Only(Nms)] "0 to 1", "",
         "NMS drops a box whose IoU with a better one is higher. When absent it is 0.5, or \
          nvinfer's 0.3 beside a `cluster-mode`."
         => c.nms_iou = Some(compound::fraction(v)?);
     "topk" [Model] "integer", "",
         "The most boxes kept per class. Unlimited when absent; 0 keeps none."
         => c.topk = Some(v.count()?);
-    "eps" [] "number", "0", "DBSCAN: boxes are neighbours when 1 - IoU is below it."
+    "eps" [Only(Dbscan)] "number", "0", "DBSCAN: boxes are neighbours when 1 - IoU is below it."
         => c.eps = v.not_negative()?;
-    "minBoxes" [] "integer", "0", "DBSCAN: the fewest boxes in a cluster. 0 turns DBSCAN off."
+    "minBoxes" [Only(Dbscan)] "integer", "0",
+        "DBSCAN: the fewest boxes in a cluster. 0 turns DBSCAN off."
         => c.min_boxes = v.count()?;
-    "dbscan-min-score" [] "number", "0", "DBSCAN: the lowest sum of a cluster's confidences."
+    "dbscan-min-score" [Only(Dbscan)] "number", "0",
+        "DBSCAN: the lowest sum of a cluster's confidences."
         => c.dbscan_min_score = v.not_negative()?;
     "group-threshold" [] "integer", "0",
         "No effect: it belongs to OpenCV's clustering, which nvinfer is built without too."

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::description::config::document::quoted;
 use crate::description::config::value::{Parsed, Value, exactly, float, pick};
 use crate::description::config::{Config, ExtraInput, Filter, IoFormat, LayerPrecision};
+use crate::description::layouts::ColumnRange;
 use crate::values::tensor::{DataType, MAX_TENSOR_BYTES};
 
 const MAX_KEYPOINTS: u32 = 10_000;
@@ -73,6 +74,34 @@ pub fn keypoint_shape(value: &mut Value) -> Parsed<[u32; 2]> {
             "takes 1 to {MAX_KEYPOINTS} keypoints of 2 or 3 values, such as 17;3"
         )),
     }
+}
+
+/// `4`, `0-3` or `5-`, perhaps after an output's name and a colon. Names may hold colons.
+pub fn columns(value: &mut Value) -> Parsed<ColumnRange> {
+    let text = value.word()?;
+    let (output, range) = match text.rsplit_once(':') {
+        Some((output, range)) => (Some(output.to_owned()), range),
+        None => (None, text),
+    };
+    let number = |digits: &str| {
+        let fault = || {
+            format!(
+                "{} is not columns such as 4, 0-3, 5- or boxes:0-3",
+                quoted(text)
+            )
+        };
+        digits.trim().parse().map_err(|_| fault())
+    };
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    Ok(ColumnRange {
+        output,
+        first: number(first)?,
+        last: if last.is_empty() {
+            None
+        } else {
+            Some(number(last)?)
+        },
+    })
 }
 
 /// `-1` alone is the usual way to write the empty list.

@@ -3,11 +3,13 @@
 mod class;
 mod compound;
 mod property;
+mod uses;
 
 use std::fmt::Write;
 
 pub use class::CLASS;
 pub use property::PROPERTY;
+pub use uses::Use;
 
 use super::value::{Parsed, Value};
 
@@ -28,11 +30,20 @@ pub enum Trait {
     Ours,
     /// A model's metadata may set it. Never for a key that names a file or code.
     Model,
+    /// It has an effect in this use alone, and brings a warning in any other.
+    Only(Use),
     /// An older name for this key, which YAML files do not have.
     Before(&'static str),
 }
 
 impl<T> Key<T> {
+    pub fn only_use(&self) -> Option<Use> {
+        self.traits.iter().find_map(|item| match item {
+            Trait::Only(only) => Some(*only),
+            _ => None,
+        })
+    }
+
     pub fn successor(&self) -> Option<&'static str> {
         self.traits.iter().find_map(|item| match item {
             Trait::Before(name) => Some(*name),

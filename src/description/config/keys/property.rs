@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use strum::VariantArray;
 
-use super::Trait::{Before, Model, Ours};
+use super::Trait::{Before, Model, Only, Ours};
+use super::Use::*;
 use super::{Section, Table, compound, section};
 use crate::description::config::{
     Backend, ClusterMode, ColourFormat, Config, Layout, NetworkType, Precision, ProcessMode,
     Sampling, TensorOrder,
 };
+use crate::description::layouts::{Activation, Axis, Background, BoxFormat, Units};
 use crate::description::model_file::MAX_CLASSES;
 
-pub const PROPERTY: Table<Config> = &[MODEL, RUNNING, SELECT, INPUT, DECODE, OUTPUT, OLDER];
+pub const PROPERTY: Table<Config> = &[MODEL, RUNNING, SELECT, INPUT, DECODE, ROWS, OUTPUT, OLDER];
 
 const ORDERS: &[(i32, TensorOrder)] = &[(0, TensorOrder::Nchw), (1, TensorOrder::Nhwc)];
 
@@ -98,21 +100,25 @@ const SELECT: Section<Config> = section! {
         => c.select.mode = v.numbered(&[(1, ProcessMode::Primary), (2, ProcessMode::Secondary)])?;
     "input-tensor-from-meta" [] "flag", "0", "Takes nvdspreprocess's tensors instead of either."
         => c.element.input_tensor_from_meta = v.flag()?;
-    "interval" [] "integer", "0", "Buffers skipped after each inferred one, in mode 1."
+    "interval" [Only(Frames)] "integer", "0", "Buffers skipped after each inferred one, in mode 1."
         => c.select.interval = v.count()?;
-    "operate-on-gie-id" [] "integer", "-1", "Only objects from this element. -1 is any."
+    "operate-on-gie-id" [Only(Objects)] "integer", "-1",
+        "Only objects from this element. -1 is any."
         => c.select.operate_on_gie_id = Some(v.integer()?).filter(|&id| id >= 0);
-    "operate-on-class-ids" [] "integers", "-1", "Only objects of these classes. -1 is any."
+    "operate-on-class-ids" [Only(Objects)] "integers", "-1",
+        "Only objects of these classes. -1 is any."
         => c.select.operate_on_class_ids = compound::classes(v)?;
-    "input-object-min-width" [] "pixels", "0", "Narrower objects are skipped."
+    "input-object-min-width" [Only(Objects)] "pixels", "0", "Narrower objects are skipped."
         => c.select.min_size[0] = v.count()?;
-    "input-object-min-height" [] "pixels", "0", "Shorter objects are skipped."
+    "input-object-min-height" [Only(Objects)] "pixels", "0", "Shorter objects are skipped."
         => c.select.min_size[1] = v.count()?;
-    "input-object-max-width" [] "pixels", "0", "Wider objects are skipped. 0 is unlimited."
+    "input-object-max-width" [Only(Objects)] "pixels", "0",
+        "Wider objects are skipped. 0 is unlimited."
         => c.select.max_size[0] = v.count()?;
-    "input-object-max-height" [] "pixels", "0", "Taller objects are skipped. 0 is unlimited."
+    "input-object-max-height" [Only(Objects)] "pixels", "0",
+        "Taller objects are skipped. 0 is unlimited."
         => c.select.max_size[1] = v.count()?;
-    "secondary-reinfer-interval" [] "frames", "",
+    "secondary-reinfer-interval" [Only(Objects)] "frames", "",
         "A tracked object is inferred again after this long. When absent, a classifier waits \
          until the object has grown by a fifth, and a detector runs on every frame."
         => c.select.reinfer_interval =
@@ -177,7 +183,7 @@ const DECODE: Section<Config> = section! {
         "`auto`, or one of the [built-in decoders](models.md#decoders), which then decides the \
          network type. `auto` gives way to a custom parser and to network type 100."
         => c.decode.layout = Some(v.named(Layout::VARIANTS.iter().map(|&it| (it, it)))?);
-    "network-type" [] "0 to 3, 100", "0",
+    "network-type" [Only(OwnType)] "0 to 3, 100", "0",
         "0 detector, 1 classifier, 2 segmentation, 3 instance masks, 100 no decoding."
         => c.decode.network_type = v.numbered(&[
             (0, NetworkType::Detector), (1, NetworkType::Classifier),
@@ -188,50 +194,112 @@ const DECODE: Section<Config> = section! {
         "Needed by types 0, 2 and 3. A `decoder` takes it from the model when absent."
         => c.decode.num_classes = v.within(0..=MAX_CLASSES)?;
     "labelfile-path" [] "path", "", "The class names." => c.decode.label_file = v.path()?;
-    "cluster-mode" [Model] "0 to 4", "",
+    "cluster-mode" [Model, Only(Boxes)] "0 to 4", "",
         "0 NMS with `topk` 20 and IoU 0.5 for every class, 1 DBSCAN, 2 NMS, 3 DBSCAN then NMS, \
          4 none. When absent it is NMS, unless the `decoder` needs none."
         => c.decode.cluster_mode = Some(v.numbered(&[
             (0, ClusterMode::GroupRectangles), (1, ClusterMode::Dbscan), (2, ClusterMode::Nms),
             (3, ClusterMode::Hybrid), (4, ClusterMode::None),
         ])?);
-    "class-agnostic-nms" [Ours, Model] "flag", "0",
+    "class-agnostic-nms" [Ours, Model, Only(Nms)] "flag", "0",
         "Boxes of different classes suppress each other."
         => c.decode.class_agnostic_nms = v.flag()?;
-    "filter-out-class-ids" [Model] "integers", "", "Boxes of these classes are dropped."
+    "filter-out-class-ids" [Model, Only(Boxes)] "integers", "",
+        "Boxes of these classes are dropped."
         => c.decode.filter_out_class_ids = compound::classes(v)?;
-    "crop-objects-to-roi-boundary" [] "flag", "0",
+    "crop-objects-to-roi-boundary" [Only(Boxes)] "flag", "0",
         "Trims boxes to the `roi-*-offset` bands instead of dropping them."
         => c.decode.crop_to_roi_boundary = v.flag()?;
-    "clip-boxes" [Ours, Model] "flag", "1",
+    "clip-boxes" [Ours, Model, Only(Boxes)] "flag", "1",
         "Cuts boxes at the frame's edge. 0 shifts or drops them as nvinfer does, for comparisons."
         => c.decode.clip_boxes = v.flag()?;
-    "keypoint-shape" [Ours, Model] "K;2 or K;3", "",
+    "keypoint-shape" [Ours, Model, Only(Keypoints)] "K;2 or K;3", "",
         "Keypoints per object, and values per keypoint."
         => c.decode.keypoint_shape = Some(compound::keypoint_shape(v)?);
-    "classifier-threshold" [Model] "number", "0", "The best class must score above it."
+    "classifier-threshold" [Model, Only(Classes)] "number", "0",
+        "The best class must score above it."
         => c.decode.classifier_threshold = v.not_negative()?;
-    "classifier-softmax" [Ours, Model] "flag", "0", "Applies softmax to the scores first."
-        => c.decode.classifier_softmax = v.flag()?;
-    "segmentation-threshold" [Model] "number", "0", "A pixel's best class must score above it."
+    "activation" [Ours, Model, Only(BuiltInScores)] "none, sigmoid, softmax", "",
+        "Turns a detector's or a classifier's scores into probabilities. When absent, a `decoder` \
+         [picks it](models.md#classifiers)."
+        => c.decode.row_keys.activation = Some(v.named([
+            ("none", Activation::None), ("sigmoid", Activation::Sigmoid),
+            ("softmax", Activation::Softmax),
+        ])?);
+    "classifier-softmax" [Ours, Model, Only(BuiltInClasses)] "flag", "",
+        "1 is `activation=softmax`, and 0 is `none`."
+        => c.decode.row_keys.activation =
+            Some(if v.flag()? { Activation::Softmax } else { Activation::None });
+    "classifier-multi-label" [Ours, Model, Only(BuiltInClasses)] "flag", "",
+        "Reports every class above the threshold, which is then 0.5 unless it is set. When absent, \
+         it is on for a sigmoid."
+        => c.decode.multi_label = Some(v.flag()?);
+    "classifier-top-k" [Ours, Model, Only(BuiltInClasses)] "integer", "",
+        "The most classes reported for each output, best first. When absent it is 1, or all with \
+         `classifier-multi-label`."
+        => c.decode.top_classes = Some(v.within(1..=MAX_CLASSES)?);
+    "segmentation-threshold" [Model, Only(PixelsOrMasks)] "number", "0",
+        "A pixel's best class must score above it."
         => c.decode.segmentation_threshold = v.not_negative()?;
-    "segmentation-output-order" [Model] "0, 1", "0", "0 NCHW, 1 NHWC."
+    "segmentation-output-order" [Model, Only(Pixels)] "0, 1", "0", "0 NCHW, 1 NHWC."
         => c.decode.segmentation_order = v.numbered(ORDERS)?;
-    "segmentation-probabilities" [Ours, Model] "flag", "1",
+    "segmentation-probabilities" [Ours, Model, Only(Pixels)] "flag", "1",
         "Attaches the scores beside the class map. 0 saves their copy to the host."
         => c.decode.segmentation_probabilities = v.flag()?;
-    "parse-bbox-func-name" [] "symbol", "", "The custom library's box parser."
+    "parse-bbox-func-name" [Only(Parser(NetworkType::Detector))] "symbol", "",
+        "The custom library's box parser."
         => c.decode.bbox_func = v.name()?;
-    "parse-bbox-instance-mask-func-name" [] "symbol", "", "Its instance mask parser."
+    "parse-bbox-instance-mask-func-name" [Only(Parser(NetworkType::InstanceSegmentation))] "symbol", "",
+        "Its instance mask parser."
         => c.decode.mask_func = v.name()?;
-    "parse-classifier-func-name" [] "symbol", "", "Its classifier parser."
+    "parse-classifier-func-name" [Only(Parser(NetworkType::Classifier))] "symbol", "",
+        "Its classifier parser."
         => c.decode.classifier_func = v.name()?;
-    "parse-segmentation-func-name" [] "symbol", "", "Its segmentation parser."
+    "parse-segmentation-func-name" [Only(Parser(NetworkType::Segmentation))] "symbol", "",
+        "Its segmentation parser."
         => c.decode.segmentation_func = v.name()?;
-    "zero-parser-angle" [Ours] "flag", "",
+    "zero-parser-angle" [Ours, Only(BoxParser)] "flag", "",
         "1 ignores the angles from a box parser, and 0 trusts them. When absent, they count if \
          they are [the model's own](models.md#angles)."
         => c.decode.zero_parser_angle = Some(v.flag()?);
+};
+
+const ROWS: Section<Config> = section! {
+    "A detector's rows", |c, v|
+    "box-columns" [Ours, Model, Only(CustomRows)] "columns", "",
+        "The four values of a box, for [`decoder=custom`](models.md#describe-any-detector). \
+         Columns count from 0, as in `4`, `0-3`, `5-` or, with their output, `boxes:0-3`."
+        => c.decode.row_keys.boxes = Some(compound::columns(v)?);
+    "score-columns" [Ours, Model, Only(CustomRows)] "columns", "",
+        "A score for each class, or with `class-column` the one score."
+        => c.decode.row_keys.scores = Some(compound::columns(v)?);
+    "class-column" [Ours, Model, Only(CustomRows)] "columns", "", "The number of the class."
+        => c.decode.row_keys.class = Some(compound::columns(v)?);
+    "objectness-column" [Ours, Model, Only(CustomRows)] "columns", "", "Multiplies the best score."
+        => c.decode.row_keys.objectness = Some(compound::columns(v)?);
+    "angle-column" [Ours, Model, Only(CustomRows)] "columns", "",
+        "Radians, clockwise about the box's centre."
+        => c.decode.row_keys.angle = Some(compound::columns(v)?);
+    "keypoint-columns" [Ours, Model, Only(CustomRows)] "columns", "",
+        "Keypoints as in `keypoint-shape`, with the boxes' units and order of x and y."
+        => c.decode.row_keys.keypoints = Some(compound::columns(v)?);
+    "candidate-axis" [Ours, Model, Only(CustomRows)] "first, last", "",
+        "The dimension that counts the candidates. When absent, it is the longer one."
+        => c.decode.row_keys.candidate_axis =
+            Some(v.named([("first", Axis::First), ("last", Axis::Last)])?);
+    "box-format" [Ours, Model, Only(BuiltInBoxes)] "xyxy, yxyx, cxcywh, cycxhw, xywh, yxhw", "",
+        "Two corners, the centre and the size, or a corner and the size. It overrides a decoder's \
+         own, as do the next two."
+        => c.decode.row_keys.format = Some(v.named(BoxFormat::NAMED)?);
+    "box-units" [Ours, Model, Only(BuiltInBoxes)] "pixels, fractions", "",
+        "Whether the network's picture spans its pixels, or 0 to 1."
+        => c.decode.row_keys.units =
+            Some(v.named([("pixels", Units::Pixels), ("fractions", Units::Fractions)])?);
+    "background-class" [Ours, Model, Only(BuiltInBoxes)] "none, first, last", "",
+        "The score that stands for no object. After `first`, the classes count from 1."
+        => c.decode.row_keys.background = Some(v.named([
+            ("none", Background::None), ("first", Background::First), ("last", Background::Last),
+        ])?);
 };
 
 const OUTPUT: Section<Config> = section! {
@@ -240,7 +308,7 @@ const OUTPUT: Section<Config> = section! {
         => c.output.tensor_meta = v.flag()?;
     "output-instance-mask" [] "flag", "0", "Attaches each object's mask."
         => c.output.instance_mask = v.flag()?;
-    "classifier-type" [] "text", "", "Copied into the classifier metadata."
+    "classifier-type" [Only(Classes)] "text", "", "Copied into the classifier metadata."
         => c.output.classifier_type = v.name()?;
     "disable-output-host-copy" [] "flag", "0",
         "Outputs stay on the GPU; parsers get device pointers."

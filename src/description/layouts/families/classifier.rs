@@ -1,12 +1,61 @@
 //! Classifiers: each output has a score for each class of one attribute.
 
-use super::{Family, Reader, Reading};
-use crate::description::layouts::model::is_vector;
+use super::{
+    Ending, Family, Likeness, Model, Reader, Reading, Training, is_float, is_probability, is_vector,
+};
 
 pub const FAMILY: Family = Family {
+    models: "a classifier",
     expects: "any outputs",
     reader: Reader::Other {
         read: |_| Some(Reading::Attributes),
-        recognise: |model| model.outputs.iter().all(|info| is_vector(info)),
+        recognise: |model, _| {
+            let outputs = (0..model.outputs.len()).map(|output| recognise(model, output));
+            outputs.min().unwrap_or(Likeness::Unlike)
+        },
     },
+    training: |_| Training::ANY,
 };
+
+const CLASS_WORDS: [&str; 5] = ["logit", "prob", "score", "class", "softmax"];
+const OTHER_WORDS: [&str; 7] = [
+    "embed",
+    "feat",
+    "descriptor",
+    "hidden",
+    "pooler",
+    "landmark",
+    "keypoint",
+];
+const EMBEDDING_SIZES: [usize; 11] = [128, 192, 256, 384, 512, 768, 1024, 1280, 1536, 2048, 4096];
+
+/// Embeddings and regressions are vectors too.
+fn recognise(model: &Model, output: usize) -> Likeness {
+    let info = &model.outputs[output];
+    if !is_vector(info) || !is_float(info) && info.elements() == 1 {
+        return Likeness::Unlike;
+    }
+    let ending = model.ending(output);
+    let values = model.tried_values(output);
+    let is_near_one = |sum: f32| (sum - 1.0).abs() < 0.01;
+    let are_fractions = values.clone().all(is_probability);
+    let is_distribution = are_fractions && info.elements() > 1 && is_near_one(values.clone().sum());
+    if is_distribution || matches!(ending, Ending::Softmax | Ending::LogSoftmax) {
+        return Likeness::Evident;
+    }
+    if model.is_named(output, &OTHER_WORDS) {
+        return Likeness::Unlike;
+    }
+    if ending == Ending::Sigmoid || model.is_named(output, &CLASS_WORDS) {
+        return Likeness::Evident;
+    }
+    let is_embedding_size = EMBEDDING_SIZES.contains(&info.elements());
+    if is_embedding_size && is_near_one(values.clone().map(|it| it * it).sum()) {
+        return Likeness::Unlike;
+    }
+    // Logits have both signs, and stay within some tens. Coordinates do neither.
+    let are_coordinates = values.clone().all(|it| it >= 0.0)
+        && info.elements() >= 4
+        && (ending == Ending::Linear || values.clone().any(|it| it > 30.0));
+    Likeness::evident_if(info.elements() > 1 && !is_embedding_size && !are_coordinates)
+}

@@ -1,16 +1,18 @@
 //! DetectNet, nvinfer's default: a coverage and a box for each class in each cell of a grid.
 
-use super::{Family, Model, Reader};
-use crate::description::layouts::field::Field;
-use crate::description::layouts::table::{Boxes, Fit, Form, Scores, Table};
+use super::{
+    Boxes, Family, Field, Fit, Form, Likeness, Model, Reader, Scores, Table, Training, cells,
+};
 
 pub const FAMILY: Family = Family {
+    models: "DetectNet",
     expects: "outputs named *cov* [classes, height, width] and *bbox* \
               [4*classes, height, width]",
     reader: Reader::Table {
         read: table,
-        recognise: |_, _| true,
+        recognise: |_, _, _| Likeness::Evident,
     },
+    training: |_| Training::Usual,
 };
 
 fn table(model: &Model) -> Option<Table> {
@@ -36,7 +38,6 @@ fn table(model: &Model) -> Option<Table> {
     );
     let scores = Scores::Each {
         scores: Field::by_column(coverage, classes, cells),
-        sigmoid: false,
     };
     Some(Table {
         needs_nms: true,

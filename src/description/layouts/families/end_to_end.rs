@@ -1,39 +1,49 @@
 //! YOLOv10 and 26, and exports with NMS inside: final rows of box, score, class, and what the
 //! head adds.
 
-use super::{Family, Head, MAX_QUERIES, Matrix, Model, Reader};
-use crate::description::layouts::table::{Boxes, Extra, Form, Scores, Table};
+use super::{
+    Boxes, Extra, Family, Form, Head, Likeness, MAX_QUERIES, Matrix, Model, Reader, Scores, Table,
+    Training, Trial,
+};
 
 pub const DETECT: Family = Family {
+    models: "final rows, as from YOLOv10, YOLO26 or an export with NMS",
     expects: "[rows, 6]",
     reader: Reader::Table {
         read: |model| table(model, Head::Detect),
         recognise,
     },
+    training: |_| Training::Usual,
 };
 
 pub const SEG: Family = Family {
+    models: "final rows with masks, as from YOLO26",
     expects: "[rows, 6+masks] and prototypes [masks, height, width]",
     reader: Reader::Table {
         read: |model| table(model, Head::Seg),
         recognise,
     },
+    training: |_| Training::Usual,
 };
 
 pub const POSE: Family = Family {
+    models: "final rows with keypoints, as from YOLO26",
     expects: "[rows, 6+keypoints*values]",
     reader: Reader::Table {
         read: |model| table(model, Head::Pose),
         recognise,
     },
+    training: |_| Training::Usual,
 };
 
 pub const OBB: Family = Family {
+    models: "final rows of turned boxes, as from YOLO26",
     expects: "[rows, 7]",
     reader: Reader::Table {
         read: |model| table(model, Head::Obb),
         recognise,
     },
+    training: |_| Training::Usual,
 };
 
 fn table(model: &Model, head: Head) -> Option<Table> {
@@ -64,12 +74,19 @@ fn table(model: &Model, head: Head) -> Option<Table> {
     })
 }
 
-fn recognise(model: &Model, table: &Table) -> bool {
-    let is_pose = matches!(table.extra, Extra::Keypoints { .. });
-    let has_final_rows = if is_pose {
-        model.is_long(table)
-    } else {
-        table.rows <= MAX_QUERIES
+fn recognise(model: &Model, table: &Table, trial: &Trial) -> Likeness {
+    if table.rows > MAX_QUERIES || !model.has_only(table) {
+        return Likeness::Unlike;
+    }
+    let has_known_extras = match table.extra {
+        Extra::Keypoints { field, .. } => model.keypoints.is_some() || field.columns == 17 * 3,
+        _ => true,
     };
-    has_final_rows && model.has_only(table) && model.expects_keypoints_of(table)
+    // After NMS, a picture of nothing leaves no rows to look at.
+    let found_nothing = !trial.has_boxes() && model.graph_is(|graph| graph.selects_rows);
+    match (trial.is_ranked() || found_nothing, has_known_extras) {
+        (true, true) => Likeness::Evident,
+        (false, false) => Likeness::Unlike,
+        _ => Likeness::Possible,
+    }
 }

@@ -1,33 +1,59 @@
 //! RF-DETR and its relatives: for each query a centred box in 0 to 1, a logit for each class and
 //! perhaps a mask. The best pairs of query and class are the objects.
 
-use super::{Family, Model, Reader};
-use crate::description::layouts::table::{Boxes, Extra, Form, Scores, Table};
+use super::{
+    Boxes, Curve, Extra, Family, Form, Likeness, MAX_QUERIES, Model, Reader, Recipe, Scores, Table,
+    Training, Trial,
+};
+use crate::description::layouts::field::Columns;
 
 pub const FAMILY: Family = Family {
+    models: "RF-DETR, or transformers' RT-DETR, D-FINE or Deformable DETR",
     expects: "boxes [rows, 4] and logits [rows, classes]",
     reader: Reader::Table {
         read: table,
-        recognise: |_, _| true,
+        recognise,
     },
+    training,
 };
 
 fn table(model: &Model) -> Option<Table> {
     let (matrix, scores) = model.boxes_and_logits()?;
-    let masks = model
-        .planes(matrix.field.output)
-        .filter(|found| found.1 == matrix.rows);
+    let extra = match model.planes(matrix.field.output) {
+        Some((output, planes)) if planes == matrix.rows => Extra::PictureMasks {
+            output,
+            are_logits: true,
+        },
+        _ => Extra::None,
+    };
     let boxes = Boxes::new(matrix.field, Form::Centre).normalised();
     Some(Table {
-        extra: masks.map_or(Extra::None, |(output, _)| Extra::PictureMasks { output }),
+        curve: Curve::Sigmoid,
+        extra,
         limit: Some(matrix.rows),
-        ..Table::new(
-            matrix.rows,
-            boxes,
-            Scores::Each {
-                scores,
-                sigmoid: true,
-            },
-        )
+        ..Table::new(matrix.rows, boxes, Scores::Each { scores })
     })
+}
+
+/// With a sigmoid for each class, a query that finds nothing has only negative logits.
+fn recognise(model: &Model, table: &Table, trial: &Trial) -> Likeness {
+    if table.rows > MAX_QUERIES {
+        return Likeness::Unlike;
+    }
+    let is_idle = |columns: &Columns, row| columns.row(row).all(|logit| logit < 0.0);
+    let idle = trial.share_of(table.scores.field(), is_idle);
+    Likeness::evident_if(model.has("dets") || idle > 0.5)
+}
+
+fn training(model: &Model) -> Training {
+    if model.has("dets") {
+        return Training::Known(Recipe::IMAGENET);
+    }
+    Training::Disputed(&[
+        ("RT-DETR and D-FINE", Recipe::FRACTIONS),
+        (
+            "RF-DETR, and Deformable and Conditional DETR",
+            Recipe::IMAGENET,
+        ),
+    ])
 }

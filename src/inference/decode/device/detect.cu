@@ -3,7 +3,8 @@
 // SCORES is the table's kind of scores, and THREADS the size of `keep_survivors`' blocks.
 
 enum Scores { Given, Best, Softmax, Each };
-enum Form : u32 { Corners, CornersYFirst, Centre, Cell };
+enum Form : u32 { Corners, CornerAndSize, Centre, Cell, Anchored };
+enum Curve : u32 { Linear, Sigmoid, Root };
 enum Fit : u32 { Free, FitCorners, Sides, LastPixel };
 
 struct Arguments {
@@ -15,16 +16,21 @@ struct Arguments {
   u64 scratch, item_bytes, keys_offset, ranks_offset;
   // Where `deliver` puts the results.
   u64 results, result_bytes;
-  u32 rows, classes, limit, sigmoid, by_confidence, nms, across_classes;
+  u32 rows, classes, limit;
+  Curve curve;
+  // The columns of `scores` from the first up to the second are classes, and any other background.
+  u32 class_columns[2];
+  u32 y_first, by_confidence, nms, across_classes;
   Form form;
   Fit fit;
   u32 cells_per_line, stride[2];
   float size[2], scale[2], inset, least;
+  u32 unused;
 };
 
 // A result is a header, then for each survivor a candidate and its extra columns.
 struct Header {
-  u32 survivors, non_finite, unknown_class, unused;
+  u32 survivors, non_finite, unknown_class, fractional_class;
 };
 
 struct Candidate {
@@ -37,6 +43,8 @@ struct Rank {
 };
 
 enum Verdict { Kept, Dropped, NonFinite, UnknownClass };
+// The slot in the tally, after those of the verdicts, for kept classes that are not whole numbers.
+const u32 FRACTIONAL = 4;
 
 template <typename T>
 __device__ inline T *scratch(const Arguments &a, u64 offset) {
@@ -64,30 +72,33 @@ __device__ inline float exponential(float x) {
 }
 
 __device__ inline float activate(const Arguments &a, float value) {
-  return a.sigmoid ? 1.0f / (1.0f + exponential(-value)) : value;
+  if (a.curve == Linear || !is_finite(value)) return value;
+  if (a.curve == Sigmoid) return 1.0f / (1.0f + exponential(-value));
+  return value > 0.0f ? __fsqrt_rn(fminf(value, 1.0f)) : 0.0f;
 }
 
 __device__ inline Rank rank_of(const Arguments &a, u32 row) {
-  const float objectness = a.second.columns ? read(a.second, row, 0) : 1.0f;
+  const float objectness = a.second.columns ? activate(a, read(a.second, row, 0)) : 1.0f;
   if (a.second.columns && !(is_finite(objectness) && objectness >= a.thresholds[0])) {
     return {objectness, 0.0f};
   }
   const SCORE_TYPE *scores = row_of<SCORE_TYPE>(a.scores, row);
-  const u32 classes = a.scores.columns - (SCORES == Softmax);
   Peak peak = {-infinity(), -1, true};
 #pragma unroll 16
-  for (u32 column = 0; column < classes; column++) {
+  for (u32 column = a.class_columns[0]; column < a.class_columns[1]; column++) {
     peak.offer(widen(scores[column * a.scores.step]), column);
   }
   if (!peak.finite) return {not_a_number(), 0.0f};
   if (SCORES != Softmax) return {activate(a, peak.value) * objectness, (float)peak.column};
 
-  const float no_object = widen(scores[classes * a.scores.step]);
+  // Without a background, this is one of the classes.
+  const u32 background = a.class_columns[0] > 0 ? 0 : a.scores.columns - 1;
+  const float no_object = widen(scores[background * a.scores.step]);
   if (!is_finite(no_object)) return {not_a_number(), 0.0f};
   const float highest = fmaxf(peak.value, no_object);
   float sum = 0.0f;
 #pragma unroll 4
-  for (u32 column = 0; column <= classes; column++) {
+  for (u32 column = 0; column < a.scores.columns; column++) {
     sum += exponential(widen(scores[column * a.scores.step]) - highest);
   }
   return {exponential(peak.value - highest) / sum, (float)peak.column};
@@ -103,11 +114,13 @@ extern "C" __global__ void rank_rows(const Arguments a) {
 __device__ inline u32 per_row(const Arguments &a) { return SCORES == Each ? a.scores.columns : 1; }
 
 __device__ inline Rank fetch(const Arguments &a, u32 index) {
-  if (SCORES == Given) return {read_as<SCORE_TYPE>(a.scores, index, 0), read(a.second, index, 0)};
+  if (SCORES == Given) {
+    return {activate(a, read_as<SCORE_TYPE>(a.scores, index, 0)), read(a.second, index, 0)};
+  }
   if (SCORES != Each) return scratch<Rank>(a, a.ranks_offset)[index];
   const u32 column = index % per_row(a);
   const float value = read_as<SCORE_TYPE>(a.scores, index / per_row(a), column);
-  return {is_finite(value) ? activate(a, value) : value, (float)column};
+  return {activate(a, value), (float)column};
 }
 
 __device__ inline float within(float value, float most) { return fmaxf(fminf(value, most), 0.0f); }
@@ -115,11 +128,16 @@ __device__ inline float within(float value, float most) { return fmaxf(fminf(val
 template <int AXIS>
 __device__ inline bool span(const Arguments &a, const float (&values)[4], u32 row, float &start,
                             float &length) {
-  const float first = values[AXIS], second = values[AXIS + 2], size = a.size[AXIS];
+  const float first = a.y_first ? values[1 - AXIS] : values[AXIS];
+  const float second = a.y_first ? values[3 - AXIS] : values[AXIS + 2];
+  const float size = a.size[AXIS];
   float low = first, high = second;
-  if (a.form == CornersYFirst) {
-    low = values[1 - AXIS];
-    high = values[3 - AXIS];
+  if (a.form == Anchored) {
+    start = first;
+    length = second;
+    return true;
+  } else if (a.form == CornerAndSize) {
+    high = first + second;
   } else if (a.form == Centre) {
     low = first - second * 0.5f;
     high = first + second * 0.5f;
@@ -282,8 +300,8 @@ __device__ inline u32 suppress(const Arguments &a, const u64 *keys, u32 count) {
 // A block makes one item's result.
 extern "C" __global__ void __launch_bounds__(THREADS) keep_survivors(const Arguments a) {
   __shared__ u64 shared_keys[SHARED_KEYS];
-  __shared__ u32 tally[4];
-  if (threadIdx.x < 4) tally[threadIdx.x] = 0;
+  __shared__ u32 tally[FRACTIONAL + 1];
+  if (threadIdx.x <= FRACTIONAL) tally[threadIdx.x] = 0;
   __syncthreads();
 
   u32 rows = a.rows;
@@ -304,6 +322,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) keep_survivors(const Argum
       if (verdict == Dropped) continue;
       const u32 slot = atomicAdd(&tally[verdict], 1u);
       if (verdict == Kept) {
+        if (ranks[i].class_id != (float)found.class_id) atomicAdd(&tally[FRACTIONAL], 1u);
         (slot < SHARED_KEYS ? shared_keys : keys)[slot] = key_of(a, index, found.confidence);
       }
     }
@@ -336,7 +355,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) keep_survivors(const Argum
     const u32 column = i % a.extra.columns;
     ((float *)(&owner + 1))[column] = read(a.extra, owner.row, column);
   }
-  if (threadIdx.x == 0) *scratch<Header>(a, 0) = {count, tally[NonFinite], tally[UnknownClass], 0};
+  if (threadIdx.x == 0) {
+    *scratch<Header>(a, 0) = {count, tally[NonFinite], tally[UnknownClass], tally[FRACTIONAL]};
+  }
 }
 
 // Copies as much of each result as is in use to pinned host memory. A plain copy would have to

@@ -2,6 +2,7 @@
 
 mod detect;
 mod segment;
+mod summits;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ const MAX_ELEMENTS: usize = 1 << 30;
 pub enum Plan {
     Detect(Box<detect::Plan>),
     Segment(segment::Plan),
+    Summits(summits::Plan),
 }
 
 impl Plan {
@@ -34,6 +36,7 @@ impl Plan {
                 Some(Self::Detect(detect::Plan::new(detector, outputs)?.into()))
             }
             Task::Segment(segmenter) => segment::Plan::new(segmenter, outputs).map(Self::Segment),
+            Task::Pose(reader) => summits::Plan::new(reader, outputs).map(Self::Summits),
             Task::Unparsed | Task::Classify(_) => None,
         }
     }
@@ -47,6 +50,7 @@ impl Plan {
         match self {
             Self::Detect(plan) => (detect::SOURCE, plan.defines()),
             Self::Segment(plan) => (segment::SOURCE, plan.defines()),
+            Self::Summits(plan) => (summits::SOURCE, plan.defines()),
         }
     }
 }
@@ -57,6 +61,7 @@ pub struct DeviceStage(Stage);
 enum Stage {
     Detect(Box<detect::Plan>, detect::Kernels),
     Segment(segment::Plan, cuda::Kernel),
+    Summits(summits::Plan, cuda::Kernel),
 }
 
 impl DeviceStage {
@@ -66,13 +71,15 @@ impl DeviceStage {
         Ok(Self(match plan {
             Plan::Detect(plan) => Stage::Detect(plan, detect::Kernels::new(&module)?),
             Plan::Segment(plan) => Stage::Segment(plan, module.kernel(segment::KERNEL)?),
+            Plan::Summits(plan) => Stage::Summits(plan, module.kernel(summits::KERNEL)?),
         }))
     }
 
     /// Whether decoding still reads this output on the host.
     pub fn needs_host(&self, output: usize) -> bool {
         match &self.0 {
-            Stage::Detect(plan, _) => plan.table.extra.mask_output() == Some(output),
+            Stage::Detect(plan, _) => plan.mask_output() == Some(output),
+            Stage::Summits(..) => false,
             Stage::Segment(plan, _) => output == 0 && plan.segmenter.probabilities,
         }
     }
@@ -80,7 +87,7 @@ impl DeviceStage {
     pub fn parameter_bytes(&self) -> usize {
         match &self.0 {
             Stage::Detect(plan, _) => plan.parameter_bytes(),
-            Stage::Segment(..) => size_of::<f32>(),
+            Stage::Segment(..) | Stage::Summits(..) => size_of::<f32>(),
         }
     }
 
@@ -100,6 +107,7 @@ impl DeviceStage {
                 write(&thresholds.iou);
             }
             Stage::Segment(plan, _) => write(&[plan.segmenter.floor(overrides)]),
+            Stage::Summits(..) => write(&[0.0]),
         }
     }
 
@@ -107,7 +115,7 @@ impl DeviceStage {
     pub fn scratch_bytes(&self, max_batch: usize) -> usize {
         match &self.0 {
             Stage::Detect(plan, _) => plan.scratch_bytes() * max_batch,
-            Stage::Segment(plan, _) => plan.result_bytes() * max_batch,
+            Stage::Segment(..) | Stage::Summits(..) => self.result_bytes() * max_batch,
         }
     }
 
@@ -116,6 +124,7 @@ impl DeviceStage {
         match &self.0 {
             Stage::Detect(plan, _) => plan.result_bytes(),
             Stage::Segment(plan, _) => plan.result_bytes(),
+            Stage::Summits(plan, _) => plan.result_bytes(),
         }
     }
 
@@ -146,6 +155,7 @@ impl DeviceStage {
                 _ if batch == 0 => Ok(()),
                 Stage::Detect(plan, kernels) => plan.record(kernels, &run),
                 Stage::Segment(plan, kernel) => plan.record(kernel, &run),
+                Stage::Summits(plan, kernel) => plan.record(kernel, &run),
             }
         }
     }
@@ -171,8 +181,8 @@ impl DeviceStage {
                 Stage::Detect(plan, kernels) => {
                     plan.deliver(kernels, stream, count, scratch, result)
                 }
-                Stage::Segment(plan, _) => {
-                    stream.copy(result, scratch, count * plan.result_bytes())
+                Stage::Segment(..) | Stage::Summits(..) => {
+                    stream.copy(result, scratch, count * self.result_bytes())
                 }
             }
         }

@@ -23,11 +23,12 @@ fn case(outputs: Outputs, labels: usize) -> Case {
 
 #[track_caller]
 fn resolved(case: &Case) -> DecodeConfig {
-    case.resolved().unwrap()
+    case.resolved(&mut Vec::new()).unwrap()
 }
 
+/// The outputs are all zeros, so the trial run tells nothing. The count is the model's own.
 #[test]
-fn names_shapes_and_labels_settle_the_layout() {
+fn names_shapes_and_metadata_settle_the_layout() {
     use Layout::*;
     let prototypes = ("output1", &[32, 16, 16][..]);
     let known: &[(Layout, usize, Outputs)] = &[
@@ -58,20 +59,11 @@ fn names_shapes_and_labels_settle_the_layout() {
         (Yolov8Seg, 0, &[("output0", &[116, 2100]), prototypes]),
         (Yolov8Pose, 1, &[("output0", &[56, 2100])]),
         (Yolov8Obb, 15, &[("output0", &[20, 2100])]),
-        (EndToEndSeg, 80, &[("output0", &[300, 38]), prototypes]),
-        (EndToEndPose, 1, &[("output0", &[300, 57])]),
-        (EndToEndObb, 15, &[("output0", &[300, 7])]),
-        (
-            EfficientNms,
-            0,
-            &[("n", &[1]), ("b", &[100, 4]), ("s", &[100]), ("c", &[100])],
-        ),
         (
             Detr,
             91,
             &[("logits", &[100, 92]), ("pred_boxes", &[100, 4])],
         ),
-        (Detr, 3, &[("logits", &[100, 4]), ("pred_boxes", &[100, 4])]),
         (
             RtDetr,
             0,
@@ -91,15 +83,12 @@ fn names_shapes_and_labels_settle_the_layout() {
             &[("colour", &[12, 1, 1]), ("make", &[20, 1, 1])],
         ),
         (Classifier, 10, &[("scores", &[1, 10])]),
-        (Segmentation, 0, &[("scores", &[19, 64, 64])]),
-        (ClassIndices, 0, &[("argmax", &[64, 64, 1])]),
+        (Segmentation, 0, &[("scores", &[19, 50, 100])]),
+        (ClassIndices, 0, &[("argmax", &[50, 100, 1])]),
     ];
     for &(layout, labels, outputs) in known {
-        assert_eq!(
-            resolved(&case(outputs, labels)).layout,
-            Some(layout),
-            "{outputs:?}"
-        );
+        let config = case(outputs, labels).resolved(&mut Vec::new());
+        assert_eq!(config.map(|it| it.layout), Ok(Some(layout)), "{outputs:?}");
     }
 }
 
@@ -116,7 +105,8 @@ fn the_layout_settles_type_classes_and_clustering() {
             Some(ClusterMode::Nms)
         )
     );
-    let obb = case(&[("output0", &[300, 7])], 15);
+    let obb = case(&[("output0", &[300, 7])], 15)
+        .with(|config| config.layout = Some(Layout::EndToEndObb));
     assert_eq!(
         summary(resolved(&obb)),
         (NetworkType::Detector, 15, Some(ClusterMode::None))
@@ -130,18 +120,22 @@ fn the_layout_settles_type_classes_and_clustering() {
 
 #[test]
 fn ambiguous_shapes_list_the_candidates_and_the_key() {
-    case(&[("output", &[484, 6])], 80).fails_with(&["[484, 6]", "rows, end-to-end", "`decoder`"]);
-    case(&[("output", &[1, 6])], 6).fails_with(&["rows, end-to-end, classifier"]);
-    case(&[("output0", &[6300, 6])], 0).fails_with(&["yolov5", "`decoder`"]);
-    case(&[("output0", &[84, 2100])], 0)
-        .fails_with(&["yolov8, yolov8-pose, yolov8-obb", "label file"]);
-    case(&[("logits", &[100, 92]), ("pred_boxes", &[100, 4])], 0).fails_with(&["detr, rf-detr"]);
+    let rows = ["[484, 6]", "`decoder=rows`", "`decoder=end-to-end`"];
+    case(&[("output", &[484, 6])], 80).fails_with(&rows);
+    let grid = [
+        "`decoder=yolov8`",
+        "`decoder=yolov8-pose`",
+        "`decoder=yolov8-obb`",
+    ];
+    case(&[("output0", &[84, 2100])], 0).fails_with(&grid);
+    case(&[("logits", &[100, 92]), ("pred_boxes", &[100, 4])], 0)
+        .fails_with(&["`decoder=detr`", "`decoder=rf-detr`"]);
 }
 
 #[test]
 fn outputs_that_nothing_reads_say_what_to_do() {
     let odd = case(&[("a", &[3, 5, 7, 9])], 0);
-    odd.fails_with(&["[3, 5, 7, 9]", "`decoder`", "network-type=100"]);
+    odd.fails_with(&["[3, 5, 7, 9]", "decoder=custom", "network-type=100"]);
     (odd.clone()
         .with(|config| config.layout = Some(Layout::Yolov8)))
     .fails_with(&["decoder=yolov8", "[4+classes, rows]", "[3, 5, 7, 9]"]);
@@ -163,29 +157,53 @@ fn auto_gives_way_to_a_parser_and_to_tensors_only() {
     assert_eq!(unparsed.decoded(), Decoded::Unparsed);
 }
 
+const NAMES: [&str; 8] = [
+    "cov",
+    "bbox",
+    "labels",
+    "scores",
+    "generate_detections",
+    "mask_fcn_logits",
+    "heat",
+    "dets",
+];
+const SIZES: [usize; 12] = [1, 1, 2, 3, 4, 4, 5, 6, 7, 8, 16, 17];
+
+fn any_output() -> impl Strategy<Value = (&'static str, Vec<usize>)> {
+    let dims = prop::collection::vec(prop::sample::select(&SIZES[..]), 1..5);
+    let is_small = |dims: &Vec<usize>| dims.iter().product::<usize>() < 2000;
+    (
+        prop::sample::select(&NAMES[..]),
+        dims.prop_filter("large", is_small),
+    )
+}
+
+fn any_value() -> impl Strategy<Value = f32> {
+    prop_oneof![8 => -1.0..3f32, 1 => prop::num::f32::ANY]
+}
+
 proptest! {
     #![proptest_config(seeded(400))]
 
     /// Whatever a decoder accepts at the start, it reads within bounds.
     #[test]
     fn any_shapes_are_read_or_refused(
-        outputs in prop::collection::vec((
-            prop::sample::select(&["cov", "bbox", "labels", "scores", "generate_detections", "mask_fcn_logits"][..]),
-            prop::collection::vec(prop::sample::select(&[1usize, 1, 2, 4, 4, 6, 7, 8][..]), 1..5),
-        ), 1..5),
+        outputs in prop::collection::vec(any_output(), 1..5),
         classes in 0..4u32,
-        values in prop::collection::vec(prop_oneof![8 => -1.0..3f32, 1 => prop::num::f32::ANY], 1..40),
+        values in prop::collection::vec(any_value(), 1..40),
     ) {
         let outputs: Vec<_> = outputs.iter().map(|(name, dims)| {
             let values = values.iter().copied().cycle().take(dims.iter().product());
             tensor(name, dims, &values.collect::<Vec<_>>())
         }).collect();
         let layouts = Layout::VARIANTS.iter().map(|&layout| Case::new(layout, outputs.clone()));
-        let stand_ins = samples::STAND_INS.map(|function| samples::stand_in(function, outputs.clone()));
-        for case in layouts.chain(stand_ins) {
-            let case = case.with(|config| config.num_classes = classes);
+        let stand_in = |function| samples::stand_in(function, outputs.clone());
+        for case in layouts.chain(samples::STAND_INS.map(stand_in)) {
+            let case = case.unchecked().with(|config| config.num_classes = classes);
             if let Ok(decoder) = case.build(&mut Vec::new()) {
-                prop_assert!(case.run(&decoder).is_ok(), "{}", decoder.describe());
+                let refusal = case.run(&decoder).err().map(|it| it.message);
+                let is_told = |message: &String| message.contains("no probability");
+                prop_assert!(refusal.as_ref().is_none_or(is_told), "{refusal:?}");
             }
         }
     }

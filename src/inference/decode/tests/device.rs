@@ -36,6 +36,29 @@ fn every_kernel_compiles() {
 }
 
 #[test]
+fn poses_and_anchored_detectors_have_a_device_stage() {
+    let mut random = Random::new(1, 7, DataType::F32);
+    for case in [random.poses().remove(0), random.anchored().remove(3)] {
+        assert!(case.decoder().compile_kernels(75).unwrap());
+    }
+}
+
+/// The comparisons with the GPU would prove nothing otherwise.
+#[test]
+fn the_samples_give_objects_on_the_host() {
+    let mut random = Random::new(1, 65, DataType::F32);
+    let poses = random.poses()[..2].to_vec();
+    for case in [random.detectors(), poses, random.anchored()].concat() {
+        let is_counted = case.outputs.iter().any(|it| it.info.name == "count");
+        assert!(
+            is_counted || !case.detections().is_empty(),
+            "{}",
+            case.decoder().describe()
+        );
+    }
+}
+
+#[test]
 fn the_device_stage_can_be_switched_off() {
     let case = Random::new(1, 7, DataType::F32).detectors().remove(0);
     assert!(
@@ -84,7 +107,7 @@ impl<'a> Batch<'a> {
         let result_bytes = stage.result_bytes() * items.len() + GUARD.len();
         let mut results = PinnedBuffer::new(stream.device(), result_bytes).unwrap();
         results.fill(GUARD[0]);
-        // SAFETY: the buffers have the sizes that the stage asks for, and live as long as the graph.
+        // SAFETY: the buffers have the sizes that the stage asks for, and outlive the graph.
         let graph = stream.capture(|| unsafe {
             stage.record(
                 stream,
@@ -221,6 +244,32 @@ fn gpu_every_layout_equals_the_host() {
                     items[0].decoder().describe()
                 );
             }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_anchored_detectors_equal_the_host() {
+    let stream = stream();
+    for data_type in [DataType::F32, DataType::F16] {
+        for items in batches(0, data_type, Random::anchored) {
+            assert!(Batch::new(&stream, &items).assert_equals_host() > 0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_poses_equal_the_host() {
+    let stream = stream();
+    for data_type in [DataType::F32, DataType::F16] {
+        for rows in [1, 7, 48, 131, 1031] {
+            let batches = batches(rows, data_type, Random::poses);
+            let found = batches
+                .iter()
+                .map(|it| Batch::new(&stream, it).assert_equals_host());
+            assert!(found.sum::<usize>() >= 3, "{rows}");
         }
     }
 }

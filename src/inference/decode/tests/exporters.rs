@@ -73,7 +73,7 @@ fn load(folder: &Path) -> (Case, Recording) {
         mapping: preprocessor.place(recording.frame, None).unwrap().mapping(),
         ..Case::new(None, outputs.collect::<Vec<_>>())
     };
-    case.config = case.resolved().unwrap();
+    case.config = case.resolved(&mut Vec::new()).unwrap();
     assert_eq!(case.config.layout.unwrap().to_string(), recording.layout);
     (case, recording)
 }

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::description::config::{ClusterMode, DecodeConfig, Layout};
+use crate::description::layouts::{Activation, Evidence};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::CustomLibrary;
 use crate::inference::decode::{Counts, Decoder, resolve};
@@ -106,6 +107,7 @@ struct Case {
     mapping: Mapping,
     library: Option<Arc<CustomLibrary>>,
     library_absent: bool,
+    is_checked: bool,
 }
 
 impl Case {
@@ -120,6 +122,7 @@ impl Case {
             mapping: Mapping::unscaled(FRAME),
             library: None,
             library_absent: false,
+            is_checked: true,
         }
     }
 
@@ -149,10 +152,25 @@ impl Case {
             .collect()
     }
 
-    fn resolved(&self) -> Result<DecodeConfig> {
+    /// The outputs serve as a trial run's too.
+    fn evidence(&self) -> Evidence<'_> {
+        Evidence {
+            trial: Some(&self.outputs),
+            ..Evidence::default()
+        }
+    }
+
+    fn resolved(&self, warnings: &mut Vec<String>) -> Result<DecodeConfig> {
         let mut config = self.config.clone();
         config.settle();
-        resolve(&mut config, &self.infos(), self.network)?;
+        config.rules.checks_values &= self.is_checked;
+        resolve(
+            &mut config,
+            &self.infos(),
+            self.network,
+            self.evidence(),
+            warnings,
+        )?;
         Ok(config)
     }
 
@@ -160,16 +178,25 @@ impl Case {
         let absent = self
             .library_absent
             .then_some(Path::new("/absent/libparser.so"));
-        let (infos, library) = (self.infos(), self.library.clone());
+        let config = self.resolved(warnings)?;
+        let infos = self.infos();
+        let model = config.model(&infos, self.network, self.evidence());
         Decoder::new(
-            &self.resolved()?,
-            &infos,
-            self.network,
-            library,
+            &config,
+            model,
+            self.library.clone(),
             absent,
             false,
             warnings,
         )
+    }
+
+    /// For values that no model would give.
+    fn unchecked(self) -> Self {
+        Self {
+            is_checked: false,
+            ..self
+        }
     }
 
     #[track_caller]

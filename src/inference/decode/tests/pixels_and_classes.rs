@@ -69,8 +69,8 @@ fn a_class_without_a_name_goes_by_its_number() {
 #[test]
 fn softmax_turns_logits_into_a_probability() {
     let logits = typed("logits", DataType::F16, &[1, 2], &[-101.0, -100.0]);
-    let case =
-        Case::new(Layout::Classifier, [logits]).with(|config| config.classifier_softmax = true);
+    let case = Case::new(Layout::Classifier, [logits])
+        .with(|config| config.row_keys.activation = Some(Activation::Softmax));
     assert_close(
         &[case.classification().attributes[0].confidence],
         &[0.731_058_6],

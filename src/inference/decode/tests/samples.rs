@@ -1,6 +1,7 @@
-//! Random outputs for every layout that has a device stage, with ties and values that are not finite.
+//! Random outputs for every layout that has a device stage, with ties and non-finite values.
 
 use crate::description::config::{NetworkType, TensorOrder};
+use crate::description::layouts::{Background, BoxFormat};
 
 use super::*;
 
@@ -183,13 +184,144 @@ impl Random {
             vec![self.by_row("generate_detections", "nnffcs"), masks],
         ];
         let layouts = layouts.map(|(layout, outputs)| {
-            Case::new(layout, outputs).with(|config| config.num_classes = 3)
+            Case::new(layout, outputs)
+                .unchecked()
+                .with(|config| config.num_classes = 3)
         });
         let stand_ins = STAND_INS
             .into_iter()
             .zip(stand_ins)
             .map(|(function, outputs)| stand_in(function, outputs));
-        layouts.into_iter().chain(stand_ins).collect()
+        let all = layouts.into_iter().chain(stand_ins);
+        all.chain(self.separate()).chain(self.described()).collect()
+    }
+
+    /// Detectors with their boxes and scores in separate outputs, or in an order of their own.
+    fn separate(&mut self) -> Vec<Case> {
+        let labels = self.integers("labels", DataType::I64, self.rows, 3.2);
+        let classes = self.by_row("classes", "c");
+        let layouts = [
+            (
+                Layout::Yolov5Face,
+                vec![self.by_row("output", "xywwsxyxyxyxyxys")],
+            ),
+            (
+                Layout::BoxesScores,
+                vec![self.by_row("boxes", "nnff"), self.by_row("scores", "sss")],
+            ),
+            (
+                Layout::Ssd,
+                vec![self.by_row("scores", "sss"), self.by_row("boxes", "iioo")],
+            ),
+            (
+                Layout::Tensorflow,
+                vec![
+                    self.by_row("boxes", "iioo"),
+                    classes,
+                    self.by_row("scores", "s"),
+                    self.count(),
+                ],
+            ),
+            (Layout::Mmdeploy, vec![self.by_row("dets", "nnffs"), labels]),
+            (
+                Layout::Paddle,
+                vec![self.by_row("rows", "csnnff"), self.count()],
+            ),
+            (
+                Layout::MovenetMulti,
+                vec![self.by_row("output", &format!("{}iioos", "u".repeat(51)))],
+            ),
+        ];
+        let case = |(layout, outputs)| {
+            Case::new(layout, outputs)
+                .unchecked()
+                .with(|config| config.num_classes = 3)
+        };
+        layouts.map(case).into()
+    }
+
+    /// Each box format, activation and background that the keys can ask for.
+    fn described(&mut self) -> Vec<Case> {
+        let logits = [
+            (Activation::Softmax, Background::First),
+            (Activation::Softmax, Background::None),
+            (Activation::Softmax, Background::Last),
+            (Activation::Sigmoid, Background::First),
+            (Activation::Sigmoid, Background::Last),
+            (Activation::Sigmoid, Background::None),
+        ];
+        let mut cases = Vec::new();
+        for ((_, format), (activation, background)) in BoxFormat::NAMED.into_iter().zip(logits) {
+            let outputs = [self.by_row("boxes", "nnff"), self.by_row("scores", "lll")];
+            cases.push(
+                Case::new(Layout::BoxesScores, outputs)
+                    .unchecked()
+                    .with(|config| {
+                        config.row_keys.format = Some(format);
+                        config.row_keys.activation = Some(activation);
+                        config.row_keys.background = Some(background);
+                    }),
+            );
+        }
+        for (layout, columns) in [(Layout::Yolov5, "xywwllll"), (Layout::Rows, "nnfflc")] {
+            let case = Case::new(layout, [self.by_row("output", columns)]).unchecked();
+            cases.push(case.with(|config| config.row_keys.activation = Some(Activation::Sigmoid)));
+        }
+        cases
+    }
+
+    /// Detectors whose rows the network's size sets, whatever `rows` is.
+    pub fn anchored(&mut self) -> Vec<Case> {
+        let cells = [8, 16, 32].map(|stride| 200usize.div_ceil(stride) * 100usize.div_ceil(stride));
+        let all: usize = cells.iter().sum();
+        let mut output = |name: &str, rows: usize, columns: &str| {
+            self.rows = rows;
+            self.by_row(name, columns)
+        };
+        let points = "iiiiiiiiii";
+        let mut scrfd = Vec::new();
+        let mut yunet = Vec::new();
+        for (stride, rows) in [8, 16, 32].into_iter().zip(cells) {
+            scrfd.extend(["s", "iooo", points].map(|it| output("", 2 * rows, it)));
+            let kinds = [
+                ("cls", "i"),
+                ("obj", "o"),
+                ("bbox", "uuil"),
+                ("kps", points),
+            ];
+            yunet.extend(kinds.map(|(kind, it)| output(&format!("{kind}_{stride}"), rows, it)));
+        }
+        let layouts = [
+            (Layout::Yolox, vec![output("output", all, "uuilssss")]),
+            (
+                Layout::Retinaface,
+                ["llll", "ss", points]
+                    .map(|it| output("", 2 * all, it))
+                    .into(),
+            ),
+            (Layout::Scrfd, scrfd),
+            (Layout::Yunet, yunet),
+        ];
+        layouts
+            .map(|(layout, outputs)| Case::new(layout, outputs).unchecked())
+            .into()
+    }
+
+    /// Three keypoints, with `rows` scores in a line. Only some have values that are not finite.
+    pub fn poses(&mut self) -> Vec<Case> {
+        let (rows, data_type) = (self.rows, self.data_type);
+        let mut tame = |dims: &[usize]| {
+            let values = (0..dims.iter().product()).map(|_| self.between(0.0, 90.0).floor() / 90.0);
+            typed("scores", data_type, dims, &values.collect::<Vec<_>>())
+        };
+        vec![
+            Case::new(Layout::HeatMaps, [tame(&[3, 5, rows])]),
+            Case::new(Layout::Simcc, [tame(&[3, rows]), tame(&[3, 2 * rows])]),
+            Case::new(
+                Layout::HeatMaps,
+                [self.fill("scores", &[3, 2, rows], |_| b's')],
+            ),
+        ]
     }
 
     pub fn segmentations(&mut self) -> Vec<Case> {

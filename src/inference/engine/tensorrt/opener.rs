@@ -19,6 +19,7 @@ use crate::values::error::{Error, ErrorKind, Result, bail, error};
 use crate::values::log::LOAD;
 
 /// An engine, and where the kernels that TensorRT-RTX compiles for it are kept.
+#[derive(Clone)]
 pub struct Opened {
     pub engine: Arc<Engine>,
     /// Where it came from, in words.

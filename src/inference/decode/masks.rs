@@ -1,21 +1,9 @@
-//! Keypoints and masks of the objects that are reported.
+//! The masks of the objects that are reported.
 
-use super::scores::sigmoid;
 use crate::description::layouts::Values;
 use crate::values::error::Result;
-use crate::values::results::{Keypoint, Mask, Rect};
+use crate::values::results::{Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};
-use crate::values::transform::Transform;
-
-/// `values` has `per_point` numbers for each point, in network pixels.
-pub fn keypoints(values: &[f32], per_point: usize, transform: &Transform) -> Vec<Keypoint> {
-    let points = values.chunks_exact(per_point).map(|point| {
-        let [x, y] = transform.point([point[0], point[1]]);
-        let confidence = point.get(2).copied().unwrap_or(1.0);
-        Keypoint { x, y, confidence }
-    });
-    points.collect()
-}
 
 /// An output whose last two dimensions are a plane's height and width.
 pub struct Planes<'a> {
@@ -40,14 +28,14 @@ impl<'a> Planes<'a> {
     }
 
     /// The mask over `rect`, in network pixels, where the planes from `first` on span the picture
-    /// and their weighted sum holds the logits. Only the cells under the box are computed.
+    /// and their weighted sum holds its values. Only the cells under the box are computed.
     pub fn blend(&self, first: usize, weights: &[f32], rect: Rect, network: NetworkSize) -> Mask {
         let picture = Rect::whole([network.width, network.height]);
         let spans = spans(rect, picture, self.size);
         let [across, down] = [0, 1].map(|axis| spans[axis].cells(self.size[axis]));
-        let mut logits = vec![0.0; across.len() * down.len()];
+        let mut sums = vec![0.0; across.len() * down.len()];
         let mut buffer = vec![0.0; across.len()];
-        for (y, line) in down.clone().zip(logits.chunks_exact_mut(across.len())) {
+        for (y, line) in down.clone().zip(sums.chunks_exact_mut(across.len())) {
             for (plane, weight) in (first..).zip(weights) {
                 let start = (plane * self.size[1] + y) * self.size[0] + across.start;
                 for (sum, value) in line.iter_mut().zip(self.values.run(start, &mut buffer)) {
@@ -56,11 +44,7 @@ impl<'a> Planes<'a> {
             }
         }
         let spans = [spans[0].after(across.start), spans[1].after(down.start)];
-        let mut mask = resample(&logits, [across.len(), down.len()], spans);
-        for value in &mut mask.values {
-            *value = sigmoid(*value);
-        }
-        mask
+        resample(&sums, [across.len(), down.len()], spans)
     }
 }
 

@@ -1,0 +1,99 @@
+//! One run of an engine before its decoder is known.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use super::cpu::CpuRunner;
+use super::gpu::GpuRunner;
+use super::{BatchInput, Runner, Stages};
+use crate::description::spec::{Delivery, Feed, ModelSpec, ThresholdOverrides};
+use crate::inference::engine::{Engine, Loading};
+use crate::values::error::{Error, Result};
+use crate::values::tensor::{Shared, Tensor};
+
+/// How often the run looks whether the load is cancelled.
+const CANCEL_POLL: Duration = Duration::from_millis(20);
+
+/// Gives the engine back, with the item's outputs on the host.
+///
+/// # Safety
+/// The item's memory must be valid.
+pub unsafe fn try_engine(
+    engine: Engine,
+    stages: Stages,
+    spec: &ModelSpec,
+    item: BatchInput,
+    loading: &Loading,
+) -> Result<(Engine, Vec<Tensor>)> {
+    let spec = plain(spec);
+    // The runner that follows has the same things to say.
+    let quietly = Loading {
+        listener: &|_| {},
+        ..*loading
+    };
+    match engine {
+        Engine::TensorRt(opened) => {
+            let runner = GpuRunner::new(opened.clone(), stages, &spec, &quietly)?;
+            // SAFETY: by the caller.
+            let outputs = unsafe { run(&runner, item, loading) }?;
+            Ok((Engine::TensorRt(opened), outputs))
+        }
+        Engine::Cpu { session, obstacle } => {
+            let runner = CpuRunner::new(session, stages, &spec, None)?;
+            // SAFETY: by the caller.
+            let outputs = unsafe { run(&runner, item, loading) }?;
+            let session = runner.into_session();
+            Ok((Engine::Cpu { session, obstacle }, outputs))
+        }
+    }
+}
+
+/// The same model, with as little to set up as can be.
+fn plain(spec: &ModelSpec) -> ModelSpec {
+    let mut spec = spec.clone();
+    spec.engine.lanes = 1;
+    spec.engine.cuda_graphs = Some(false);
+    spec.engine.warmup = false;
+    spec.delivery = Delivery {
+        host_outputs: true,
+        ..Delivery::default()
+    };
+    if spec.feed == Feed::Replay {
+        spec.feed = Feed::Pictures;
+    }
+    spec
+}
+
+/// # Safety
+/// The item's memory must be valid.
+unsafe fn run(runner: &dyn Runner, item: BatchInput, loading: &Loading) -> Result<Vec<Tensor>> {
+    let (running, ended) = mpsc::channel::<()>();
+    let watch = move || {
+        while ended.recv_timeout(CANCEL_POLL) == Err(RecvTimeoutError::Timeout) {
+            if loading.is_cancelled() {
+                return runner.interrupt();
+            }
+        }
+    };
+    let outputs = std::thread::scope(|scope| {
+        // Without the thread, a stop only has to wait for the run.
+        _ = std::thread::Builder::new().spawn_scoped(scope, watch);
+        let _running = running;
+        // SAFETY: by the caller.
+        unsafe { runner.submit(&[item], ThresholdOverrides::default()) }?.wait()
+    });
+    if loading.is_cancelled() {
+        return Err(Error::cancelled());
+    }
+    Ok(outputs?.tensors(0).map(detached).collect())
+}
+
+/// A copy that holds none of the runner's memory, aligned for any element type.
+fn detached(tensor: Tensor) -> Tensor {
+    let words: Vec<u64> = bytemuck::pod_collect_to_vec(&tensor.host);
+    Tensor {
+        host: Shared::from(words).cast().slice(0..tensor.host.len()),
+        device: 0,
+        info: tensor.info,
+    }
+}
