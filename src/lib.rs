@@ -1,11 +1,30 @@
 //! TensorRT inference for GStreamer, as a drop-in replacement for DeepStream's `nvinfer`.
+//!
+//! [`Model`] runs a model on pictures without a pipeline, and [`attach::FrameResults`] reads what
+//! the element has attached to a buffer.
 
-pub mod description;
-pub mod foreign;
-pub mod front;
-pub mod inference;
-pub mod stream;
-pub mod values;
+#![warn(missing_docs)]
+
+// The layers, from the top. Each imports only from those after it.
+mod front;
+
+mod stream;
+
+mod inference;
+
+mod description;
+
+mod foreign;
+
+mod values;
+
+/// The inner parts that the targets in `fuzz/` call.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::description::{config, model_file};
+    pub use crate::inference::decode;
+    pub use crate::values::{results, tensor};
+}
 
 // The tests of inner parts share their helpers with those in `tests/`.
 #[cfg(test)]
@@ -14,27 +33,13 @@ extern crate self as gstrsinfer;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+// The `rsinfer` program is only a call of this.
+#[doc(hidden)]
 pub use front::command::run_command;
+/// Registers the elements in this process, for a program that links this crate.
+pub use front::plugin::plugin_register_static;
 pub use inference::model::{Inference, Item, Model, Pending};
 pub use stream::attach;
 pub use values::error::{Error, ErrorKind};
 pub use values::image::Picture;
 pub use values::results::{Attribute, Detection, Keypoint, Mask, Rect, Segmentation};
-
-fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
-    attach::register();
-    front::element::register(plugin)?;
-    front::overlay::register(plugin)?;
-    front::replace::register(plugin)
-}
-
-gst::plugin_define!(
-    rsinfer,
-    env!("CARGO_PKG_DESCRIPTION"),
-    plugin_init,
-    env!("CARGO_PKG_VERSION"),
-    "Apache 2.0",
-    env!("CARGO_PKG_NAME"),
-    env!("CARGO_PKG_NAME"),
-    env!("CARGO_PKG_NAME")
-);

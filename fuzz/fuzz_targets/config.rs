@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use gstrsinfer::description::config::{self, Config};
+use gstrsinfer::fuzzing::config::{self, Config};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for name in ["fuzz.txt", "fuzz.yml"] {

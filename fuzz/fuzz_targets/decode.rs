@@ -4,10 +4,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use gstrsinfer::description::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
-use gstrsinfer::inference::decode::{Counts, Decoder, resolve};
-use gstrsinfer::values::results::{Decoded, Mapping, Rect, Source};
-use gstrsinfer::values::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
+use gstrsinfer::fuzzing::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
+use gstrsinfer::fuzzing::decode::{Counts, Decoder, resolve};
+use gstrsinfer::fuzzing::results::{Decoded, Mapping, Rect, Source};
+use gstrsinfer::fuzzing::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use strum::VariantArray;
 

@@ -1,7 +1,7 @@
 //! Any bytes as a label file.
 #![no_main]
 
-use gstrsinfer::description::config::Labels;
+use gstrsinfer::fuzzing::config::Labels;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(labels) = Labels::parse(bytes) {

@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use gstrsinfer::description::config::Config;
-use gstrsinfer::description::model_file::{Metadata, split_engine};
+use gstrsinfer::fuzzing::config::Config;
+use gstrsinfer::fuzzing::model_file::{Metadata, split_engine};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);

@@ -3,4 +3,6 @@
 pub mod command;
 pub mod element;
 pub mod overlay;
+#[expect(missing_docs, reason = "GStreamer's macro writes its items")]
+pub mod plugin;
 pub mod replace;

@@ -20,10 +20,13 @@ mod value;
 mod yaml;
 
 pub use decoding::*;
+#[cfg(test)]
 pub use keys::reference;
 pub use labels::Labels;
 pub use load::{Loaded, load, load_onto, parse};
-pub use mean_file::{parse_mean_file, read_mean_file};
+#[cfg(any(test, fuzzing))]
+pub use mean_file::parse_mean_file;
+pub use mean_file::read_mean_file;
 pub use training::{OpenInput, recipe_beside};
 pub use types::*;
 pub use value::parse_id_list;

@@ -17,7 +17,7 @@ mod table;
 mod training;
 mod trial;
 
-pub use auto::{Choice, needs_trial, recognise};
+pub use auto::{needs_trial, recognise};
 pub use families::Layout;
 pub use field::{Columns, Field, Values};
 pub use keys::{Activation, Axis, BoxFormat, ColumnRange, RowKeys, Units};
@@ -26,5 +26,5 @@ pub use reading::{Grid, Joints, Pose, Reading};
 pub use scoring::Scoring;
 pub use stand_ins::{has_built_in, stand_in};
 pub use table::{Background, Curve, Extra, Fit, Form, Scores, Table, ThresholdRule};
-pub use training::{Padding, Recipe, Training};
+pub use training::{Recipe, Training};
 pub use trial::{is_probability, speck};

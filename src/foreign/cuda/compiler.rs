@@ -214,6 +214,7 @@ pub(super) fn compile_until<T>(
 
 /// Compiles CUDA C++ without headers into a cubin, or into PTX for a GPU that is newer than every
 /// compiler. It needs no GPU. `defines` are `NAME=value`.
+#[cfg(test)]
 pub fn compile(source: &str, defines: &[String], capability: u32) -> Result<Vec<u8>> {
     compile_until(source, defines, capability, Ok)
 }

@@ -14,7 +14,9 @@ mod module;
 mod status;
 mod stream;
 
-pub use compiler::{compile, compiler_version};
+#[cfg(test)]
+pub use compiler::compile;
+pub use compiler::compiler_version;
 pub use context::ContextKind;
 pub(crate) use current::{capture_mode, set_capture_mode};
 pub use device::{Device, DeviceInfo, Owner};

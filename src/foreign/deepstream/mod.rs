@@ -21,4 +21,4 @@ pub use layer::LayerInfo;
 pub(crate) use layout::Layout;
 pub use release::Version;
 pub use surface::{SurfaceMemory, Surfaces, read_surfaces};
-pub use version::{abi_version, describe, version};
+pub use version::{abi_version, describe};

@@ -10,11 +10,6 @@ use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
 use crate::values::log::LOAD;
 
-/// The family of the installed DeepStream. This loads its metadata library.
-pub fn version() -> Result<Version> {
-    installed()?.release.family()
-}
-
 /// The installed release, how that is known, and where its metadata library is.
 pub fn describe() -> Result<String> {
     let found = installed()?;

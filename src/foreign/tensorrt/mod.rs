@@ -19,5 +19,7 @@ pub use library::{TensorRt, loaded_libraries};
 pub use log::with_last_message;
 pub use release::Version;
 pub use search::check_custom_library;
-pub use setup::{Setup, between_setups, wait_for_setups};
+#[cfg(test)]
+pub use setup::wait_for_setups;
+pub use setup::{Setup, between_setups};
 pub use sys::compiled_for;

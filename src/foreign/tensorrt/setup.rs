@@ -51,6 +51,7 @@ pub fn between_setups<T>(capture: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// Returns once no other thread is setting anything up.
+#[cfg(test)]
 pub fn wait_for_setups() {
     let is_busy = |threads: &mut Vec<_>| threads.iter().any(|thread| *thread != this_thread());
     ENDED.wait_while(&mut THREADS.lock(), is_busy);

@@ -37,7 +37,7 @@ fn start_gstreamer() -> Result<()> {
     gst::init().context("GStreamer does not start")?;
     logs::take_over();
     if glib::Type::from_name("GstRsInfer").is_none() {
-        return Ok(crate::plugin_register_static()?);
+        return Ok(crate::front::plugin::plugin_register_static()?);
     }
     // A scan without the helper process has loaded the installed plugin into this one, and a type
     // can be registered only once. That scan is cached now.

@@ -128,8 +128,8 @@ impl Decoder {
             Task::Unparsed => true,
             Task::Detect(detector) => match &detector.reader {
                 detector::Reader::Tables(tables) => {
- matches!(&tables[..], [only] if only.rows == NOMINAL_ROWS)
-},
+                    matches!(&tables[..], [only] if only.rows == NOMINAL_ROWS)
+                }
                 detector::Reader::Custom(..) => true,
             },
             _ => self.parser().is_some(),
@@ -237,6 +237,7 @@ impl Decoder {
     }
 
     /// Compiles the device stage's kernels, which needs no GPU. False where there are none.
+    #[cfg(test)]
     pub fn compile_kernels(&self, capability: u32) -> Result<bool> {
         let compiled = self.device_plan().map(|plan| plan.compile(capability));
         Ok(compiled.transpose()?.is_some())

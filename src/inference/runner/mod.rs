@@ -31,6 +31,10 @@ use crate::values::tensor::{Shared, Tensor, TensorInfo};
 
 /// Where one item of a batch is. It owns nothing.
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would be an allocation for each picture"
+)]
 pub enum BatchInput {
     Picture(Frame, Placement),
     /// Ready tensors: an input's index, and the host or device address of this item's data.

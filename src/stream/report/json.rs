@@ -9,7 +9,7 @@ use crate::values::results::{Attribute, Decoded, Detection, Mask, Rect, Segmenta
 use crate::values::tensor::Tensor;
 
 /// Rises when a field changes its meaning or goes away.
-pub const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 
 /// One line for each frame of the buffer, without its line break.
 pub(crate) fn json_lines(

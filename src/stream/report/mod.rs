@@ -5,6 +5,5 @@ mod json;
 mod writer;
 
 pub use destination::Existing;
-pub use json::VERSION;
 pub(crate) use json::json_lines;
 pub use writer::LineWriter;

@@ -145,12 +145,7 @@ fn heat_maps_give_one_pose(backend: Backend) {
     let run = Run::of(&export).on(backend);
     let model = run.load("").unwrap();
     let picture = Picture::rgb(640, 640, vec![0; 640 * 640 * 3]).unwrap();
-    let person = gstrsinfer::Rect {
-        left: 100.0,
-        top: 50.0,
-        width: 96.0,
-        height: 128.0,
-    };
+    let person = gstrsinfer::Rect::new(100.0, 50.0, 96.0, 128.0);
     let found = model
         .infer(&[Item::crop(&picture, person)])
         .unwrap()

@@ -174,8 +174,8 @@ fn other_kinds_of_model_are_not_read_as_ours() {
             assert_mentions(&refusal.to_string(), &["network-type=100"]);
             assert!(run.result("network-type=100").output("output").is_some());
         } else if let Ok(found) = result {
-            let is_misread =
-                found.class_map().is_some() || found.attributes().len() + found.objects().len() > 0;
+            let is_misread = found.segmentation().is_some()
+                || found.attributes().len() + found.objects().len() > 0;
             assert!(!is_misread, "{found:?}");
         }
     }

@@ -3,16 +3,19 @@
 mod class;
 mod compound;
 mod property;
+#[cfg(test)]
+mod reference;
 mod uses;
-
-use std::fmt::Write;
 
 pub use class::CLASS;
 pub use property::PROPERTY;
+#[cfg(test)]
+pub use reference::reference;
 pub use uses::Use;
 
 use super::value::{Parsed, Value};
 
+#[cfg_attr(not(test), expect(dead_code, reason = "the texts are for the manual"))]
 pub struct Key<T> {
     pub name: &'static str,
     /// What it takes, for the reference.
@@ -52,6 +55,7 @@ impl<T> Key<T> {
     }
 }
 
+#[cfg_attr(not(test), expect(dead_code, reason = "the texts are for the manual"))]
 pub struct Section<T: 'static> {
     pub title: &'static str,
     pub keys: &'static [Key<T>],
@@ -103,37 +107,6 @@ pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Opt
         .filter(|(distance, candidate)| distance * 3 <= name.len().max(candidate.len()))
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
-}
-
-/// Every key, as the Markdown tables of `docs/configuration.md`.
-pub fn reference() -> String {
-    let mut page = String::new();
-    describe(PROPERTY, &mut page);
-    describe(CLASS, &mut page);
-    page
-}
-
-fn describe<T>(table: Table<T>, page: &mut String) {
-    for section in table {
-        let _ = writeln!(page, "### {}\n", section.title);
-        page.push_str("| Key | Takes | Default | Meaning |\n|---|---|---|---|\n");
-        for key in section.keys {
-            let mark = |item, sign| if key.traits.contains(&item) { sign } else { "" };
-            let (ours, model) = (mark(Trait::Ours, " +"), mark(Trait::Model, " M"));
-            let Key {
-                name,
-                takes,
-                default,
-                meaning,
-                ..
-            } = key;
-            let _ = writeln!(
-                page,
-                "| `{name}`{ours}{model} | {takes} | {default} | {meaning} |"
-            );
-        }
-        page.push('\n');
-    }
 }
 
 #[cfg(test)]

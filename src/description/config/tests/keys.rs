@@ -71,7 +71,7 @@ fn our_own_keys_reach_their_fields() {
     expected.decode.clip_boxes = false;
     expected.decode.zero_parser_angle = Some(true);
     expected.decode.keypoint_shape = Some([17, 3]);
-    expected.decode.classifier_softmax = true;
+    expected.decode.row_keys.activation = Some(crate::description::layouts::Activation::Softmax);
     expected.decode.segmentation_probabilities = false;
     expected.input.mean = vec![0.5, 0.25, 1.0];
     expected.input.deviation = vec![1.0, 2.0, 4.0];

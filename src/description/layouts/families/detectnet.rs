@@ -1,8 +1,6 @@
 //! DetectNet, nvinfer's default: a coverage and a box for each class in each cell of a grid.
 
-use super::{
-    Boxes, Family, Field, Fit, Form, Likeness, Model, Reader, Scores, Table, Training, cells,
-};
+use super::{Boxes, Family, Field, Fit, Form, Likeness, Model, Reader, Scores, Table, Training};
 
 pub const FAMILY: Family = Family {
     models: "DetectNet",

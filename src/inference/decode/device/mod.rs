@@ -41,9 +41,10 @@ impl Plan {
         }
     }
 
+    #[cfg(test)]
     pub fn compile(&self, capability: u32) -> Result<Vec<u8>> {
         let (source, defines) = self.program();
-        cuda::compile(source, &defines, capability)
+        crate::foreign::cuda::compile(source, &defines, capability)
     }
 
     fn program(&self) -> (&'static str, Vec<String>) {

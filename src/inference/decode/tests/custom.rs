@@ -164,8 +164,7 @@ fn device_pointers_replace_the_host_copy() {
     let (infos, library) = (case.infos(), case.library.clone());
     let decoder = Decoder::new(
         &case.config,
-        &infos,
-        NETWORK,
+        case.config.model(&infos, NETWORK, Default::default()),
         library,
         None,
         true,

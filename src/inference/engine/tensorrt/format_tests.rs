@@ -47,6 +47,7 @@ impl Case {
                 metadata: Metadata::default(),
                 weights: None,
                 quantised: false,
+                graph: Default::default(),
                 external_files: Vec::new(),
             },
             tensorrt: Version::new(false, 100_300),

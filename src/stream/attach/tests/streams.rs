@@ -123,7 +123,6 @@ fn stamps_reach_the_batch_when_latency_is_measured() {
 
 #[test]
 fn the_release_is_told_from_the_library() {
-    assert_eq!(deepstream::version(), Ok(Version::V9));
     assert_eq!(deepstream::abi_version(), Ok(Version::V9));
     assert!(deepstream::describe().unwrap().contains("libnvds_meta.so"));
 }
