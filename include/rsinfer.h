@@ -81,7 +81,7 @@ rsinfer_box (const GstStructure *object)
   return box;
 }
 
-/* The "data" of a tensor, mask or class map, or the latter's "probabilities". */
+/* The "data" of a tensor, mask, map or embedding, or a class map's "probabilities". */
 static inline gconstpointer
 rsinfer_bytes (const GstStructure *owner, const gchar *name, gsize *size)
 {
@@ -105,6 +105,28 @@ typedef struct {
   guint count;
   const RsInferKeypoint *points;
 } RsInferKeypoints;
+
+/* An embedding, a depth map or a matte is an NvDsUserMeta of its frame, object or region, whose
+ * meta_type is nvds_get_user_meta_type (RSINFER_VALUES_META), and whose user_meta_data is an
+ * RsInferValues. */
+#define RSINFER_VALUES_META ((gchar *) "RSINFER.VALUES")
+
+typedef enum {
+  RSINFER_EMBEDDING = 0,
+  RSINFER_DEPTH = 1,
+  RSINFER_MATTE = 2
+} RsInferValuesKind;
+
+typedef struct {
+  /* The unique-id of the element that made it. */
+  gint component;
+  RsInferValuesKind kind;
+  /* An embedding has one row. */
+  guint width, height;
+  /* The left, top, width and height that a map covers in the frame, padding included. */
+  gfloat area[4];
+  const gfloat *values;
+} RsInferValues;
 
 G_END_DECLS
 

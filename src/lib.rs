@@ -42,4 +42,6 @@ pub use inference::model::{Inference, Item, Model, Pending};
 pub use stream::attach;
 pub use values::error::{Error, ErrorKind};
 pub use values::image::Picture;
-pub use values::results::{Attribute, Detection, Keypoint, Mask, Rect, Segmentation};
+pub use values::results::{
+    Attribute, Detection, Keypoint, MapKind, Mask, Rect, Segmentation, ValueMap,
+};

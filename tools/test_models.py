@@ -71,6 +71,16 @@ def stripes_detr() -> Graph:
     return graph
 
 
+def two_points() -> Graph:
+    """One row: a box around the whole picture, its score, and two keypoints."""
+    graph = Graph("two points")
+    mean = graph.node("ReduceMean", graph.input("input", PICTURE), axes=[1, 2, 3])
+    zero = graph.node("Mul", graph.reshape(mean, [0, 1, 1]), graph.constant([[[0]]]))
+    row = graph.constant([[[0, 0, 8, 8, 0.9, 7, 4, 1, 4]]])
+    graph.output("output", graph.node("Add", zero, row), [1, 9])
+    return graph
+
+
 def extra_inputs() -> Graph:
     """The channel means times `gain`, and `size` as it came."""
     graph = Graph("extra inputs")
@@ -143,6 +153,7 @@ def main(folder: Path) -> None:
         "spots-batch-2": with_fixed_batch(spots(left=0), 2),
         "spots-escaping": spots(left=0, names=("../in", "../../out")),
         "stripes-detr": stripes_detr(),
+        "two-points": two_points(),
         "means": means(),
         "census": census(),
         "extra-inputs": extra_inputs(),

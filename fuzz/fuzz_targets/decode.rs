@@ -171,6 +171,8 @@ fn tensor(info: &Arc<TensorInfo>, bytes: &[u8], tame: bool) -> Tensor {
 fn check(decoded: &Decoded) {
     match decoded {
         Decoded::Unparsed => {}
+        Decoded::Map(map) => assert_eq!(map.values().len(), (map.width * map.height) as usize),
+        Decoded::Embedding(values) => assert!(values.iter().all(|it| it.is_finite())),
         Decoded::Detections(detections) => {
             for found in detections {
                 let Rect {

@@ -10,10 +10,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::config::{
-    Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded, NetworkType, OpenInput,
-    OutputConfig, Precision, ProcessMode, SelectConfig, recipe_beside,
+    ClassFilter, Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded,
+    NetworkType, OpenInput, OutputConfig, Precision, ProcessMode, SelectConfig, recipe_beside,
 };
-use super::layouts::Recipe;
+use super::layouts::{Layout, Recipe};
 use super::model_file::Metadata;
 use crate::values::error::{Error, Result};
 
@@ -165,6 +165,7 @@ pub struct ThresholdOverrides {
 pub struct Tuning {
     pub thresholds: ThresholdOverrides,
     pub filter_out_class_ids: BTreeSet<u32>,
+    pub class_filter: ClassFilter,
     pub interval: u32,
     /// `None` is every component.
     pub operate_on_gie_id: Option<i32>,
@@ -186,6 +187,8 @@ pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     config.validate()?;
     let mut warnings = adopt(&mut config, request, metadata);
     config.decode.settle();
+    let is_raw = config.decode.layout == Some(Layout::Raw);
+    config.output.tensor_meta |= is_raw || config.output.reports_tensor_values;
     let rules = load_rules(&config, request, metadata, &mut warnings);
     let feed = feed(&config);
     let delivery = delivery(&config, request.raw_output);
@@ -200,6 +203,7 @@ pub fn resolve(request: &Request, metadata: &Metadata) -> Result<Specs> {
     let tuning = Tuning {
         thresholds: request.thresholds,
         filter_out_class_ids: std::mem::take(&mut decode.filter_out_class_ids),
+        class_filter: std::mem::take(&mut decode.class_filter),
         interval: std::mem::take(&mut select.interval),
         operate_on_gie_id: select.operate_on_gie_id.take(),
         operate_on_class_ids: std::mem::take(&mut select.operate_on_class_ids),
@@ -279,10 +283,11 @@ fn delivery(config: &Config, raw_output: bool) -> Delivery {
     let output = &config.output;
     let select = &config.select;
     let is_read_raw = raw_output || output.raw_file_write;
+    let is_written = output.dump_output || output.reports_tensor_values;
     // For nvinfer, a model without a parser has no use for `disable-output-host-copy`.
     let is_copied = !output.disable_host_copy || config.decode.network_type == NetworkType::Other;
     Delivery {
-        host_outputs: is_read_raw || output.dump_output || (output.tensor_meta && is_copied),
+        host_outputs: is_read_raw || is_written || (output.tensor_meta && is_copied),
         device_outputs: output.tensor_meta || output.disable_host_copy,
         inputs: is_read_raw || output.dump_input,
         early_release: select.classifier_async && select.mode == ProcessMode::Secondary,
@@ -298,7 +303,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::description::config::{self, Layout};
+    use crate::description::config;
 
     fn specs(keys: &str, metadata: &[(&str, &str)]) -> Specs {
         let text = format!("[property]\ndecoder=auto\n{}", keys.replace(' ', "\n"));

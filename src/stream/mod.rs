@@ -4,3 +4,4 @@ pub mod attach;
 pub mod frames;
 pub mod report;
 pub mod select;
+pub mod tiles;

@@ -43,6 +43,15 @@ impl Rect {
         [self.left + self.width / 2.0, self.top + self.height / 2.0]
     }
 
+    pub(crate) fn size(&self) -> [f32; 2] {
+        [self.width, self.height]
+    }
+
+    /// The x of its right edge, and the y of its bottom edge.
+    pub(crate) fn end(&self) -> [f32; 2] {
+        [self.left + self.width, self.top + self.height]
+    }
+
     pub(crate) fn is_finite(&self) -> bool {
         let sides = [self.left, self.top, self.width, self.height];
         sides.iter().all(|side| side.is_finite())

@@ -103,7 +103,7 @@ pub struct Detection {
     pub keypoints: Vec<Keypoint>,
 }
 
-/// The winning class of one classifier output.
+/// The winning class of one classifier output, or a line of text as a `label`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Attribute {
@@ -150,6 +150,39 @@ impl Segmentation {
     }
 }
 
+/// What the numbers of a [`ValueMap`] are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum MapKind {
+    /// Distances or their inverses, in the model's own units.
+    Depth,
+    /// How much of each cell is foreground, from 0 to 1.
+    Matte,
+}
+
+/// A number for each cell of a network's output.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ValueMap {
+    /// What the numbers are.
+    pub kind: MapKind,
+    /// The cells in a row.
+    pub width: u32,
+    /// The number of rows.
+    pub height: u32,
+    /// What the cells cover, in the picture's pixels. With padding, it is more than the model saw.
+    pub area: Rect,
+    pub(crate) values: Shared<f32>,
+}
+
+impl ValueMap {
+    /// The cells, row by row.
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+}
+
 /// One item's result, in frame coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decoded {
@@ -158,4 +191,6 @@ pub enum Decoded {
     Detections(Vec<Detection>),
     Classification(Classification),
     Segmentation(Segmentation),
+    Map(ValueMap),
+    Embedding(Shared<f32>),
 }

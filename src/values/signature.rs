@@ -226,6 +226,28 @@ pub fn settle_inputs(
     ports.iter().enumerate().map(settle).collect()
 }
 
+/// The batches that an output allows, which has `port.shape` for the least of them.
+///
+/// A recurrent network puts its steps before the batch, so that an item's values are not together.
+pub fn batches_allowed_by(port: &Port, batches: Batches) -> Result<Batches> {
+    let least = batches.least as i64;
+    let has_steps_first =
+        matches!(port.shape[..], [steps, batch, _] if batch == least && steps != least);
+    if !has_steps_first {
+        return Ok(batches);
+    }
+    if least > 1 {
+        bail!(
+            Model,
+            "output '{}' is {:?}, with its batch of {least} in second place; export the model for \
+             a batch of 1, or with the batch first",
+            port.name,
+            port.shape
+        );
+    }
+    Ok(Batches { least: 1, most: 1 })
+}
+
 /// One item's part of an output that has `port.shape` at this batch size.
 pub fn settle_output(port: &Port, batch: usize) -> Result<Arc<TensorInfo>> {
     if port.shape.iter().any(|&size| size < 0) {
@@ -343,6 +365,17 @@ mod tests {
         assert!(message(&[-1, 3, -1, -1], None).contains("'x' has the open shape"));
         assert!(message(&[1, 3, 8, 8], Some([3, 9, 9])).contains("infer-dims is 3;9;9"));
         assert!(message(&[1, 3, 1 << 40, 1 << 40], None).contains("past the limit"));
+    }
+
+    #[test]
+    fn an_output_with_its_steps_first_takes_one_item_at_a_time() {
+        let open = Batches::new(1, 24, 24);
+        let most = |shape| batches_allowed_by(&port(shape), open).unwrap().most;
+        assert_eq!(most(&[24, 1, 37]), 1);
+        assert_eq!(most(&[1, 24, 37]), 24);
+        assert_eq!(most(&[1, 1, 37]), 24);
+        let fixed = batches_allowed_by(&port(&[24, 4, 37]), Batches::new(4, 4, 4));
+        assert!(fixed.unwrap_err().message.contains("in second place"));
     }
 
     #[test]

@@ -104,7 +104,7 @@ impl Transform {
 }
 
 /// Clockwise on a screen, where y grows downwards.
-fn turn([x, y]: [f64; 2], angle: f32) -> [f64; 2] {
+pub fn turn([x, y]: [f64; 2], angle: f32) -> [f64; 2] {
     if angle == 0.0 {
         return [x, y];
     }

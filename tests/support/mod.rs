@@ -16,3 +16,13 @@ pub mod nvds;
 pub mod rig;
 pub mod shell;
 pub mod stand_in;
+
+/// So many cases of a property, the same in every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -13,6 +13,7 @@ use serde_json::Value;
 const APP_CONFIG: &str = "plugin-config/deepstream-app.txt";
 const CAT: &str = "out/pictures/chelsea.png";
 const COFFEE: &str = "out/pictures/coffee.png";
+const PAGE: &str = "out/pictures/page.png";
 const CAT_BREEDS: [&str; 3] = ["Egyptian cat", "tabby", "tiger cat"];
 
 /// A scratch folder with this build's plugin. The space in its name checks the scripts' quoting.
@@ -163,6 +164,19 @@ fn json_lines_name_the_cup_but_not_the_filtered_table() {
 fn the_cat_gets_a_breed() {
     let found = labels(&shell().example("detect-then-classify.sh", &[]));
     assert_any(&found, &CAT_BREEDS);
+}
+
+#[test]
+fn the_page_is_read_line_by_line() {
+    let shell = shell();
+    let drawn = shell.path("drawn.png");
+    let found = labels(&shell.example("read-text.sh", &[PAGE, &drawn]));
+    assert_any(&found, &["Region-based segmentation"]);
+    assert_any(
+        &found,
+        &["Let us first determine markers of the coins and the"],
+    );
+    assert_drawn_on(&shell.rgba(PAGE), &shell.rgba(&drawn));
 }
 
 #[test]

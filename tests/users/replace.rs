@@ -161,7 +161,7 @@ fn an_unmodified_pipeline_gets_results_after_loading_the_original_plugin() {
     machine.install_original("after");
     let config = machine.folder.config(
         "config.txt",
-        &["onnx-file=spots.onnx labelfile-path=spot-labels.txt decoder=rows backend=cpu"],
+        &["onnx-file=spots.onnx labelfile-path=spot-labels.txt decoder=rows backend=cpu net-scale-factor=0.0039"],
     );
     let mut launch = machine.command("gst-launch-1.0", ON);
     launch.env_remove("GST_PLUGIN_SYSTEM_PATH");
@@ -178,7 +178,7 @@ fn an_element_is_named_after_the_factory_that_made_it() {
     let machine = Machine::new(false);
     let config = machine.folder.config(
         "config.txt",
-        &["onnx-file=spots.onnx decoder=rows backend=cpu"],
+        &["onnx-file=spots.onnx decoder=rows backend=cpu net-scale-factor=0.0039"],
     );
     let config = format!("config-file-path={config}");
     let mut launch = machine.command("gst-launch-1.0", ON);

@@ -8,7 +8,7 @@ use super::keys::{self, CLASS, Key, PROPERTY, Table, Trait};
 use super::value::{Parsed, Value};
 use super::{Config, Layout, Loaded, Sampling};
 use crate::description::file;
-use crate::description::model_file::Metadata;
+use crate::description::model_file::{MAX_CLASSES, Metadata};
 use crate::values::log::LOAD;
 
 /// Starts the metadata keys that hold a config key.
@@ -46,6 +46,12 @@ impl Config {
                 warnings.push(format!("the model's metadata {key} is ignored: {fault}"));
             }
         };
+        // PaddleOCR's dictionary, as RapidOCR stores it.
+        let characters = metadata.text("character").lines();
+        self.decode.model_characters = characters
+            .take(MAX_CLASSES as usize)
+            .map(Into::into)
+            .collect();
         match metadata.class_names() {
             Ok(names) if names.is_empty() => {}
             Ok(names) => self.decode.model_labels = names,
@@ -79,6 +85,7 @@ impl Config {
             "decoder" => self.decode.layout != Some(Layout::Auto) || self.decode.is_overruled(),
             // Half-pixel sampling would override the file's filter.
             "sampling" => sets(name) || sets("scaling-filter"),
+            "centre-crop" => sets(name) || sets("maintain-aspect-ratio") || sets("align-keypoints"),
             _ => sets(name),
         };
         if is_settled {
@@ -123,7 +130,9 @@ fn ultralytics_settings(metadata: &Metadata) -> BTreeMap<&str, Raw> {
     set("decoder", &layout.to_string());
     set("net-scale-factor", &(1.0f64 / 255.0).to_string());
     set("sampling", "half-pixel");
-    if !matches!(layout, Layout::Classifier | Layout::RtDetrUltralytics) {
+    if layout == Layout::Classifier {
+        set("centre-crop", "1");
+    } else if layout != Layout::RtDetrUltralytics {
         set("maintain-aspect-ratio", "1");
         set("symmetric-padding", "1");
         set("pad-value", "114");

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::class_filter::ClassFilter;
 pub use crate::description::layouts::Layout;
-use crate::description::layouts::{Evidence, Model, Reading, RowKeys, Scoring};
+use crate::description::layouts::{Blank, Evidence, Model, Reading, RowKeys, Scoring};
 use crate::values::signature::TensorOrder;
 use crate::values::tensor::{NetworkSize, TensorInfo};
 
@@ -30,8 +31,9 @@ impl NetworkType {
             Reading::Objects(tables) if tables[0].extra.mask_output().is_some() => {
                 Self::InstanceSegmentation
             }
-            Reading::Objects(_) | Reading::Pose(_) => Self::Detector,
-            Reading::Attributes => Self::Classifier,
+            Reading::Objects(_) | Reading::Pose(_) | Reading::TextLines(_) => Self::Detector,
+            Reading::Attributes | Reading::Text(_) => Self::Classifier,
+            Reading::Values(..) | Reading::Embedding(_) | Reading::Raw => Self::Other,
             Reading::Scores(_) | Reading::Indices(_) => Self::Segmentation,
         }
     }
@@ -104,11 +106,14 @@ pub struct DecodeConfig {
     pub label_file: Option<PathBuf>,
     /// Class names from the model's own metadata, used without a label file.
     pub model_labels: Vec<String>,
+    /// The same for a reader of text.
+    pub model_characters: Vec<String>,
     /// `None` is NMS, unless a `layout` needs no clustering.
     pub cluster_mode: Option<ClusterMode>,
     pub classes: Classes,
     pub class_agnostic_nms: bool,
     pub filter_out_class_ids: BTreeSet<u32>,
+    pub class_filter: ClassFilter,
     pub crop_to_roi_boundary: bool,
     /// Cuts boxes at the edge of the frame, where nvinfer shifts or drops them.
     #[default = true]
@@ -123,6 +128,12 @@ pub struct DecodeConfig {
     /// `None` is the best class, or with several labels all that hold.
     pub top_classes: Option<u32>,
     pub row_keys: RowKeys,
+    /// `None` leaves it to the trial run.
+    pub blank: Option<Blank>,
+    /// How far a line of text reaches beyond its core, as DB's `unclip_ratio`.
+    #[default = 1.5]
+    pub text_growth: f32,
+    pub normalises_embedding: bool,
     pub segmentation_threshold: f32,
     pub segmentation_order: TensorOrder,
     #[default = true]
@@ -152,11 +163,18 @@ pub struct DecodeRules {
     pub checks_values: bool,
     /// Whether `auto` has given way to a parser, and comes back if that cannot be had.
     pub auto_stands_by: bool,
-    /// For each output of a built-in classifier, once the model is known.
+    /// Once the model is known: for each output of a built-in classifier, or for the one output
+    /// of a mask, a matte or a reader of text.
     pub scorings: Vec<Scoring>,
 }
 
 impl DecodeConfig {
+    /// Whether each result is a grid over its whole frame or object.
+    pub fn gives_maps(&self) -> bool {
+        self.network_type == NetworkType::Segmentation
+            || matches!(self.layout, Some(Layout::Depth | Layout::Matte))
+    }
+
     /// The custom function that the config names for its network type.
     pub fn parser_name(&self) -> Option<&str> {
         match self.network_type {

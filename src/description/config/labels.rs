@@ -7,7 +7,7 @@ use crate::description::file;
 use crate::values::error::{ErrorKind, Result, bail, error};
 
 const MAX_MIB: u64 = 16;
-const MAX_LABELS: usize = 1_000_000;
+pub(super) const MAX_LABELS: usize = 1_000_000;
 
 /// The lines of a label file that are not empty, each split at `;`. A detector has a line for each
 /// class; a classifier has a line for each output, and a field for each class.
@@ -16,24 +16,37 @@ pub struct Labels {
     pub lines: Vec<Vec<Arc<str>>>,
 }
 
+/// Reads a label file, and hands its text to `parse`.
+pub(super) fn read_text<T>(path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
+    let bytes = file::read(path, "label file", MAX_MIB, ErrorKind::Model)?;
+    let parsed = text_of(&bytes).and_then(parse);
+    parsed.map_err(|error| error.during(format_args!("the label file '{}'", path.display())))
+}
+
+fn text_of(bytes: &[u8]) -> Result<&str> {
+    let not_text = |at: usize| {
+        let line = bytes[..at].split(|&byte| byte == b'\n').count();
+        error!(Model, "line {line} is not UTF-8 text; save it as UTF-8")
+    };
+    let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
+    match text.find('\0') {
+        Some(at) => Err(not_text(at)),
+        None => Ok(text.trim_start_matches('\u{feff}')),
+    }
+}
+
 impl Labels {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = file::read(path, "label file", MAX_MIB, ErrorKind::Model)?;
-        Self::parse(&bytes)
-            .map_err(|error| error.during(format_args!("the label file '{}'", path.display())))
+        read_text(path, Self::of_text)
     }
 
+    #[cfg(any(test, fuzzing))]
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let not_text = |at: usize| {
-            let line = bytes[..at].split(|&byte| byte == b'\n').count();
-            error!(Model, "line {line} is not UTF-8 text; save it as UTF-8")
-        };
-        let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;
-        if let Some(at) = text.find('\0') {
-            return Err(not_text(at));
-        }
+        Self::of_text(text_of(bytes)?)
+    }
+
+    fn of_text(text: &str) -> Result<Self> {
         let lines = text
-            .trim_start_matches('\u{feff}')
             .trim_end()
             .split(['\r', '\n'])
             .filter(|line| !line.is_empty())

@@ -18,6 +18,9 @@ const MAX_HINTS: usize = 3;
 const CLASS_PREFIX: &str = "class-attrs-";
 const ALL_CLASSES: &str = "class-attrs-all";
 
+/// The line of a key that no file has set.
+const NO_LINE: usize = 0;
+
 /// The keys that a group set, with their lines.
 type Lines = BTreeMap<&'static str, usize>;
 
@@ -47,6 +50,42 @@ impl Loaded {
         self.properties.contains_key(key)
     }
 
+    /// A config without a file.
+    pub fn without_file(config: Config) -> Self {
+        Self {
+            config,
+            warnings: Vec::new(),
+            name: String::new(),
+            slips: Vec::new(),
+            properties: Lines::new(),
+            classes: BTreeMap::new(),
+        }
+    }
+
+    /// Sets a key of `[property]` over the file's. Paths start from the working directory.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        let Some(key) = keys::find(PROPERTY, name) else {
+            let near = keys::nearest(name, keys::all(PROPERTY).map(|key| key.name));
+            let hint = near
+                .map(|near| format!("; did you mean {near}?"))
+                .unwrap_or_default();
+            bail!(
+                Config,
+                "{} is no key of a config's [property] group{hint}",
+                quoted(name)
+            );
+        };
+        let raw = Raw::Scalar(text.into());
+        let mut value = Value::new(&raw, Path::new(""));
+        let applied = (key.apply)(&mut self.config, &mut value);
+        applied.map_err(|fault| error!(Config, "{name}: {fault}"))?;
+        self.warnings
+            .extend(value.warning.map(|warning| format!("{name}: {warning}")));
+        self.properties
+            .insert(key.successor().unwrap_or(key.name), NO_LINE);
+        Ok(())
+    }
+
     /// A warning for each key that does nothing, now that the model has settled `decode`. `asked`
     /// is this file with the properties over it.
     pub fn idle_keys(&self, asked: &Config, decode: &DecodeConfig) -> Vec<String> {
@@ -56,22 +95,20 @@ impl Loaded {
                 && let Some(only) = key.only_use()
                 && !is_default(key, &self.config)
             {
-                uses.insert(line, (key.name, only));
+                uses.insert((line, key.name), only);
             }
         }
         for (name, &line) in self.classes.values().flatten() {
             let only = keys::find(CLASS, name).and_then(Key::only_use);
-            uses.insert(line, (name, only.unwrap_or(Use::Boxes)));
+            uses.insert((line, name), only.unwrap_or(Use::Boxes));
         }
-        let idle = uses
-            .iter()
-            .filter(|(_, (_, only))| !only.holds(asked, decode));
-        let warnings = idle.take(MAX_WARNINGS).map(|(line, (key, only))| {
-            format!(
-                "{}:{line}: {key}: has no effect: it is for {}",
-                self.name,
-                only.words()
-            )
+        let idle = uses.iter().filter(|(_, only)| !only.holds(asked, decode));
+        let warnings = idle.take(MAX_WARNINGS).map(|(&(line, key), only)| {
+            let warning = format!("{key}: has no effect: it is for {}", only.words());
+            match line {
+                NO_LINE => warning,
+                _ => format!("{}:{line}: {warning}", self.name),
+            }
         });
         warnings.collect()
     }
@@ -369,6 +406,9 @@ impl Reader<'_> {
         if !input.maintain_aspect_ratio && config.decode.layout.is_none() {
             if input.symmetric_padding {
                 idle("symmetric-padding", "without maintain-aspect-ratio");
+            }
+            if input.fills_height {
+                idle("fill-height", "without maintain-aspect-ratio");
             }
             if input.pad_value != 0 {
                 idle("pad-value", "without maintain-aspect-ratio");

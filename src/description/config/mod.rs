@@ -4,7 +4,9 @@
 //! `keys`. A model's metadata goes through the same table in `adopt`.
 
 mod adopt;
+mod class_filter;
 mod decoding;
+mod dictionary;
 mod document;
 mod ini;
 mod keys;
@@ -19,11 +21,15 @@ mod validate;
 mod value;
 mod yaml;
 
+pub use class_filter::ClassFilter;
 pub use decoding::*;
+pub use dictionary::read_dictionary;
 #[cfg(test)]
 pub use keys::reference;
 pub use labels::Labels;
-pub use load::{Loaded, load, load_onto, parse};
+#[cfg(any(test, fuzzing))]
+pub use load::parse;
+pub use load::{Loaded, load, load_onto};
 #[cfg(any(test, fuzzing))]
 pub use mean_file::parse_mean_file;
 pub use mean_file::read_mean_file;

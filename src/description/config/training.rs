@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::adopt::settings;
 use super::load::Loaded;
 use super::types::{ColourFormat, InputConfig};
-use crate::description::layouts::{Layout, Recipe, Training};
+use crate::description::layouts::{Layout, Place, Recipe, Training};
 use crate::description::model_file::{Graph, Metadata};
 use crate::values::error::{Result, bail};
 use crate::values::log::LOAD;
@@ -17,6 +17,7 @@ pub struct OpenInput {
     scale: bool,
     mean: bool,
     padding: bool,
+    centre_crop: bool,
 }
 
 impl OpenInput {
@@ -34,6 +35,7 @@ impl OpenInput {
             // A model that names its scale would name its mean too.
             mean: !has_terms && !own.contains_key("net-scale-factor"),
             padding: is_open("maintain-aspect-ratio") && !input.maintain_aspect_ratio,
+            centre_crop: is_open("centre-crop") && input.crop.template.is_none(),
         }
     }
 
@@ -54,9 +56,13 @@ impl OpenInput {
             input.mean = recipe.mean[channels.clone()].into();
             input.deviation = recipe.deviation[channels].into();
         }
+        if self.padding && self.centre_crop {
+            input.centre_crop = recipe.centre_crop;
+        }
         if let Some(padding) = recipe.padding.filter(|_| self.padding) {
             input.maintain_aspect_ratio = true;
-            input.symmetric_padding |= padding.is_centred;
+            input.symmetric_padding |= padding.place == Place::Centre;
+            input.fills_height |= padding.place == Place::Line;
             if input.pad_value == 0 {
                 input.pad_value = padding.level;
             }
@@ -87,8 +93,8 @@ impl OpenInput {
         };
         bail!(
             Config,
-            "the model is {}, and does not say how its input is normalised. Add to the config, \
-             each key on a line: {}. Or put its {} beside it",
+            "the model is {}, and does not say how its input is normalised. Add these to the \
+             config, or to the `keys` property: {}. Or put its {} beside it",
             layout.models(),
             choices.iter().map(choice).collect::<Vec<_>>().join("; or "),
             Metadata::PREPROCESSOR_CONFIG
@@ -126,12 +132,27 @@ fn recipe_in(json: &Value) -> Option<Recipe> {
     if json["rescale_offset"] == true {
         recipe.mean = recipe.mean.map(|mean| mean + 1.0);
     }
+    recipe.centre_crop = centre_crop(json);
     recipe.is_bgr = json["do_flip_channel_order"] == true;
     recipe
         .deviation
         .iter()
         .all(|&it| it > 0.0)
         .then_some(recipe)
+}
+
+/// These processors scale the shorter side to `size`, and then cut out `crop_size`.
+fn centre_crop(json: &Value) -> Option<f32> {
+    let side = |size: &Value, key| number(size).or_else(|| number(&size[key]));
+    let scaled = side(&json["size"], "shortest_edge")?;
+    let share = if json["do_center_crop"] == true {
+        side(&json["crop_size"], "height")? / scaled
+    } else {
+        // ConvNeXt's and ResNet's processor crops only for inputs below this size.
+        const WARPED_FROM: f32 = 384.0;
+        number(&json["crop_pct"]).filter(|_| scaled < WARPED_FROM)?
+    };
+    (share > 0.0 && share <= 1.0).then_some(share)
 }
 
 fn number(value: &Value) -> Option<f32> {

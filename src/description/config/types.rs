@@ -56,6 +56,46 @@ pub struct SelectConfig {
     /// `None` is nvinfer's default, INT_MAX.
     pub reinfer_interval: Option<u32>,
     pub classifier_async: bool,
+    pub tiling: Tiling,
+}
+
+/// The parts of a frame that a primary infers on. `Default` is the whole frame, once.
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+pub struct Tiling {
+    /// Left, top, width and height. Empty is the whole frame.
+    pub regions: Vec<[u32; 4]>,
+    /// Width and height.
+    pub tile_size: Option<[u32; 2]>,
+    /// The share of a tile's side that its neighbour sees too.
+    #[default = 0.2]
+    pub overlap: f32,
+    /// Whether what is cut into tiles is also inferred whole.
+    #[default = true]
+    pub adds_whole: bool,
+}
+
+impl Tiling {
+    pub fn is_on(&self) -> bool {
+        self.tile_size.is_some() || !self.regions.is_empty()
+    }
+}
+
+/// How an object becomes a secondary's picture. `Default` is nvinfer's way.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CropConfig {
+    /// `None` follows the angle where a `decoder` is in use.
+    pub follows_angle: Option<bool>,
+    /// Added on every side, as a share of the width or the height.
+    pub margin: f32,
+    pub template: Option<Template>,
+}
+
+/// Where an object's keypoints should lie in the network's input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Template {
+    ArcFace,
+    /// In the network's pixels.
+    Points(Vec<[f32; 2]>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,6 +153,9 @@ pub struct InputConfig {
     pub deviation: Vec<f32>,
     pub maintain_aspect_ratio: bool,
     pub symmetric_padding: bool,
+    /// With `maintain_aspect_ratio`, a picture that is too wide is squeezed instead of shrunk.
+    pub fills_height: bool,
+    pub crop: CropConfig,
     /// The share of the largest crop with the network's shape. It replaces any padding.
     pub centre_crop: Option<f32>,
     pub pad_value: u8,
@@ -203,6 +246,8 @@ pub struct EngineConfig {
 #[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
 pub struct OutputConfig {
     pub tensor_meta: bool,
+    /// Whether JSON lines have the tensors' values too.
+    pub reports_tensor_values: bool,
     pub instance_mask: bool,
     pub classifier_type: Option<String>,
     pub disable_host_copy: bool,

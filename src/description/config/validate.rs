@@ -17,6 +17,13 @@ impl Config {
         if self.decode.layout.is_none() {
             self.validate_parsing()?;
         }
+        if self.element.input_tensor_from_meta && self.select.tiling.is_on() {
+            bail!(
+                Config,
+                "with input-tensor-meta, nvdspreprocess chooses the regions; remove regions and \
+                 tile-size"
+            );
+        }
         let output = &self.output;
         if output.overwrite_input && output.input_tensor_file.is_none() {
             bail!(Config, "overwrite-input-tensor needs ip-tensor-file");
@@ -40,6 +47,12 @@ impl Config {
                 Config,
                 "infer-dims has {found} channels, but model-color-format has {channels}; \
                  infer-dims is C;H;W, even for an NHWC model"
+            );
+        }
+        if input.crop.template.is_some() && input.centre_crop.is_some() {
+            bail!(
+                Config,
+                "centre-crop would undo align-keypoints; remove one of them"
             );
         }
         self.check_picture_size()

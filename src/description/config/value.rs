@@ -132,14 +132,6 @@ impl<'a> Value<'a> {
         self.words()?.into_iter().map(float).collect()
     }
 
-    pub fn fraction(&self) -> Parsed<f32> {
-        let value = self.not_negative()?;
-        if value > 1.0 {
-            return Err(format!("{value} is more than 1"));
-        }
-        Ok(value)
-    }
-
     pub fn not_negative(&self) -> Parsed<f32> {
         match self.float()? {
             number if number < 0.0 => Err(format!("{number} is negative")),

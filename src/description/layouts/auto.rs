@@ -6,7 +6,7 @@ use super::families::Layout;
 use super::family::Likeness;
 use super::keys::{Activation, BoxFormat, RowKeys, Units};
 use super::model::{Model, list};
-use super::reading::Reading;
+use super::reading::{Grid, Reading};
 use super::scoring::Scoring;
 use crate::values::error::{Error, Result, error};
 use crate::values::log::DECODE;
@@ -29,7 +29,7 @@ const VARIATIONS: [(&str, Change); 5] = [
 ];
 
 const OTHER_WAYS: &str = "describe a detector's rows with decoder=custom (see docs/models.md), or \
-    name a custom parser, or add network-type=100 to get the tensors undecoded";
+    name a custom parser, or set `decoder=raw` to get the tensors undecoded";
 
 struct Match {
     layout: Layout,
@@ -57,6 +57,9 @@ pub fn needs_trial(asked: Layout, model: &Model) -> bool {
         Layout::Auto => true,
         Layout::RtDetrUltralytics => model.matrices().any(|it| it.field.columns == 6),
         Layout::Classifier => !(0..model.outputs.len()).all(|it| Scoring::is_told(model, it)),
+        Layout::Mask | Layout::Matte | Layout::DbText => !Scoring::is_told(model, 0),
+        Layout::Segmentation => Grid::of_plane(model.outputs, 0).is_some(),
+        Layout::Ctc => true,
         _ => false,
     }
 }
@@ -167,8 +170,8 @@ fn refusal(model: &Model, matches: &[Match]) -> Error {
     };
     error!(
         Config,
-        "the outputs ({outputs}) {finding}. Add to the config: {}. The `decoder` property does the \
-         same as that key. For another kind of model, {OTHER_WAYS}",
+        "the outputs ({outputs}) {finding}. Add to the config, or to the `keys` property: {}. \
+         For another kind of model, {OTHER_WAYS}",
         choices.join("; or ")
     )
 }

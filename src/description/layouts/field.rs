@@ -23,6 +23,8 @@ impl<'a> Values<'a> {
         let bytes = (tensor.host.get(..info.bytes()))
             .ok_or_else(|| error!(Runtime, "output {info} is not on the host"))?;
         match info.data_type {
+            // An output without rows has no address to be aligned.
+            _ if bytes.is_empty() => Ok(Self::F32(&[])),
             DataType::F32 => cast(bytes).map(Self::F32),
             DataType::F16 => cast(bytes).map(Self::F16),
             DataType::I8 => cast(bytes).map(Self::I8),
@@ -59,6 +61,16 @@ impl<'a> Values<'a> {
         }
         buffer
     }
+}
+
+/// All of a tensor's values.
+pub fn floats(tensor: &Tensor) -> Result<Vec<f32>> {
+    let mut buffer = vec![0.0; tensor.info.elements()];
+    match Values::new(tensor)? {
+        Values::F32(values) => buffer.copy_from_slice(values),
+        values => _ = values.run(0, &mut buffer),
+    }
+    Ok(buffer)
 }
 
 /// Where a table's column, or a group of columns, lies in an output.

@@ -144,6 +144,19 @@ impl<'a> Model<'a> {
         words.iter().any(|word| name.contains(word))
     }
 
+    /// Whether its outputs have the names that Paddle's exporter gives.
+    pub fn is_from_paddle(&self) -> bool {
+        self.is_named(0, &[".tmp_", "fetch_name_"])
+    }
+
+    /// The input's pixels for each cell, if a map of this width and height has the input's shape.
+    pub fn stride_of(&self, size: [usize; 2]) -> Option<f32> {
+        let across = self.network.width as f32 / size[0] as f32;
+        let down = self.network.height as f32 / size[1] as f32;
+        let is_alike = (across / down - 1.0).abs() < 0.1 && size[0].min(size[1]) > 1;
+        is_alike.then_some(across)
+    }
+
     pub fn has_input(&self, name: &str) -> bool {
         self.evidence.inputs.iter().any(|info| info.name == name)
     }

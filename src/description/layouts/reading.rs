@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::field::Field;
+use super::sequence::Sequence;
 use super::table::Table;
+use crate::values::results::MapKind;
 use crate::values::signature::TensorOrder;
 use crate::values::tensor::TensorInfo;
 
@@ -15,6 +17,15 @@ pub enum Reading {
     Attributes,
     Scores(Grid),
     Indices(Grid),
+    /// A number for each pixel.
+    Values(MapKind, Grid),
+    /// For each pixel, the probability that it lies in the core of a line of text.
+    TextLines(Grid),
+    Text(Sequence),
+    /// The index of the output.
+    Embedding(usize),
+    /// The outputs are the result.
+    Raw,
 }
 
 impl From<Table> for Reading {
@@ -28,17 +39,22 @@ impl Reading {
     pub fn classes(&self, outputs: &[Arc<TensorInfo>]) -> Option<usize> {
         match self {
             Self::Objects(tables) => tables[0].classes(),
-            Self::Pose(_) => Some(1),
+            Self::Pose(_) | Self::TextLines(_) => Some(1),
             Self::Attributes => Some(outputs[0].elements()),
             Self::Scores(grid) => Some(grid.field.columns),
-            Self::Indices(_) => None,
+            Self::Indices(_)
+            | Self::Values(..)
+            | Self::Text(_)
+            | Self::Embedding(_)
+            | Self::Raw => None,
         }
     }
 
-    /// Whether so many names fit it. A classifier's single score may stand for two.
+    /// Whether so many names fit it. A single score may stand for two.
     pub fn has_classes(&self, outputs: &[Arc<TensorInfo>], names: usize) -> bool {
         let classes = self.classes(outputs);
-        classes == Some(names) || (*self == Self::Attributes && classes == Some(1) && names == 2)
+        let may_be_binary = matches!(self, Self::Attributes | Self::Scores(_));
+        classes == Some(names) || (may_be_binary && classes == Some(1) && names == 2)
     }
 }
 
@@ -60,7 +76,7 @@ pub enum Joints {
     Profiles { x: Field, y: Field },
 }
 
-/// The first output as a picture, with a table row for each pixel.
+/// An output as a picture, with a table row for each pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grid {
     pub width: usize,
@@ -94,6 +110,20 @@ impl Grid {
             .into_iter()
             .filter_map(|order| Self::of_scores(outputs, order))
             .find(|grid| grid.field.columns == 1)
+    }
+
+    /// An output with one value for each pixel, whatever dimensions of size 1 it has.
+    pub fn of_plane(outputs: &[Arc<TensorInfo>], output: usize) -> Option<Self> {
+        let sides = outputs[output].dims.iter().filter(|&&size| size > 1);
+        let [height, width] = sides.copied().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let field = Field::by_row(output, 1);
+        Some(Self {
+            width,
+            height,
+            field,
+        })
     }
 
     pub fn pixels(&self) -> usize {

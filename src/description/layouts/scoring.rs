@@ -1,11 +1,11 @@
-//! What a classifier's scores are.
+//! What the scores of a classifier, a mask or a line of text are.
 
 use super::keys::Activation;
 use super::model::Model;
 use super::trial::is_probability;
 use crate::description::model_file::Ending;
 
-/// How one output of a classifier is read.
+/// How one output is read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scoring {
     pub activation: Activation,
@@ -43,6 +43,15 @@ impl Scoring {
                 || (activation == Activation::None && ending == Ending::Sigmoid),
             is_assumed: activation == Activation::None && !Self::is_told(model, output),
         }
+    }
+
+    /// For an output with one score in each pixel.
+    pub fn of_plane(model: &Model, output: usize) -> Self {
+        let mut scoring = Self::of(model, output);
+        if scoring.activation == Activation::Softmax {
+            scoring.activation = Activation::Sigmoid;
+        }
+        scoring
     }
 
     /// As the key says, and otherwise as nvinfer reads scores: as they are.

@@ -9,12 +9,23 @@ pub struct Recipe {
     pub deviation: [f32; 3],
     /// `None` stretches the picture.
     pub padding: Option<Padding>,
+    /// As the key `centre-crop`.
+    pub centre_crop: Option<f32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Padding {
-    pub is_centred: bool,
+    pub place: Place,
     pub level: u8,
+}
+
+/// Where a picture goes within its padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Corner,
+    Centre,
+    /// At the left and at full height, squeezed if it is then too wide.
+    Line,
 }
 
 impl Recipe {
@@ -25,6 +36,7 @@ impl Recipe {
         mean: [0.0; 3],
         deviation: [1.0; 3],
         padding: None,
+        centre_crop: None,
     };
     /// Levels from 0 to 1.
     pub const FRACTIONS: Self = Self {
@@ -56,15 +68,22 @@ impl Recipe {
     /// Padded at the right or the bottom.
     #[must_use]
     pub const fn padded(mut self, level: u8) -> Self {
-        let is_centred = false;
-        self.padding = Some(Padding { is_centred, level });
+        let place = Place::Corner;
+        self.padding = Some(Padding { place, level });
         self
     }
 
     #[must_use]
     pub const fn centred(mut self, level: u8) -> Self {
-        let is_centred = true;
-        self.padding = Some(Padding { is_centred, level });
+        let place = Place::Centre;
+        self.padding = Some(Padding { place, level });
+        self
+    }
+
+    #[must_use]
+    pub const fn as_line(mut self, level: u8) -> Self {
+        let place = Place::Line;
+        self.padding = Some(Padding { place, level });
         self
     }
 
@@ -89,9 +108,13 @@ impl Recipe {
         } else if self.is_bgr {
             lines.push("model-color-format=1".into());
         }
-        if let Some(Padding { is_centred, level }) = self.padding {
+        if let Some(Padding { place, level }) = self.padding {
             lines.push("maintain-aspect-ratio=1".into());
-            lines.push(format!("symmetric-padding={}", u8::from(is_centred)));
+            match place {
+                Place::Corner => {}
+                Place::Centre => lines.push("symmetric-padding=1".into()),
+                Place::Line => lines.push("fill-height=1".into()),
+            }
             lines.push(format!("pad-value={level}"));
         }
         lines

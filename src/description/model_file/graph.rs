@@ -25,6 +25,7 @@ pub struct Graph {
     /// Whether it has a TopK or an NMS.
     pub selects_rows: bool,
     pub has_exponential: bool,
+    pub has_transposed_convolution: bool,
     endings: BTreeMap<String, Ending>,
 }
 
@@ -38,6 +39,7 @@ impl Graph {
         match operator {
             b"Conv" | b"QLinearConv" | b"ConvInteger" | b"FusedConv" => self.is_trained = true,
             b"TopK" | b"NonMaxSuppression" => self.selects_rows = true,
+            b"ConvTranspose" => self.has_transposed_convolution = true,
             b"Exp" => self.has_exponential = true,
             _ => {}
         }

@@ -17,6 +17,8 @@ pub struct Api {
     pub layout: Layout,
     /// The user meta type of `RsInferKeypoints`.
     pub keypoints_meta: i32,
+    /// That of `RsInferValues`.
+    pub values_meta: i32,
     pub(super) lock: unsafe extern "C" fn(*mut BatchMeta),
     pub(super) unlock: unsafe extern "C" fn(*mut BatchMeta),
     pub(super) acquire_object: Acquire<ObjectMeta>,
@@ -54,6 +56,7 @@ impl Api {
             Ok(Self {
                 layout,
                 keypoints_meta: user_type(c"RSINFER.KEYPOINTS".as_ptr()),
+                values_meta: user_type(c"RSINFER.VALUES".as_ptr()),
                 lock: meta.symbol("nvds_acquire_meta_lock")?,
                 unlock: meta.symbol("nvds_release_meta_lock")?,
                 acquire_object: meta.symbol("nvds_acquire_obj_meta_from_pool")?,

@@ -258,6 +258,7 @@ fn describe_outputs(
             batches = varying::single_items(batches, &port.name)?;
             outputs.push(varying::settle(&port, axis, None)?);
         } else {
+            batches = signature::batches_allowed_by(&port, batches)?;
             outputs.push(signature::settle_output(&port, batches.least)?);
         }
     }

@@ -265,12 +265,15 @@ impl Unbound {
         &mut self,
         inputs: &[signature::Input],
         outputs: &[Port],
-        batches: Batches,
+        mut batches: Batches,
     ) -> Result<(Vec<Arc<TensorInfo>>, Batches)> {
         let smallest = self.outputs_at(inputs, outputs, batches.least)?;
         if let Some(output) = smallest.iter().find(|info| info.varies()) {
             let batches = varying::single_items(batches, &output.name)?;
             return Ok((smallest, batches));
+        }
+        for port in outputs {
+            batches = signature::batches_allowed_by(&self.shaped(port, batches.least)?, batches)?;
         }
         let largest = self.outputs_at(inputs, outputs, batches.most)?;
         for (small, large) in smallest.iter().zip(&largest) {
@@ -293,16 +296,21 @@ impl Unbound {
     ) -> Result<Vec<Arc<TensorInfo>>> {
         self.set_batch(inputs, batch)?;
         let settle = |port: &Port| {
-            let shaped = signature::Port {
-                shape: self.shape(port.declared.binding, batch)?,
-                ..port.declared.clone()
-            };
+            let shaped = self.shaped(port, batch)?;
             match varying::rows_axis(&shaped.shape) {
                 Some(axis) => varying::settle(&shaped, axis, Some(self.most_bytes(&shaped)?)),
                 None => signature::settle_output(&shaped, batch),
             }
         };
         outputs.iter().map(settle).collect()
+    }
+
+    /// The port with its shape at the batch size that is set.
+    fn shaped(&mut self, port: &Port, batch: usize) -> Result<signature::Port> {
+        Ok(signature::Port {
+            shape: self.shape(port.declared.binding, batch)?,
+            ..port.declared.clone()
+        })
     }
 
     fn most_bytes(&mut self, output: &signature::Port) -> Result<usize> {

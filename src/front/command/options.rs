@@ -1,17 +1,15 @@
 //! The options that name a model and say how to run it, as the element's properties.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::description::config::Layout;
 use crate::description::spec::Request;
 use crate::front::element::Settings;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use glib::translate::{ToGlibPtr, ToGlibPtrMut};
 use gst::prelude::*;
 use strum::VariantArray;
-use tempfile::NamedTempFile;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Model")]
@@ -46,13 +44,14 @@ pub struct ModelOptions {
 
 /// The config keys that a model without metadata most often needs.
 #[derive(Clone, clap::Args)]
-#[command(next_help_heading = "In place of a config")]
+#[group(skip)]
+#[command(next_help_heading = "In place of a config, or over it")]
 struct Keys {
     /// The model takes BGR, not RGB
     #[arg(long)]
     bgr: bool,
     /// The model takes (pixel * SCALE - MEAN) / STD [default: 1/255]
-    #[arg(long)]
+    #[arg(long, value_parser = scale)]
     scale: Option<f64>,
     /// One value for each channel
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
@@ -69,6 +68,15 @@ struct Keys {
     /// Builds the engine in fp16, with TensorRT 8.5 to 10
     #[arg(long)]
     fp16: bool,
+    /// Keeps only objects of these classes, as in person,car
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    keep_classes: Vec<String>,
+    /// Drops objects of these classes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    drop_classes: Vec<String>,
+    /// Any keys of a config's [property] group, as in "tile-size=640 lanes=2"
+    #[arg(long, value_name = "KEYS")]
+    keys: Vec<String>,
 }
 
 fn decoders() -> PossibleValuesParser {
@@ -79,39 +87,40 @@ fn decoders() -> PossibleValuesParser {
     PossibleValuesParser::new(names)
 }
 
+fn scale(text: &str) -> Result<f64> {
+    match text.parse()? {
+        scale @ f64::MIN_POSITIVE..=f64::MAX => Ok(scale),
+        _ => bail!("it must be a number above 0"),
+    }
+}
+
 fn size(text: &str) -> Result<[u32; 2]> {
     let (width, height) = text.split_once('x').context("write it as in 640x384")?;
     Ok([width.parse()?, height.parse()?])
 }
 
 impl Keys {
-    fn lines(&self) -> Vec<String> {
-        let list = |key: &str, values: &[f64]| {
-            let values: Vec<_> = values.iter().map(f64::to_string).collect();
-            (!values.is_empty()).then(|| format!("{key}={}", values.join(";")))
-        };
-        let letterbox = "maintain-aspect-ratio=1\nsymmetric-padding=1\npad-value=114";
-        let lines = [
-            self.bgr.then(|| "model-color-format=1".into()),
-            list("net-scale-factor", self.scale.as_slice()),
-            list("input-mean", &self.mean),
-            list("input-std", &self.std),
-            self.letterbox.then(|| letterbox.into()),
-            self.size.map(|[w, h]| format!("infer-dims=3;{h};{w}")),
-            self.fp16.then(|| "network-mode=2".into()),
-        ];
-        lines.into_iter().flatten().collect()
-    }
-
-    /// The element takes keys only from a file.
-    fn to_file(&self) -> Result<Option<NamedTempFile>> {
-        let lines = self.lines();
-        if lines.is_empty() {
-            return Ok(None);
-        }
-        let mut file = NamedTempFile::with_prefix("rsinfer-options")?;
-        writeln!(file, "[property]\n{}", lines.join("\n"))?;
-        Ok(Some(file))
+    /// As the element's properties.
+    fn texts(&self) -> [(&'static str, Option<String>); 10] {
+        let flag = |is_set: bool| is_set.then(|| "true".into());
+        let list =
+            |items: Vec<String>, separator| Some(items.join(separator)).filter(|it| !it.is_empty());
+        let numbers = |values: &[f64]| list(values.iter().map(f64::to_string).collect(), ",");
+        [
+            ("bgr", flag(self.bgr)),
+            ("scale", self.scale.map(|scale| scale.to_string())),
+            ("mean", numbers(&self.mean)),
+            ("std", numbers(&self.std)),
+            ("letterbox", flag(self.letterbox)),
+            (
+                "size",
+                self.size.map(|[width, height]| format!("{width}x{height}")),
+            ),
+            ("fp16", flag(self.fp16)),
+            ("keep-classes", list(self.keep_classes.clone(), ";")),
+            ("drop-classes", list(self.drop_classes.clone(), ";")),
+            ("keys", list(self.keys.clone(), " ")),
+        ]
     }
 }
 
@@ -144,25 +153,14 @@ impl ModelOptions {
         if self.model.is_none() && self.config.is_none() {
             bail!("name a model with --model, or a config with --config");
         }
-        if self.config.is_some() && !self.keys.lines().is_empty() {
-            bail!(
-                "--bgr, --scale, --mean, --std, --letterbox, --size and --fp16 stand in for a \
-                 config; with one, set their keys there"
-            );
-        }
         crate::front::command::start_gstreamer()?;
-        // It is read when its property is set.
-        let keys = self.keys.to_file().context("writing a temporary file")?;
-        let keys_path = keys.as_ref().map(NamedTempFile::path);
         let element = gst::ElementFactory::make("rsinfer").build()?;
         let mut settings = Settings::default();
-        for (name, value) in self.properties(&element, keys_path)? {
+        for (name, value) in self.properties(&element)? {
             element.set_property_from_value(name, &value);
             settings.set(name, &value);
         }
-        let (request, warnings) = settings
-            .request()
-            .map_err(|cause| anyhow!(without_place(&cause.message, keys_path).to_owned()))?;
+        let (request, warnings) = settings.request()?;
         Ok(Prepared {
             element,
             request,
@@ -171,14 +169,10 @@ impl ModelOptions {
     }
 
     /// The options that are given, as values for the element's properties.
-    fn properties(
-        &self,
-        element: &gst::Element,
-        keys_path: Option<&Path>,
-    ) -> Result<Vec<(&'static str, glib::Value)>> {
+    fn properties(&self, element: &gst::Element) -> Result<Vec<(&'static str, glib::Value)>> {
         let paths = [
             ("model", self.model.as_deref()),
-            ("config-file-path", self.config.as_deref().or(keys_path)),
+            ("config-file-path", self.config.as_deref()),
             ("labels", self.labels.as_deref()),
             ("engine-cache-dir", self.engine_cache_dir.as_deref()),
         ];
@@ -194,7 +188,7 @@ impl ModelOptions {
                 properties.push((name, path_value(path)));
             }
         }
-        for (name, text) in texts {
+        for (name, text) in texts.into_iter().chain(self.keys.texts()) {
             let Some(text) = text else { continue };
             let value = match element.property_type(name) {
                 Some(kind) if kind != glib::Type::STRING => glib::Value::deserialize(&text, kind)?,
@@ -204,13 +198,6 @@ impl ModelOptions {
         }
         Ok(properties)
     }
-}
-
-/// A message without the place in a temporary file that it starts with, which is of no use.
-fn without_place<'a>(message: &'a str, temporary: Option<&Path>) -> &'a str {
-    let rest = temporary.and_then(|path| message.strip_prefix(&*path.to_string_lossy()));
-    let parts = rest.and_then(|rest| rest.split_once(' '));
-    parts.map_or(message, |(_line, text)| text)
 }
 
 /// A path for a string property, byte for byte: it need not be UTF-8.

@@ -45,6 +45,8 @@ pub fn run(model: &Model) -> Result<()> {
         Decoded::Detections(objects) => format!("{} objects", objects.len()),
         Decoded::Classification(result) => format!("{} classes", result.attributes.len()),
         Decoded::Segmentation(map) => format!("a {}x{} class map", map.width, map.height),
+        Decoded::Map(map) => format!("{}x{} values", map.width, map.height),
+        Decoded::Embedding(values) => format!("an embedding of {} values", values.len()),
     };
     let summary = format_args!("passed: a blank input gave {found} in {milliseconds:.1} ms");
     row("Trial", summary);

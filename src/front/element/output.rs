@@ -16,7 +16,7 @@ use super::stats::Stage;
 use super::work::{Outgoing, SubmittedBuffer};
 use crate::foreign::{deepstream, exit};
 use crate::stream::attach::Snapshot;
-use crate::stream::report;
+use crate::stream::{report, tiles};
 use crate::values::error::{Result, error};
 use crate::values::log::{ATTACH, CAT, LOAD};
 use crate::values::results::Decoded;
@@ -136,6 +136,10 @@ impl Output {
         };
         self.decoder.catch_up(usize::MAX)?;
         let findings = &mut self.decoder.findings;
+        if submitted.session.stream.select.tiling.is_on() {
+            let across_classes = submitted.session.model.spec().decode.class_agnostic_nms;
+            tiles::merge_findings(findings, across_classes);
+        }
         for (origin, memory) in &submitted.recalled {
             findings.push(origin.finding(Decoded::Classification(memory.read())));
         }
@@ -159,7 +163,7 @@ impl Output {
             return Ok(());
         }
         let lines = report::json_lines(
-            submitted.session.stream.element.unique_id,
+            &submitted.session.stream,
             submitted.buffer.pts(),
             submitted.number,
             snapshot,

@@ -10,19 +10,22 @@ use super::work::{Origin, Selection, SubmittedBuffer};
 use crate::description::config::ProcessMode;
 use crate::description::spec::{Feed, Tuning};
 use crate::foreign::deepstream::{self, StreamEvent};
-use crate::inference::model::Item;
-use crate::stream::attach::{self, Snapshot, Target, Wanted};
+use crate::inference::model::{Item, Outline};
+use crate::stream::attach::{self, ObjectEntry, Snapshot, Target, Wanted};
 use crate::stream::frames::{Format, Frames};
-use crate::stream::select::{Candidate, Rules, Selector};
+use crate::stream::select::{Candidate, Rules, Selector, Skip};
+use crate::stream::tiles;
 use crate::values::error::{Result, error};
 use crate::values::image::Picture;
 use crate::values::log::SELECT;
+use crate::values::results::Rect;
 
 pub struct ItemSelector {
     run: Arc<Run>,
     format: Result<Format>,
     selector: Selector,
     has_warned_of_tensor: bool,
+    has_warned_of_keypoints: bool,
 }
 
 impl ItemSelector {
@@ -32,6 +35,7 @@ impl ItemSelector {
             format: Err(error!(Input, "a buffer came before any caps")),
             selector: Selector::default(),
             has_warned_of_tensor: false,
+            has_warned_of_keypoints: false,
         }
     }
 
@@ -105,7 +109,7 @@ impl ItemSelector {
         }
         let selections = match wanted {
             Wanted::Tensors { .. } => self.tensors(session, &snapshot, &frames)?,
-            Wanted::Frames => vec![self.whole_frames(session, &snapshot, &frames)],
+            Wanted::Frames => vec![self.whole_frames(session, &snapshot, &frames)?],
             Wanted::Objects => vec![self.objects(buffer, tuning, &snapshot, &frames)],
         };
         gst::log!(
@@ -196,19 +200,34 @@ impl ItemSelector {
         session: &Session,
         snapshot: &Snapshot,
         frames: &Arc<Frames>,
-    ) -> Selection {
+    ) -> Result<Selection> {
+        let tiling = &session.stream.select.tiling;
         let mut selection = Selection::default();
         for index in 0..snapshot.frames.len() {
             let Some((picture, origin)) = self.frame(session, snapshot, frames, index) else {
                 continue;
             };
-            if session.model.has_pixels(origin.frame_size, None) {
-                selection.add(Item::whole(&picture), origin, None);
-            } else {
-                self.run.stats.add(Counter::SkippedEmpty, 1);
+            let mut add = |part: Option<Rect>, item, target| {
+                if session.model.has_pixels(origin.frame_size, part) {
+                    selection.add(item, Origin { target, ..origin }, None);
+                } else {
+                    self.run.stats.add(Counter::SkippedEmpty, 1);
+                }
+            };
+            if !tiling.is_on() {
+                add(None, Item::whole(&picture), origin.target);
+                continue;
+            }
+            let handle = snapshot.frames[index].handle;
+            for part in tiles::parts(tiling, origin.frame_size)? {
+                add(
+                    Some(part),
+                    Item::crop(&picture, part),
+                    Target::Part(handle, part),
+                );
             }
         }
-        selection
+        Ok(selection)
     }
 
     fn objects(
@@ -239,12 +258,12 @@ impl ItemSelector {
                     component: object.component,
                     track: object.track,
                 };
-                let crop = || {
-                    let has_pixels = session
-                        .model
-                        .has_pixels(frame.frame_size, Some(object.rect));
-                    has_pixels.then(|| Item::crop(&picture, object.rect))
+                let outline = Outline {
+                    rect: object.rect,
+                    angle: object.angle,
+                    keypoints: &object.keypoints,
                 };
+                let crop = || session.model.crop(&picture, outline).map_err(Skip::from);
                 let verdict = self.selector.judge(&rules, entry.source, &candidate, crop);
                 let target = Target::Object(entry.handle, object.handle);
                 let origin = Origin { target, ..frame };
@@ -253,17 +272,24 @@ impl ItemSelector {
                     .extend(verdict.recalled.map(|memory| (origin, memory)));
                 match verdict.infer {
                     Ok((item, stamp)) => selection.add(item, origin, stamp),
-                    Err(skip) => {
-                        gst::trace!(
-                            SELECT,
-                            obj = self.run.srcpad,
-                            "{skip:?} skips {candidate:?}"
-                        );
-                        self.run.stats.add(skip.into(), 1);
-                    }
+                    Err(skip) => self.note_skip(skip, object),
                 }
             }
         }
         selection
+    }
+
+    fn note_skip(&mut self, skip: Skip, object: &ObjectEntry) {
+        gst::trace!(SELECT, obj = self.run.srcpad, "{skip:?} skips {object:?}");
+        self.run.stats.add(skip.into(), 1);
+        if let Skip::Keypoints(wanted) = skip
+            && !self.has_warned_of_keypoints
+        {
+            self.has_warned_of_keypoints = true;
+            self.run.warn(&format!(
+                "An object with {} keypoints is skipped: align-keypoints has {wanted} points",
+                object.keypoints.len()
+            ));
+        }
     }
 }

@@ -27,6 +27,7 @@ pub enum Counter {
     SkippedUntracked,
     SkippedHistory,
     SkippedEmpty,
+    SkippedKeypoints,
     SkippedTensorName,
     DroppedNonFinite,
     DroppedUnknownClass,
@@ -44,6 +45,7 @@ impl From<Skip> for Counter {
             Skip::Untracked => Self::SkippedUntracked,
             Skip::History => Self::SkippedHistory,
             Skip::Empty => Self::SkippedEmpty,
+            Skip::Keypoints(_) => Self::SkippedKeypoints,
         }
     }
 }

@@ -4,12 +4,13 @@ use std::f64::consts::TAU;
 
 use cairo::{Context, Error, Format, ImageSurface, SurfacePattern};
 
+use super::caption;
+use super::style::{Layer, Style};
 use super::text::Line;
-use crate::stream::attach::{ClassMap, Classified, FrameResults, MaskData, Object};
+use super::tint::{self, Rgb, colour};
+use crate::stream::attach::{FrameResults, Object};
 use crate::values::results::{Keypoint, Rect};
 
-/// How much masks and class maps hide of the picture.
-const TINT: f64 = 0.45;
 const KEYPOINT_THRESHOLD: f32 = 0.5;
 const MAX_CAPTION_CHARS: usize = 120;
 /// cairo's coordinates are 24.8 fixed point.
@@ -22,41 +23,43 @@ const SKELETON: [(usize, usize); 16] = [
     (8, 10), (5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16),
 ];
 
-type Rgb = [f64; 3];
-
 /// Draws all that it can, areas under lines under text, and returns the first failure.
-pub fn results(surface: &ImageSurface, results: &FrameResults) -> Result<(), Error> {
+pub fn results(surface: &ImageSurface, results: &FrameResults, style: &Style) -> Result<(), Error> {
     let mut outcome = Ok(());
     // A failure ends a cairo context, so each part has its own.
     let mut part = |draw: &dyn Fn(&Pen) -> Result<(), Error>| {
-        outcome = outcome.and(Pen::new(surface).and_then(|pen| draw(&pen)));
+        outcome = outcome.and(Pen::new(surface, style).and_then(|pen| draw(&pen)));
     };
     let objects = || results.objects.iter().filter(|object| is_drawable(object));
-    for map in &results.outputs.class_maps {
-        part(&|pen| pen.class_map(map, results.frame()));
-    }
-    for object in objects() {
-        for map in &object.outputs.class_maps {
-            part(&|pen| pen.class_map(map, object.rect));
+    let objects_for = |layer| objects().filter(move |_| style.shows(layer));
+    let of_objects = objects().map(|object| (&object.outputs, object.rect));
+    let owners = [(&results.outputs, results.frame())]
+        .into_iter()
+        .chain(of_objects);
+    for (outputs, within) in owners.filter(|_| style.shows(Layer::Maps)) {
+        for map in &outputs.maps {
+            part(&|pen| pen.grid(tint::of_map(map), [map.width, map.height], map.area, within));
         }
-        if let Some(mask) = &object.mask {
-            part(&|pen| pen.mask(mask, object));
+        for map in &outputs.class_maps {
+            let size = [map.width, map.height];
+            part(&|pen| pen.grid(tint::of_class_map(map), size, map.area, within));
         }
     }
-    for object in objects() {
-        part(&|pen| pen.outline(object).and_then(|()| pen.keypoints(object)));
+    for object in objects_for(Layer::Masks) {
+        part(&|pen| pen.mask(object));
+    }
+    for object in objects_for(Layer::Boxes) {
+        part(&|pen| pen.outline(object));
+    }
+    for object in objects_for(Layer::Keypoints).filter(|it| !it.keypoints.is_empty()) {
+        part(&|pen| pen.keypoints(object));
     }
     for object in objects() {
-        part(&|pen| {
-            pen.caption(
-                &caption(object),
-                top_corner(object),
-                colour(object.class_id),
-            )
-        });
+        let text = caption::of_object(object, style);
+        part(&|pen| pen.caption(&text, top_corner(object), colour(object.class_id)));
     }
-    let classes: Vec<_> = results.outputs.attributes.iter().map(class_text).collect();
-    part(&|pen| pen.caption(&classes.join(", "), [0.0; 2], [1.0; 3]));
+    let text = caption::of_outputs(&results.outputs, style);
+    part(&|pen| pen.caption(&text, [0.0; 2], [1.0; 3]));
     outcome
 }
 
@@ -71,44 +74,6 @@ fn has_area(rect: Rect) -> bool {
 
 fn is_drawable(object: &Object) -> bool {
     has_area(object.rect) && object.angle.is_finite()
-}
-
-/// Light colours, so that black text reads on them, with neighbouring classes far apart in hue.
-fn colour(class_id: i32) -> Rgb {
-    let hue = 0.33 + f64::from(class_id) * 0.618_034;
-    [0.0, 1.0, 2.0].map(|third| {
-        let wave = 0.5 + ((hue - third / 3.0) * TAU).cos();
-        0.25 + 0.75 * wave.clamp(0.0, 1.0)
-    })
-}
-
-fn named(label: Option<&str>, class_id: i64, confidence: f32) -> String {
-    let percent = confidence * 100.0;
-    match label {
-        Some(label) => format!("{label} {percent:.0}%"),
-        None => format!("class {class_id} {percent:.0}%"),
-    }
-}
-
-fn class_text(classified: &Classified) -> String {
-    let class = &classified.attribute;
-    named(
-        class.label.as_deref(),
-        class.class_id.into(),
-        class.confidence,
-    )
-}
-
-fn caption(object: &Object) -> String {
-    let mut text = named(
-        object.label.as_deref(),
-        object.class_id.into(),
-        object.confidence,
-    );
-    text.extend(object.track.map(|track| format!(" #{track}")));
-    let classes = object.outputs.attributes.iter().map(class_text);
-    text.extend(classes.map(|class| format!(", {class}")));
-    text
 }
 
 /// Clockwise from the top left, turned about the centre.
@@ -133,22 +98,28 @@ fn top_corner(object: &Object) -> [f64; 2] {
 }
 
 /// A context with sizes that suit its frame.
-struct Pen {
+struct Pen<'a> {
     context: Context,
     frame: [f64; 2],
     line: f64,
+    font: &'a str,
+    font_size: f64,
 }
 
-impl Pen {
-    fn new(surface: &ImageSurface) -> Result<Self, Error> {
+impl<'a> Pen<'a> {
+    fn new(surface: &ImageSurface, style: &'a Style) -> Result<Self, Error> {
         let frame = [surface.width(), surface.height()].map(f64::from);
-        let line = (frame[0].min(frame[1]) / 360.0).round().max(2.0);
+        let unit = (frame[0].min(frame[1]) / 360.0).round().max(2.0);
+        let asked_or = |asked: u32, usual: f64| if asked == 0 { usual } else { asked.into() };
+        let line = asked_or(style.line_width, unit);
         let context = Context::new(surface)?;
         context.set_line_width(line);
         Ok(Self {
             context,
             frame,
             line,
+            font: &style.font,
+            font_size: asked_or(style.font_size, unit * 6.5),
         })
     }
 
@@ -171,6 +142,7 @@ impl Pen {
             (seen && is_near(point.x) && is_near(point.y)).then(|| (point.x.into(), point.y.into()))
         };
         let points: Vec<Option<(f64, f64)>> = object.keypoints.iter().map(visible).collect();
+        self.use_colour(colour(object.class_id));
         if points.len() == 17 {
             for (from, to) in SKELETON
                 .iter()
@@ -201,7 +173,7 @@ impl Pen {
             .map(printable)
             .collect();
         let context = &self.context;
-        let line = Line::new(context, &text, self.line * 6.5);
+        let line = Line::new(context, &text, self.font, self.font_size);
         let [text_width, height] = line.size();
         let width = text_width + 2.0 * self.line;
         let left = (anchor[0] - self.line / 2.0).min(self.frame[0] - width);
@@ -215,26 +187,16 @@ impl Pen {
         line.show(context)
     }
 
-    fn mask(&self, mask: &MaskData, object: &Object) -> Result<(), Error> {
-        let tint = pixel(colour(object.class_id));
-        let paint = |&value: &f32| if value > mask.threshold { tint } else { 0 };
-        let cells = mask.values().iter().map(paint).collect();
+    fn mask(&self, object: &Object) -> Result<(), Error> {
+        let Some(mask) = &object.mask else {
+            return Ok(());
+        };
+        let [x, y] = object.rect.centre().map(f64::from);
+        self.context.translate(x, y);
+        self.context.rotate(object.angle.into());
+        self.context.translate(-x, -y);
+        let cells = tint::of_mask(mask, object.class_id);
         self.grid(cells, [mask.width, mask.height], object.rect, object.rect)
-    }
-
-    /// Class 0 is the background, unless it is the only class.
-    fn class_map(&self, map: &ClassMap, within: Rect) -> Result<(), Error> {
-        let first = i32::from(map.classes > 1);
-        let mut cells = Vec::with_capacity(map.values().len());
-        for run in map.values().chunk_by(|a, b| a == b) {
-            let tint = if run[0] >= first {
-                pixel(colour(run[0]))
-            } else {
-                0
-            };
-            cells.resize(cells.len() + run.len(), tint);
-        }
-        self.grid(cells, [map.width, map.height], map.area, within)
     }
 
     /// Stretches cells over `area`, and tints the part of it that lies `within`.
@@ -268,9 +230,4 @@ impl Pen {
         context.set_source(&pattern)?;
         context.paint()
     }
-}
-
-/// A tint as one of cairo's premultiplied pixels.
-fn pixel([red, green, blue]: Rgb) -> u32 {
-    u32::from_be_bytes([1.0, red, green, blue].map(|level| (level * TINT * 255.0) as u8))
 }

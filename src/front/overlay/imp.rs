@@ -7,6 +7,7 @@ use once_cell::sync::{Lazy, OnceCell};
 use parking_lot::Mutex;
 
 use super::painter::Painter;
+use super::style::Style;
 
 /// A kind of GPU memory, and the element that brings it to the host.
 const DOWNLOADERS: [(&str, &str); 2] = [
@@ -20,6 +21,7 @@ pub struct Overlay {
     /// The first `videoconvert`. Unset if the bin could not be built.
     entry: OnceCell<gst::Element>,
     downloader: Mutex<Option<gst::Element>>,
+    painter: Painter,
 }
 
 #[glib::object_subclass]
@@ -45,6 +47,7 @@ impl ObjectSubclass for Overlay {
             src: pad("src").build(),
             entry: OnceCell::new(),
             downloader: Mutex::default(),
+            painter: glib::Object::new(),
         }
     }
 }
@@ -55,7 +58,7 @@ impl Overlay {
         bin.add_pad(&self.sink)?;
         bin.add_pad(&self.src)?;
         let converter = || gst::ElementFactory::make("videoconvert").build();
-        let painter = glib::Object::new::<Painter>().upcast();
+        let painter = self.painter.clone().upcast();
         let chain = [converter()?, painter, converter()?];
         bin.add_many(&chain)?;
         gst::Element::link_many(&chain)?;
@@ -149,6 +152,19 @@ fn raw_video_in(feature: &str) -> gst::Caps {
 }
 
 impl ObjectImpl for Overlay {
+    fn properties() -> &'static [glib::ParamSpec] {
+        static SPECS: Lazy<Vec<glib::ParamSpec>> = Lazy::new(Style::specs);
+        &SPECS
+    }
+
+    fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
+        self.painter.imp().style.lock().set(spec.name(), value);
+    }
+
+    fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {
+        self.painter.imp().style.lock().get(spec.name())
+    }
+
     fn constructed(&self) {
         self.parent_constructed();
         if let Err(cause) = self.entry.get_or_try_init(|| self.build()) {

@@ -5,10 +5,13 @@
 //!     ! autovideosink
 //! ```
 
+mod caption;
 mod draw;
 mod imp;
 mod painter;
+mod style;
 mod text;
+mod tint;
 
 use gst::prelude::*;
 

@@ -7,8 +7,10 @@ use gst_video::prelude::*;
 use gst_video::subclass::prelude::*;
 use gst_video::{VideoFormat, VideoFrameRef};
 use once_cell::sync::Lazy;
+use parking_lot::Mutex;
 
 use super::draw;
+use super::style::Style;
 use crate::foreign::deepstream::has_batch_meta;
 use crate::stream::attach::FrameResults;
 use crate::values::log::CAT;
@@ -26,6 +28,7 @@ glib::wrapper! {
 }
 
 pub struct State {
+    pub style: Mutex<Style>,
     batch_warning: Once,
 }
 
@@ -37,6 +40,7 @@ impl ObjectSubclass for State {
 
     fn new() -> Self {
         Self {
+            style: Mutex::default(),
             batch_warning: Once::new(),
         }
     }
@@ -89,8 +93,9 @@ impl VideoFilterImpl for State {
             });
         }
         let results = FrameResults::gather(frame.buffer(), Some([frame.width(), frame.height()]));
+        let style = self.style.lock().clone();
         // A picture without its boxes is better than a stopped stream.
-        if let Err(cause) = paint(frame, &results) {
+        if let Err(cause) = paint(frame, &results, &style) {
             gst::warning!(CAT, imp = self, "could not draw everything: {cause}");
         }
         Ok(gst::FlowSuccess::Ok)
@@ -100,6 +105,7 @@ impl VideoFilterImpl for State {
 fn paint(
     frame: &mut VideoFrameRef<&mut gst::BufferRef>,
     results: &FrameResults,
+    style: &Style,
 ) -> Result<(), cairo::Error> {
     let format = if frame.format_info().has_alpha() {
         cairo::Format::ARgb32
@@ -125,7 +131,7 @@ fn paint(
             stride,
         )
     }?;
-    let outcome = draw::results(&surface, results);
+    let outcome = draw::results(&surface, results, style);
     surface.finish();
     outcome
 }

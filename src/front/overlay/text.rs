@@ -1,6 +1,6 @@
 //! One line of plain text, laid out by Pango, which finds a font for each script.
 
-use std::ffi::c_int;
+use std::ffi::{CString, c_int};
 
 use cairo::Context;
 use pango_sys as pango;
@@ -9,13 +9,14 @@ use pango_sys as pango;
 pub struct Line(*mut pango::PangoLayout);
 
 impl Line {
-    /// In bold, with letters `size` pixels high. `text` is never read as markup.
-    pub fn new(context: &Context, text: &str, size: f64) -> Self {
+    /// With letters `size` pixels high. `text` is never read as markup.
+    pub fn new(context: &Context, text: &str, font: &str, size: f64) -> Self {
+        let font = CString::new(font).unwrap_or_default();
         let length = c_int::try_from(text.len()).unwrap_or_default();
         // SAFETY: the context is alive, and the layout copies both the font and the UTF-8 text.
         unsafe {
             let layout = pango_cairo_sys::pango_cairo_create_layout(context.to_raw_none());
-            let font = pango::pango_font_description_from_string(c"sans-serif bold".as_ptr());
+            let font = pango::pango_font_description_from_string(font.as_ptr());
             let size = size * f64::from(pango::PANGO_SCALE);
             pango::pango_font_description_set_absolute_size(font, size);
             pango::pango_layout_set_font_description(layout, font);

@@ -4,13 +4,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::candidate::Candidate;
 use crate::description::config::DecodeConfig;
-use crate::description::layouts::{Layout, Table, is_probability, speck};
+use crate::description::layouts::{Layout, Table, speck};
 use crate::values::error::{Error, Result, error};
 use crate::values::results::Rect;
 use crate::values::tensor::NetworkSize;
 
 /// A box that reaches further than this many pictures is in other units.
 const MOST_PICTURES: f32 = 4.0;
+/// Quantised models overshoot 1 a little. Logits soon go much further.
+const MOST_SCORE: f32 = 1.1;
 
 pub struct Checks {
     layout: Layout,
@@ -54,7 +56,7 @@ impl Checks {
                 "That column probably holds a second class's score",
             ));
         }
-        let improbable = found.iter().find(|it| !is_probability(it.confidence));
+        let improbable = found.iter().find(|it| it.confidence > MOST_SCORE);
         if let Some(candidate) = improbable.filter(|_| self.doubts_scores) {
             return Err(self.fault(
                 &format!(

@@ -7,9 +7,13 @@ use super::Task;
 use super::angles::Angles;
 use super::classifier::Classifier;
 use super::detector::{self, Detector};
+use super::embedding::Embedder;
 use super::names::Names;
+use super::planes::MapReader;
 use super::pose::PoseReader;
 use super::segmenter::{self, Segmenter};
+use super::text::TextReader;
+use super::text_lines::TextLines;
 use crate::description::config::{DecodeConfig, Layout, NetworkType};
 use crate::description::layouts::{self, Fit, Model, Reading, Table, list};
 use crate::foreign::custom::{CustomLibrary, Parser};
@@ -31,7 +35,8 @@ impl Choice<'_> {
     /// The task, and the name of what reads for it.
     pub fn make(&self, warnings: &mut Vec<String>) -> Result<(Task, String)> {
         let config = self.config;
-        if config.network_type == NetworkType::Other {
+        let is_raw = matches!(config.layout, None | Some(Layout::Raw));
+        if config.network_type == NetworkType::Other && is_raw {
             return Ok((Task::Unparsed, "tensors only".into()));
         }
         self.model.check()?;
@@ -141,14 +146,30 @@ impl Choice<'_> {
 
     fn built_in(&self, reading: Reading, warnings: &mut Vec<String>) -> Result<Task> {
         match reading {
+            Reading::Raw => Ok(Task::Unparsed),
             Reading::Attributes => self.classifier(None, warnings),
+            Reading::Text(sequence) => {
+                Ok(Task::Read(TextReader::new(self.config, sequence)?.into()))
+            }
+            Reading::TextLines(grid) => {
+                let lines = TextLines::new(self.config, grid);
+                self.detector(detector::Reader::TextLines(lines), warnings)
+            }
+            Reading::Values(kind, grid) => {
+                let reader = MapReader::new(self.config, kind, grid, self.model.network);
+                Ok(Task::Map(reader.into()))
+            }
+            Reading::Embedding(output) => Ok(Task::Embed(Embedder {
+                output,
+                normalises: self.config.normalises_embedding,
+            })),
             Reading::Indices(grid) => self.segmenter(segmenter::Reader::Indices(grid)),
             Reading::Scores(grid) if grid.field.columns != self.config.num_classes as usize => {
                 bail!(
                     Config,
                     "num-detected-classes is {}, but output {} has scores for {} classes. Check \
                      segmentation-output-order too; for an output of classes, set \
-                     decoder=class-indices",
+                     decoder=class-indices, and for depth decoder=depth",
                     self.config.num_classes,
                     self.model.outputs[0],
                     grid.field.columns

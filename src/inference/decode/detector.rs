@@ -13,6 +13,7 @@ use super::frame::Placer;
 use super::masks::{self, Planes};
 use super::origins::{Origins, Row};
 use super::scores::sigmoid;
+use super::text_lines::TextLines;
 use super::thresholds::Thresholds;
 use crate::description::config::{ClassAttrs, ClusterMode, DecodeConfig, NetworkType};
 use crate::description::layouts::{Extra, Fit, Table, ThresholdRule};
@@ -25,6 +26,7 @@ use crate::values::tensor::{NetworkSize, Tensor};
 pub enum Reader {
     Tables(Vec<Table>),
     Custom(Parser, Angles),
+    TextLines(TextLines),
 }
 
 pub struct Detector {
@@ -33,7 +35,7 @@ pub struct Detector {
     pub network: NetworkSize,
     placer: Placer,
     checks: Option<Checks>,
-    names: Vec<Arc<str>>,
+    pub names: Vec<Arc<str>>,
     pub configured: Arc<Thresholds>,
     /// Saves working them out for each item.
     last_overridden: Mutex<(ThresholdOverrides, Arc<Thresholds>)>,
@@ -70,6 +72,7 @@ impl Detector {
         let (rule, oriented) = match &reader {
             Reader::Tables(tables) => (tables[0].threshold_rule, tables[0].angle.is_some()),
             Reader::Custom(..) => (ThresholdRule::Own, false),
+            Reader::TextLines(_) => (ThresholdRule::Own, true),
         };
         let thresholds = Thresholds::new(per_class(|attrs| attrs.pre_threshold), iou, rule);
         let thresholds = Arc::new(thresholds);
@@ -145,6 +148,17 @@ impl Detector {
             Reader::Custom(parser, angles) => {
                 self.run_parser(parser, *angles, outputs, mapping, thresholds, counts)
             }
+            Reader::TextLines(lines) => {
+                let mut found = lines.candidates(outputs, self.network, counts)?;
+                found.retain(|it| thresholds.passes(it.class_id, it.confidence, counts));
+                let found = self
+                    .clustering
+                    .select(self.clustering.thin(found, &thresholds.iou));
+                Ok(found
+                    .iter()
+                    .filter_map(|it| self.place(it, mapping, counts))
+                    .collect())
+            }
         }
     }
 
@@ -203,8 +217,10 @@ impl Detector {
 
     /// Whether the device stage does the NMS too. It knows one table, and no anchors.
     pub fn suppresses_on_device(&self) -> bool {
-        let is_plain = matches!(&self.reader, Reader::Tables(tables) if matches!(&tables[..], [only] if only.anchors.is_none()));
-        is_plain && self.clustering.is_plain_nms()
+        let Reader::Tables(tables) = &self.reader else {
+            return false;
+        };
+        tables.len() == 1 && tables[0].anchors.is_none() && self.clustering.is_plain_nms()
     }
 
     fn read_tables(

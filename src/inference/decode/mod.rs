@@ -10,19 +10,24 @@ mod cluster;
 mod dbscan;
 mod detector;
 mod device;
+mod embedding;
 mod frame;
 mod masks;
 mod names;
 mod neighbours;
 mod origins;
+mod planes;
 mod pose;
 mod resolve;
 mod scan;
 mod scores;
 mod segmenter;
+mod summit;
 mod survivors;
 #[cfg(test)]
 mod tests;
+mod text;
+mod text_lines;
 mod thresholds;
 
 use std::path::Path;
@@ -44,8 +49,11 @@ use crate::values::results::{Decoded, Mapping};
 use crate::values::tensor::{NOMINAL_ROWS, Shared, Tensor, TensorInfo};
 use classifier::Classifier;
 use detector::Detector;
+use embedding::Embedder;
+use planes::MapReader;
 use pose::PoseReader;
 use segmenter::Segmenter;
+use text::TextReader;
 
 /// Why candidates were dropped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,6 +77,9 @@ enum Task {
     Pose(Arc<PoseReader>),
     Classify(Arc<Classifier>),
     Segment(Arc<Segmenter>),
+    Read(Arc<TextReader>),
+    Map(Arc<MapReader>),
+    Embed(Embedder),
 }
 
 pub struct Decoder {
@@ -128,9 +139,10 @@ impl Decoder {
             Task::Unparsed => true,
             Task::Detect(detector) => match &detector.reader {
                 detector::Reader::Tables(tables) => {
-                    matches!(&tables[..], [only] if only.rows == NOMINAL_ROWS)
+                    tables.len() == 1 && tables[0].rows == NOMINAL_ROWS
                 }
                 detector::Reader::Custom(..) => true,
+                detector::Reader::TextLines(_) => false,
             },
             _ => self.parser().is_some(),
         };
@@ -138,7 +150,7 @@ impl Decoder {
             bail!(
                 Model,
                 "the size of output {output} depends on the data, and {} does not read one \
-                 object from each of its rows. network-type=100 gives the tensors as they are",
+                 object from each of its rows. decoder=raw gives the tensors as they are",
                 self.name
             );
         }
@@ -152,8 +164,20 @@ impl Decoder {
             Task::Pose(reader) => reader.describe(),
             Task::Classify(classifier) => classifier.describe(),
             Task::Segment(segmenter) => segmenter.describe(),
+            Task::Read(reader) => reader.describe(),
+            Task::Map(reader) => reader.describe(),
+            Task::Embed(embedder) => embedder.describe(),
         };
         format!("{}: {details}", self.name)
+    }
+
+    /// The names of a detector's classes. `None` for any other model.
+    pub fn class_names(&self) -> Option<&[Arc<str>]> {
+        match &self.task {
+            Task::Detect(detector) => Some(&detector.names),
+            Task::Pose(reader) => Some(reader.name.as_slice()),
+            _ => None,
+        }
     }
 
     /// Whether [`Self::decode`] reads the outputs on the host when no device stage ran. Built-in
@@ -165,11 +189,11 @@ impl Decoder {
 
     fn parser(&self) -> Option<&Parser> {
         match &self.task {
-            Task::Unparsed | Task::Pose(_) => None,
+            Task::Unparsed | Task::Pose(_) | Task::Read(_) | Task::Map(_) | Task::Embed(_) => None,
             Task::Classify(classifier) => classifier.parser.as_ref(),
             Task::Detect(detector) => match &detector.reader {
                 detector::Reader::Custom(parser, _) => Some(parser),
-                detector::Reader::Tables(_) => None,
+                detector::Reader::Tables(_) | detector::Reader::TextLines(_) => None,
             },
             Task::Segment(segmenter) => match &segmenter.reader {
                 segmenter::Reader::Custom(parser) => Some(parser),
@@ -219,6 +243,12 @@ impl Decoder {
             Task::Segment(segmenter) => {
                 (segmenter.decode(outputs, reduced, overrides, counts)).map(Decoded::Segmentation)
             }
+            Task::Read(reader) => {
+                let reduced = reduced.map(|bytes| &**bytes);
+                (reader.decode(outputs, reduced, overrides, counts)).map(Decoded::Classification)
+            }
+            Task::Map(reader) => reader.decode(outputs, mapping, counts).map(Decoded::Map),
+            Task::Embed(embedder) => embedder.decode(outputs, counts),
         }
     }
 

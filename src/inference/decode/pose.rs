@@ -2,67 +2,26 @@
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-
 use super::Counts;
 use super::candidate::Candidate;
 use super::frame::Placer;
-use super::scores::Peak;
+use super::summit::{Search, Summit};
 use crate::description::config::DecodeConfig;
-use crate::description::layouts::{Columns, Field, Joints, Pose};
+use crate::description::layouts::{Joints, Pose};
 use crate::description::spec::ThresholdOverrides;
-use crate::values::error::{Result, error};
+use crate::values::error::Result;
 use crate::values::results::{Detection, Keypoint, Mapping, Rect};
 use crate::values::tensor::{NetworkSize, Tensor};
 
 /// A heat map's keypoint lies this many cells from its peak, towards the higher neighbour.
 const NUDGE: f32 = 0.25;
 
-/// The highest score of one keypoint. `device/summits.cu` has its twin.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Summit {
-    value: f32,
-    /// -1 where any of the keypoint's scores is not finite.
-    column: i32,
-    /// The next score less the one before, along a line and across lines. It is 0 at an edge.
-    slopes: [f32; 2],
-}
-
-impl Summit {
-    fn of(scores: &Columns, row: usize, line: usize) -> Self {
-        let peak = Peak::of(scores.row(row), f32::NEG_INFINITY);
-        if !peak.finite {
-            return Self {
-                column: -1,
-                ..Self::zeroed()
-            };
-        }
-        let at = peak.column as usize;
-        let slope = |step: usize, is_inside: bool| {
-            if is_inside {
-                scores.get(row, at + step) - scores.get(row, at - step)
-            } else {
-                0.0
-            }
-        };
-        Self {
-            value: peak.value,
-            column: peak.column,
-            slopes: [
-                slope(1, !at.is_multiple_of(line) && at % line + 1 < line),
-                slope(line, at >= line && at + line < scores.field.columns),
-            ],
-        }
-    }
-}
-
 pub struct PoseReader {
     pub pose: Pose,
     network: NetworkSize,
     placer: Placer,
     threshold: f32,
-    name: Option<Arc<str>>,
+    pub name: Option<Arc<str>>,
 }
 
 impl PoseReader {
@@ -88,12 +47,16 @@ impl PoseReader {
         )
     }
 
-    /// The fields whose summits are needed, each with the length of its lines.
-    pub fn searched(&self) -> Vec<(Field, usize)> {
-        match self.pose.joints {
+    pub fn search(&self) -> Search {
+        let fields = match self.pose.joints {
             Joints::Points(_) => Vec::new(),
             Joints::HeatMaps { cells, width } => vec![(cells, width)],
             Joints::Profiles { x, y } => vec![(x, x.columns), (y, y.columns)],
+        };
+        Search {
+            fields,
+            rows: self.pose.count,
+            needs_host: false,
         }
     }
 
@@ -106,7 +69,7 @@ impl PoseReader {
         overrides: ThresholdOverrides,
         counts: &mut Counts,
     ) -> Result<Vec<Detection>> {
-        let summits = self.summits(outputs, reduced)?;
+        let summits = self.search().summits(outputs, reduced)?;
         let mut keypoints = self.keypoints(outputs, &summits)?;
         let is_finite = |it: &Keypoint| [it.x, it.y, it.confidence].iter().all(|it| it.is_finite());
         if summits.iter().any(|it| it.column < 0) || !keypoints.iter().all(is_finite) {
@@ -134,23 +97,6 @@ impl PoseReader {
             keypoints,
             ..Detection::default()
         }])
-    }
-
-    /// For each of the searched fields, a summit for each keypoint.
-    fn summits(&self, outputs: &[Tensor], reduced: Option<&[u8]>) -> Result<Vec<Summit>> {
-        let searched = self.searched();
-        if let Some(bytes) = reduced {
-            let length = searched.len() * self.pose.count * size_of::<Summit>();
-            let summits = bytes.get(..length).map(bytemuck::pod_collect_to_vec);
-            return summits
-                .ok_or_else(|| error!(Runtime, "the keypoints from the GPU are incomplete"));
-        }
-        let mut summits = Vec::new();
-        for (field, line) in searched {
-            let scores = field.read(outputs)?;
-            summits.extend((0..self.pose.count).map(|row| Summit::of(&scores, row, line)));
-        }
-        Ok(summits)
     }
 
     /// In network pixels.

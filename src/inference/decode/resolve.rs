@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::names::Names;
 use crate::description::config::{ClusterMode, DecodeConfig, NetworkType, TensorOrder};
-use crate::description::layouts::{self, Evidence, Layout, Model, Reading, Scoring};
+use crate::description::layouts::{self, Evidence, Layout, Model, Reading, Scoring, Symbols};
 use crate::values::error::Result;
 use crate::values::log::DECODE;
+use crate::values::results::MapKind;
 use crate::values::tensor::{NetworkSize, TensorInfo};
 
 /// The number of classes where outputs name their class and nothing says how many there are.
@@ -108,6 +109,24 @@ fn adopt(config: &mut DecodeConfig, model: &Model, reading: &Reading, names: usi
         Reading::Objects(_) | Reading::Pose(_) => {
             config.cluster_mode.get_or_insert(ClusterMode::None);
         }
+        Reading::TextLines(_) => {
+            config.cluster_mode.get_or_insert(ClusterMode::None);
+            config.rules.scorings = vec![Scoring::of_plane(model, 0)];
+            if config.model_labels.is_empty() {
+                config.model_labels = vec!["text".into()];
+            }
+        }
+        Reading::Text(sequence) => {
+            config.blank = config.blank.or_else(|| sequence.likely_blank(model));
+            if let Symbols::Scores(field) = sequence.symbols {
+                config.rules.scorings = vec![Scoring::of(model, field.output)];
+            }
+        }
+        Reading::Scores(grid) | Reading::Values(MapKind::Matte, grid)
+            if grid.field.columns == 1 =>
+        {
+            config.rules.scorings = vec![Scoring::of_plane(model, grid.field.output)];
+        }
         Reading::Attributes => {
             let outputs = 0..model.outputs.len();
             config.rules.scorings = outputs.map(|it| Scoring::of(model, it)).collect();
@@ -115,6 +134,10 @@ fn adopt(config: &mut DecodeConfig, model: &Model, reading: &Reading, names: usi
         Reading::Scores(grid) if grid.field.row_step > 1 => {
             config.segmentation_order = TensorOrder::Nhwc;
         }
-        Reading::Scores(_) | Reading::Indices(_) => {}
+        Reading::Scores(_)
+        | Reading::Indices(_)
+        | Reading::Values(..)
+        | Reading::Embedding(_)
+        | Reading::Raw => {}
     }
 }

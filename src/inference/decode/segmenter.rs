@@ -2,9 +2,10 @@
 
 use super::Counts;
 use super::class_map::class_map;
+use super::planes::probabilities;
 use super::scores::for_each_peak;
 use crate::description::config::DecodeConfig;
-use crate::description::layouts::{Grid, Values};
+use crate::description::layouts::{Activation, Grid, Scoring, Values, floats};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::Parser;
 use crate::values::error::Result;
@@ -24,13 +25,20 @@ pub struct Segmenter {
     classes: u32,
     /// Without a threshold the best class wins even if its score is negative, as logits can be.
     takes_logits: bool,
+    /// Present for a `decoder`'s mask of one class.
+    mask_scoring: Option<Scoring>,
 }
 
 impl Segmenter {
     pub fn new(config: &DecodeConfig, reader: Reader) -> Self {
+        let mask_scoring = config.rules.scorings.first().copied();
         Self {
             reader,
-            threshold: config.segmentation_threshold,
+            mask_scoring,
+            threshold: match mask_scoring {
+                Some(_) => config.rules.mask_threshold,
+                None => config.segmentation_threshold,
+            },
             probabilities: config.segmentation_probabilities,
             classes: config.num_classes,
             takes_logits: config.rules.allows_negative_scores && config.num_classes > 1,
@@ -39,7 +47,11 @@ impl Segmenter {
 
     /// What a pixel's best score must exceed.
     pub fn floor(&self, overrides: ThresholdOverrides) -> f32 {
+        let is_sigmoid = self
+            .mask_scoring
+            .is_some_and(|it| it.activation == Activation::Sigmoid);
         match overrides.score.unwrap_or(self.threshold) {
+            threshold if is_sigmoid => (threshold / (1.0 - threshold).max(0.0)).ln(),
             0.0 if self.takes_logits => f32::NEG_INFINITY,
             threshold => threshold,
         }
@@ -77,7 +89,7 @@ impl Segmenter {
                     Some(reduced) => class_map(grid, reduced, counts)?,
                     None => self.best_classes(grid, outputs, self.floor(overrides), counts)?,
                 };
-                let probabilities = self.probabilities.then(|| as_f32(&outputs[0]));
+                let probabilities = self.probabilities.then(|| self.scores(&outputs[0]));
                 (grid, class_map, probabilities.transpose()?)
             }
         };
@@ -88,6 +100,17 @@ impl Segmenter {
             class_map,
             probabilities,
         })
+    }
+
+    fn scores(&self, tensor: &Tensor) -> Result<Shared<f32>> {
+        match (self.mask_scoring, Values::new(tensor)?) {
+            // The class map has counted those that are not finite.
+            (Some(scoring), _) => {
+                Ok(probabilities(tensor, scoring, &mut Counts::default())?.into())
+            }
+            (None, Values::F32(_)) => Ok(tensor.host.slice(0..tensor.info.bytes()).cast()),
+            (None, _) => Ok(floats(tensor)?.into()),
+        }
     }
 
     fn best_classes(
@@ -123,16 +146,5 @@ impl Segmenter {
             }
         });
         Ok(map.collect::<Vec<_>>().into())
-    }
-}
-
-fn as_f32(tensor: &Tensor) -> Result<Shared<f32>> {
-    match Values::new(tensor)? {
-        Values::F32(_) => Ok(tensor.host.slice(0..tensor.info.bytes()).cast()),
-        values => {
-            let mut converted = vec![0.0; tensor.info.elements()];
-            values.run(0, &mut converted);
-            Ok(converted.into())
-        }
     }
 }

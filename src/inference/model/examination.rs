@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::description::layouts::{self, Evidence, Training};
+use crate::description::layouts::{self, Evidence, Recipe, Training};
 use crate::description::model_file::Graph;
 use crate::description::spec::ModelSpec;
 use crate::inference::decode::{self, Decoder};
@@ -129,7 +129,11 @@ impl<'a> Examination<'a> {
         let picture = &self.inputs[self.signature.picture];
         let takes_floats = matches!(picture.data_type, DataType::F32 | DataType::F16);
         let training = match (spec.rules.recipe, spec.decode.layout) {
-            (Some(recipe), _) => Training::Known(recipe),
+            (Some(recipe), _) => Training::Known(Recipe {
+                // A map covers the whole picture, also where training saw only its centre.
+                centre_crop: recipe.centre_crop.filter(|_| !spec.decode.gives_maps()),
+                ..recipe
+            }),
             (None, Some(layout)) => layout.training(&self.model(spec)),
             (None, None) => Training::Usual,
         };

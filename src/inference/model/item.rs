@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::inference::preprocess::{Placement, Preprocessor};
 use crate::values::image::Picture;
 use crate::values::results::{Mapping, Rect};
 use crate::values::tensor::Shared;
@@ -23,6 +24,17 @@ pub(super) enum Part {
     Whole,
     Upright(Rect),
     Turned { rect: Rect, angle: f32 },
+}
+
+impl Part {
+    /// `None` where it has no pixels of a frame of this size.
+    pub fn placed(self, preprocessor: &Preprocessor, frame: [u32; 2]) -> Option<Placement> {
+        match self {
+            Self::Whole => preprocessor.place(frame, None),
+            Self::Upright(rect) => preprocessor.place(frame, Some(rect)),
+            Self::Turned { rect, angle } => preprocessor.place_turned(frame, rect, angle),
+        }
+    }
 }
 
 impl Item {

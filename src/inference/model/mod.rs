@@ -1,5 +1,6 @@
 //! A model ready to run. The element, the command and users' programs all infer through it.
 
+mod cropping;
 mod device_tensors;
 mod examination;
 mod item;
@@ -13,6 +14,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use cropping::{NoCrop, Outline};
 use device_tensors::DeviceTensors;
 pub use item::{Item, TensorRow, TensorRows};
 pub use open::OpenedModel;
@@ -24,10 +26,10 @@ use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{BatchInput, Member, Runner, RunnerInfo};
 use crate::values::error::{Result, bail, error};
 use crate::values::image::Picture;
-use crate::values::results::{Mapping, Rect};
+use crate::values::results::{Detection, Mapping, Rect};
 use crate::values::signature::Signature;
 use crate::values::tensor::{NetworkSize, Shared};
-use item::{Content, Part};
+use item::Content;
 use pending::Reading;
 use pipeline::Pipeline;
 
@@ -60,6 +62,18 @@ impl Model {
     /// Starts a batch of 1 to [`Self::batch_size`] items. On a GPU, this does not wait for it.
     pub fn submit(&self, items: &[Item]) -> Result<Pending> {
         self.submit_with(items, &self.tuning)
+    }
+
+    /// An object that another model found in this picture, cut out as this model's keys say:
+    /// turned, aligned or with a margin. `None` where it is outside the picture, or lacks the
+    /// keypoints for `align-keypoints`.
+    pub fn item_of(&self, picture: &Picture, object: &Detection) -> Option<Item> {
+        let outline = Outline {
+            rect: object.rect,
+            angle: object.angle,
+            keypoints: &object.keypoints,
+        };
+        self.crop(picture, outline).ok()
     }
 
     /// The most items in one batch.
@@ -120,14 +134,8 @@ impl Model {
         match &item.0 {
             Content::Picture(picture, part) => {
                 let frame = picture.frame();
-                let size = frame.image.size();
-                let preprocessor = self.preprocessor()?;
-                let placement = match *part {
-                    Part::Whole => preprocessor.place(size, None),
-                    Part::Upright(rect) => preprocessor.place(size, Some(rect)),
-                    Part::Turned { rect, angle } => preprocessor.place_turned(size, rect, angle),
-                };
-                let placement = placement
+                let placement = part
+                    .placed(self.preprocessor()?, frame.image.size())
                     .ok_or_else(|| error!(Input, "the item {part:?} has no pixels to infer on"))?;
                 Ok((BatchInput::Picture(frame, placement), placement.mapping()))
             }
@@ -188,6 +196,15 @@ impl Model {
     pub(crate) fn has_pixels(&self, frame: [u32; 2], crop: Option<Rect>) -> bool {
         let preprocessor = self.pipeline.preprocessor.as_ref();
         preprocessor.is_some_and(|it| it.place(frame, crop).is_some())
+    }
+
+    pub(crate) fn crop(&self, picture: &Picture, object: Outline) -> Result<Item, NoCrop> {
+        let part = self.pipeline.cropping.part(object)?;
+        let preprocessor = self.pipeline.preprocessor.as_ref().ok_or(NoCrop::Empty)?;
+        match part.placed(preprocessor, picture.frame().image.size()) {
+            Some(_) => Ok(Item(Content::Picture(picture.clone(), part))),
+            None => Err(NoCrop::Empty),
+        }
     }
 
     /// A grey picture of the network's size, or zeros where the model takes ready tensors.

@@ -29,16 +29,11 @@ impl Model {
     ///
     /// `keys` are those of a config's `[property]` group, such as `("decoder", "yolov8")`.
     pub fn from_file(path: impl AsRef<Path>, keys: &[(&str, &str)]) -> Result<Self> {
-        let mut text = String::from("[property]\n");
+        let mut loaded = Loaded::without_file(Config::for_model(path.as_ref()));
         for (key, value) in keys {
-            let line = format!("{key}={}", value.replace('\\', "\\\\"));
-            if line.contains(['\n', '\r']) {
-                bail!(Config, "the key {key:?} or its value has a line break");
-            }
-            text += &(line + "\n");
+            loaded.set(key, value)?;
         }
-        let base = Config::for_model(path.as_ref());
-        Self::from_loaded(config::parse(base, text.as_bytes(), Path::new("keys"))?)
+        Self::from_loaded(loaded)
     }
 
     /// Loads what an nvinfer config describes, as the element's `config-file-path` property does.
@@ -53,6 +48,12 @@ impl Model {
             bail!(
                 Config,
                 "only the element replays tensors; remove the overwrite-* keys"
+            );
+        }
+        if file.config.select.tiling.is_on() {
+            bail!(
+                Config,
+                "only the element cuts tiles and regions; use Item::crop instead"
             );
         }
         let warnings = Mutex::new(file.warnings.clone());
@@ -95,6 +96,9 @@ impl Model {
         if let Some(file) = &request.file {
             let idle = file.idle_keys(&request.config, &pipeline.spec.decode);
             idle.into_iter().for_each(|it| loading.warn(it));
+        }
+        if let Some(names) = pipeline.decoder.class_names() {
+            specs.tuning.class_filter.check(names)?;
         }
         let timeout = specs.stream.element.batch_timeout;
         let model = Self {

@@ -6,7 +6,7 @@ use crate::description::spec::Tuning;
 use crate::inference::decode::{Counts, Decoder};
 use crate::inference::runner::{Outputs, Submitted};
 use crate::values::error::Result;
-use crate::values::results::{Attribute, Decoded, Detection, Mapping, Segmentation};
+use crate::values::results::{Attribute, Decoded, Detection, Mapping, Segmentation, ValueMap};
 use crate::values::tensor::{DataType, Tensor};
 
 /// A batch that has been submitted. Dropping it waits until its items have been read.
@@ -99,6 +99,7 @@ impl Finished {
         if let Decoded::Detections(detections) = &mut decoded {
             let found = detections.len();
             detections.retain(|it| !tuning.filter_out_class_ids.contains(&it.class_id));
+            detections.retain(|it| tuning.class_filter.passes(it.label.as_deref()));
             counts.filtered_class += (found - detections.len()) as u64;
         }
         Ok(decoded)
@@ -121,7 +122,7 @@ impl Inference {
         }
     }
 
-    /// A classifier's best class for each of its outputs, where that passes the threshold.
+    /// A classifier's classes that pass the threshold, or the line that a reader of text found.
     pub fn attributes(&self) -> &[Attribute] {
         match &self.decoded {
             Decoded::Classification(found) => &found.attributes,
@@ -133,6 +134,22 @@ impl Inference {
     pub fn segmentation(&self) -> Option<&Segmentation> {
         match &self.decoded {
             Decoded::Segmentation(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// A depth map or a matte.
+    pub fn map(&self) -> Option<&ValueMap> {
+        match &self.decoded {
+            Decoded::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// The vector from `decoder=embedding`.
+    pub fn embedding(&self) -> Option<&[f32]> {
+        match &self.decoded {
+            Decoded::Embedding(values) => Some(values),
             _ => None,
         }
     }

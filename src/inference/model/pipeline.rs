@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::DeviceTensors;
+use super::cropping::Cropping;
 use super::examination::Examination;
 use crate::description::config::{self, ColourFormat, NetworkType};
 use crate::description::spec::{Feed, ModelSpec};
@@ -22,6 +23,7 @@ pub struct Pipeline {
     pub network: NetworkSize,
     /// `None` where the input comes as ready tensors.
     pub preprocessor: Option<Arc<Preprocessor>>,
+    pub cropping: Cropping,
     pub decoder: Arc<Decoder>,
     /// For each input, whether it is filled without a tensor from upstream.
     pub filled_inputs: Vec<bool>,
@@ -56,7 +58,7 @@ impl Pipeline {
         if for_trial.is_some() {
             examination.settle_input(&mut spec)?;
         }
-        check_centre_crop(&spec)?;
+        check_maps(&spec)?;
         let preprocessor = preprocessor(&mut spec, &signature)?.map(Arc::new);
         let decoder = examination.decoder(&spec, device.is_some())?;
         let extra = ExtraInputs::new(&spec, &signature, network, sources.library.as_deref())?;
@@ -74,6 +76,7 @@ impl Pipeline {
         let batcher = is_shared.then(|| Batcher::new(runner.clone(), signature.batches.most));
         Ok(Self {
             batcher: batcher.transpose()?,
+            cropping: Cropping::new(&spec, network),
             spec,
             signature,
             network,
@@ -96,16 +99,25 @@ fn check_labels(spec: &ModelSpec) -> Result<()> {
     Ok(())
 }
 
-/// A class map is attached as covering its whole frame or object.
-fn check_centre_crop(spec: &ModelSpec) -> Result<()> {
-    let is_map = spec.decode.network_type == NetworkType::Segmentation;
-    if is_map && spec.input.centre_crop.is_some() {
-        bail!(
-            Config,
-            "a class map must cover the whole picture; set centre-crop=0"
-        );
+/// A map is attached as covering its whole frame or object.
+fn check_maps(spec: &ModelSpec) -> Result<()> {
+    let input = &spec.input;
+    let keys = [
+        ("centre-crop", input.centre_crop.is_some()),
+        ("fill-height", input.fills_height),
+        ("crop-follows-angle", input.crop.follows_angle == Some(true)),
+        ("crop-margin", input.crop.margin > 0.0),
+        ("align-keypoints", input.crop.template.is_some()),
+    ];
+    match keys.into_iter().find(|&(_, is_set)| is_set) {
+        Some((key, _)) if spec.decode.gives_maps() => {
+            bail!(
+                Config,
+                "a map must cover its whole frame or object, so remove {key}"
+            )
+        }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn note_mismatches(spec: &ModelSpec, signature: &Signature, loading: &Loading) {

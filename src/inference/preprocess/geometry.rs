@@ -29,12 +29,15 @@ pub(super) enum Fit {
     Corner,
     /// The aspect ratio is kept, and padding goes on both sides.
     Centre,
+    /// The height is filled, and padding goes right. What is then too wide is squeezed.
+    Line,
 }
 
 impl Fit {
     pub fn of(config: &InputConfig) -> Self {
         match (config.maintain_aspect_ratio, config.symmetric_padding) {
             (false, _) => Self::Stretch,
+            (true, _) if config.fills_height => Self::Line,
             (true, false) => Self::Corner,
             (true, true) => Self::Centre,
         }
@@ -45,11 +48,15 @@ impl Fit {
         let size = match self {
             Self::Stretch => network,
             Self::Corner | Self::Centre => letterbox(crop, network, exact),
+            Self::Line => {
+                let width = (f64::from(network[1]) * crop[0] / crop[1]).ceil();
+                [(width as u32).clamp(1, network[0]), network[1]]
+            }
         };
         [0, 1].map(|axis| Span {
             start: match self {
                 Self::Centre => (network[axis] - size[axis]) / 2,
-                Self::Stretch | Self::Corner => 0,
+                Self::Stretch | Self::Corner | Self::Line => 0,
             },
             length: size[axis],
         })

@@ -109,6 +109,7 @@ impl Preprocessor {
         let fit = match self.fit {
             Fit::Stretch => "stretched".into(),
             Fit::Corner => format!("padded right and below with {}", self.pad),
+            Fit::Line => format!("at full height, padded right with {}", self.pad),
             Fit::Centre => format!("centred and padded with {}", self.pad),
         };
         let fit = match self.centre_crop {

@@ -22,7 +22,9 @@ use std::sync::Arc;
 
 use gst::prelude::Displayable;
 
-pub use plain::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+pub use plain::{
+    ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
+};
 pub(crate) use plain::{register, watch_pipeline_of};
 pub(crate) use snapshot::{
     FrameEntry, FrameHandle, InputTensor, InputTensors, ObjectEntry, ObjectHandle, RegionEntry,
@@ -33,7 +35,7 @@ use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::foreign::deepstream::LockedBatch;
 use crate::values::error::{Result, bail};
 use crate::values::log::ATTACH;
-use crate::values::results::Decoded;
+use crate::values::results::{Decoded, Rect};
 use crate::values::tensor::{NetworkSize, Tensor, TensorInfo};
 
 /// As [`snapshot_at_size`], for a frame that has not been scaled.
@@ -62,9 +64,11 @@ pub(crate) fn snapshot_at_size(
 }
 
 /// What an item showed, and so what its result belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Target {
     Frame(FrameHandle),
+    /// A tile or one of `regions`. Its result goes on a new object of that size.
+    Part(FrameHandle, Rect),
     Object(FrameHandle, ObjectHandle),
     Region(FrameHandle, RegionHandle),
 }
@@ -151,12 +155,13 @@ fn summary(findings: &[Finding]) -> String {
         match &finding.decoded {
             Decoded::Detections(found) => objects += found.len(),
             Decoded::Classification(found) => attributes += found.attributes.len(),
-            Decoded::Segmentation(_) => maps += 1,
+            Decoded::Segmentation(_) | Decoded::Map(_) => maps += 1,
+            Decoded::Embedding(_) => tensors += 1,
             Decoded::Unparsed => {}
         }
         tensors += finding.tensors.as_ref().map_or(0, Vec::len);
     }
-    format!("{objects} objects, {attributes} attributes, {maps} class maps, {tensors} tensors")
+    format!("{objects} objects, {attributes} attributes, {maps} maps, {tensors} tensors")
 }
 
 /// Text as C reads it: up to the first NUL.

@@ -1,6 +1,6 @@
 //! What a buffer's metadata held when it arrived, as plain values.
 
-use crate::values::results::Rect;
+use crate::values::results::{Keypoint, Rect};
 use crate::values::tensor::DataType;
 
 /// Names a frame while its buffer lives.
@@ -46,10 +46,12 @@ pub struct FrameEntry {
     pub objects: Vec<ObjectEntry>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ObjectEntry {
     pub handle: ObjectHandle,
     pub rect: Rect,
+    pub angle: f32,
+    pub keypoints: Vec<Keypoint>,
     pub class_id: i32,
     pub component: i32,
     pub track: Option<u64>,

@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use crate::description::layouts::Values;
+use crate::description::spec::StreamSpec;
 use crate::stream::attach::{Finding, FrameEntry, ObjectEntry, Snapshot, Target};
-use crate::values::results::{Attribute, Decoded, Detection, Mask, Rect, Segmentation};
+use crate::values::results::{
+    Attribute, Decoded, Detection, MapKind, Mask, Rect, Segmentation, ValueMap,
+};
 use crate::values::tensor::Tensor;
 
 /// Rises when a field changes its meaning or goes away.
@@ -13,7 +17,7 @@ const VERSION: u32 = 1;
 
 /// One line for each frame of the buffer, without its line break.
 pub(crate) fn json_lines(
-    unique_id: u32,
+    stream: &StreamSpec,
     pts: Option<gst::ClockTime>,
     buffer_number: u64,
     snapshot: &Snapshot,
@@ -21,7 +25,7 @@ pub(crate) fn json_lines(
 ) -> Vec<String> {
     let line = |frame: &FrameEntry| Line {
         version: VERSION,
-        component: unique_id,
+        component: stream.element.unique_id,
         buffer: buffer_number,
         pts: pts.map(gst::ClockTime::nseconds),
         source: frame.source,
@@ -39,11 +43,12 @@ pub(crate) fn json_lines(
     for finding in findings {
         let input = match finding.target {
             Target::Frame(_) => None,
+            Target::Part(_, rect) => Some(Input::region(rect)),
             Target::Object(_, handle) => objects.get(&handle).map(|&object| Input::object(object)),
             Target::Region(_, handle) => regions.get(&handle).map(|&rect| Input::region(rect)),
         };
         if let Some(line) = lines.get_mut(finding.frame) {
-            line.add(finding, input);
+            line.add(finding, input, stream.output.reports_tensor_values);
         }
     }
     // Only a map with keys that are not strings could fail, and there is none.
@@ -69,7 +74,7 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn add(&mut self, finding: &'a Finding, input: Option<Input<'a>>) {
+    fn add(&mut self, finding: &'a Finding, input: Option<Input<'a>>, with_values: bool) {
         self.size = Some(finding.frame_size);
         let index = input.is_some().then_some(self.inputs.len());
         self.inputs.extend(input);
@@ -88,9 +93,16 @@ impl<'a> Line<'a> {
                 outputs.attributes.extend(attributes);
             }
             Decoded::Segmentation(maps) => outputs.class_map = Some(Grid::of_classes(maps)),
+            Decoded::Map(map) => match map.kind {
+                MapKind::Depth => outputs.depth = Some(Map::new(map)),
+                MapKind::Matte => outputs.matte = Some(Map::new(map)),
+            },
+            Decoded::Embedding(values) => outputs.embedding = Some(values),
         }
         let tensors = finding.tensors.iter().flatten();
-        outputs.tensors.extend(tensors.map(Shape::new));
+        outputs
+            .tensors
+            .extend(tensors.map(|tensor| Output::new(tensor, with_values)));
     }
 }
 
@@ -100,8 +112,14 @@ struct Outputs<'a> {
     attributes: Vec<Class<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     class_map: Option<Grid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    depth: Option<Map<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matte: Option<Map<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    embedding: Option<&'a [f32]>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tensors: Vec<Shape<'a>>,
+    tensors: Vec<Output<'a>>,
 }
 
 /// An object or a region from upstream that the model looked at.
@@ -217,18 +235,55 @@ impl Grid {
 }
 
 #[derive(Serialize)]
-struct Shape<'a> {
+struct Map<'a> {
+    size: [u32; 2],
+    area: [f32; 4],
+    values: &'a [f32],
+}
+
+impl<'a> Map<'a> {
+    fn new(map: &'a ValueMap) -> Self {
+        Self {
+            size: [map.width, map.height],
+            area: bounds(map.area),
+            values: map.values(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
     name: &'a str,
     r#type: &'static str,
     dims: &'a [usize],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<Numbers<'a>>,
 }
 
-impl<'a> Shape<'a> {
-    fn new(tensor: &'a Tensor) -> Self {
+impl<'a> Output<'a> {
+    fn new(tensor: &'a Tensor, with_values: bool) -> Self {
+        let values = with_values.then(|| Values::new(tensor).ok()).flatten();
         Self {
             name: &tensor.info.name,
             r#type: tensor.info.data_type.name(),
             dims: &tensor.info.dims,
+            values: values.map(Numbers),
+        }
+    }
+}
+
+/// A flat list, in which integers stay exact.
+struct Numbers<'a>(Values<'a>);
+
+impl Serialize for Numbers<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Values::F32(values) => serializer.collect_seq(values),
+            Values::F16(values) => serializer.collect_seq(values.iter().map(|it| it.to_f32())),
+            Values::I8(values) => serializer.collect_seq(values),
+            Values::I32(values) => serializer.collect_seq(values),
+            Values::I64(values) => serializer.collect_seq(values),
+            Values::U8(values) => serializer.collect_seq(values),
         }
     }
 }

@@ -10,6 +10,7 @@ pub use history::{Memory, Stamp};
 
 use crate::description::config::{NetworkType, SelectConfig};
 use crate::description::spec::Tuning;
+use crate::inference::model::NoCrop;
 use crate::values::results::Rect;
 use history::{History, Known};
 
@@ -37,6 +38,17 @@ pub enum Skip {
     History,
     /// Its rectangle has nothing of the frame in it.
     Empty,
+    /// It has not this many keypoints, which its alignment needs.
+    Keypoints(usize),
+}
+
+impl From<NoCrop> for Skip {
+    fn from(reason: NoCrop) -> Self {
+        match reason {
+            NoCrop::Empty => Self::Empty,
+            NoCrop::Keypoints(count) => Self::Keypoints(count),
+        }
+    }
 }
 
 /// What decides on an object.
@@ -91,7 +103,7 @@ impl Selector {
         rules: &Rules,
         source: u32,
         object: &Candidate,
-        crop: impl FnOnce() -> Option<T>,
+        crop: impl FnOnce() -> Result<T, Skip>,
     ) -> Verdict<T> {
         let area = object.rect.width * object.rect.height;
         let known = object
@@ -104,7 +116,7 @@ impl Selector {
             {
                 return Err(Skip::History);
             }
-            let item = crop().ok_or(Skip::Empty)?;
+            let item = crop()?;
             let stamp = object
                 .track
                 .map(|track| self.history.stamp(source, track, area));

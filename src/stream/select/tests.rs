@@ -37,7 +37,7 @@ impl Bench {
             kind: self.kind,
             is_async: false,
         };
-        let verdict = self.selector.judge(&rules, source, &object, || Some(()));
+        let verdict = self.selector.judge(&rules, source, &object, || Ok(()));
         verdict.infer.map(|((), stamp)| stamp)
     }
 

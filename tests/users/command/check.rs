@@ -106,14 +106,17 @@ fn options_that_do_not_fit_are_refused() {
     folder.config("config.txt", &[ROWS]);
     for (line, cause) in [
         ("check", "name a model"),
-        ("check config.txt --bgr", "stand in for a config"),
+        ("check config.txt --keys lane=2", "did you mean lanes?"),
         ("check means.onnx --model spots.onnx", "not both"),
         ("check means.onnx --config-only", "needs a config"),
         (
             "check means.onnx --std 0,0,0",
             "error: input-std: every value",
         ),
-        ("check spots.onnx --backend cpu", "rows, end-to-end"),
+        (
+            "check spots-16x16.onnx --backend cpu",
+            "`decoder=end-to-end`",
+        ),
     ] {
         folder.rsinfer(line).failed(cause);
     }

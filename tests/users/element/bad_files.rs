@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::backend::Backend::Cpu;
 use crate::support::colours::*;
 use crate::support::folder::Folder;
-use crate::support::rig::{Rig, assert_mentions};
+use crate::support::rig::{Rig, assert_mentions, wait_until};
 
 type Damage = fn(&str, &[u8]);
 
@@ -85,7 +85,11 @@ fn a_model_with_one_wrong_byte_runs_or_gives_one_error() {
         let mut rig = Rig::new(Cpu, &folder, &[SPOTS]);
         if gst::prelude::ElementExt::set_state(&rig.element, gst::State::Playing).is_ok() {
             rig.begin_stream(&caps());
-            rig.process(numbered(0));
+            rig.push(numbered(0));
+            wait_until("a result or an error", || {
+                rig.count("buffers") == 1 || rig.has(gst::MessageType::Error)
+            });
+            assert!(rig.errors().len() <= 1);
         } else {
             rig.only_error();
             refused += 1;

@@ -2,10 +2,12 @@
 
 mod bad_buffers;
 mod bad_files;
+mod crops;
 mod custom;
 mod downstream;
 mod formats;
 mod identity;
+mod keys;
 mod labels;
 mod lifecycle;
 mod models;
@@ -23,4 +25,5 @@ mod soak;
 mod stopping;
 mod swap;
 mod taps;
+mod tiles;
 mod varying;

@@ -33,7 +33,7 @@ fn a_model_with_metadata_needs_no_config() {
 #[test]
 fn properties_name_the_labels_and_settle_an_ambiguous_decoder() {
     let folder = Folder::new();
-    let mut rig = Rig::around(Cpu.element(&[("model", &folder.path("spots.onnx"))]));
+    let mut rig = Rig::around(Cpu.element(&[("model", &folder.path("spots-16x16.onnx"))]));
     assert_mentions(
         rig.refusal().message(),
         &["fit more than one decoder", "rows"],

@@ -71,8 +71,9 @@ fn keypoints_are_not_classes() {
 
 #[test]
 fn a_two_class_rt_detr_is_not_taken_for_finished_boxes() {
-    let row = |it: Object| joined(&[&fractions(centred(it.2)), &scores(it)[1..]]);
-    let export = Export::new([candidates::<6>("output0", 300, row)]);
+    let row = |it: Object| joined::<6>(&[&fractions(centred(it.2)), &scores(it)[1..]]);
+    let large = (1, 0.9, [10.0, 10.0, 600.0, 600.0]);
+    let export = Export::new([Output::rows("output0", 300, &[(0, row(large))])]);
     let ultralytics = [
         ("stride", "32"),
         ("names", "['a', 'b']"),
@@ -137,10 +138,11 @@ fn values_that_cannot_be_right_are_never_results() {
     let wide = candidates::<56>("output0", 8400, |it| {
         joined(&[&centred(it.2), &[it.1], &[0.01; 51]])
     });
+    let decoded = Output::rows("output", 8400, &[(9, [500.0, 500.0, 3.0, 3.0, 1.0, 0.9])]);
     let two_classes = final_rows::<6>("output0", |it| joined(&[&it.2, &[it.1, 0.25]]));
     for (export, keys, cause) in [
         (pixels, "decoder=rf-detr", "box-units=pixels"),
-        (yolov5(8400), "decoder=yolox", "in pixels already"),
+        (Export::new([decoded]), "decoder=yolox", "in pixels already"),
         (
             Export::new([wide.transposed()]),
             "decoder=yolov8-pose",
@@ -171,8 +173,8 @@ fn other_kinds_of_model_are_not_read_as_ours() {
         let run = Run::of(&Export::new([output]).sized(64, 64));
         let result = run.load("").and_then(|model| run.infer_with(&model));
         if let Err(refusal) = result {
-            assert_mentions(&refusal.to_string(), &["network-type=100"]);
-            assert!(run.result("network-type=100").output("output").is_some());
+            let line = advice(&refusal.to_string(), "raw");
+            assert!(run.result(&line).output("output").is_some());
         } else if let Ok(found) = result {
             let is_misread = found.segmentation().is_some()
                 || found.attributes().len() + found.objects().len() > 0;

@@ -6,7 +6,9 @@ mod described_rows;
 mod faces_and_poses;
 mod inputs;
 mod look_alikes;
+mod maps_and_vectors;
 mod onnx;
+mod text;
 
 use gstrsinfer::{Detection, Error, Inference, Item, Model, Picture};
 

@@ -41,6 +41,7 @@ pub struct Output {
     probe: Option<(usize, f32)>,
     ending: Option<&'static str>,
     data_type: i64,
+    batch_axis: usize,
 }
 
 impl Output {
@@ -52,6 +53,7 @@ impl Output {
             probe: None,
             ending: None,
             data_type: FLOAT,
+            batch_axis: 0,
         }
     }
 
@@ -87,6 +89,14 @@ impl Output {
     pub fn ending(self, operator: &'static str) -> Self {
         Self {
             ending: Some(operator),
+            ..self
+        }
+    }
+
+    /// With the batch in second place, as a recurrent network has it.
+    pub fn steps_first(self) -> Self {
+        Self {
+            batch_axis: 1,
             ..self
         }
     }
@@ -165,7 +175,8 @@ impl Export {
         let mut graph = Graph::default();
         let level = self.first_channel(&mut graph);
         for (index, output) in self.outputs.iter().enumerate() {
-            let dims = [&[1], &output.dims[..]].concat();
+            let mut dims = output.dims.clone();
+            dims.insert(output.batch_axis, 1);
             let mut shares = vec![0.0; output.values.len()];
             if let Some((index, share)) = output.probe {
                 shares[index] = share;

@@ -19,7 +19,7 @@ pub const CLASS: Table<ClassAttrs> = &[section! {
     "nms-iou-threshold" [Model, Only(Nms)] "0 to 1", "",
         "NMS drops a box whose IoU with a better one is higher. When absent it is 0.5, or \
          nvinfer's 0.3 beside a `cluster-mode`."
-        => c.nms_iou = Some(compound::fraction(v)?);
+        => c.nms_iou = Some(compound::up_to(v, 1.0)?);
     "topk" [Model] "integer", "",
         "The most boxes kept per class. Unlimited when absent; 0 keeps none."
         => c.topk = Some(v.count()?);

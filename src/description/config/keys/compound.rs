@@ -1,14 +1,16 @@
 //! The values that take more than a line of the table to read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
 
 use crate::description::config::document::quoted;
 use crate::description::config::value::{Parsed, Value, exactly, float, pick};
-use crate::description::config::{Config, ExtraInput, Filter, IoFormat, LayerPrecision};
+use crate::description::config::{Config, ExtraInput, Filter, IoFormat, LayerPrecision, Template};
 use crate::description::layouts::ColumnRange;
 use crate::values::tensor::{DataType, MAX_TENSOR_BYTES};
 
 const MAX_KEYPOINTS: u32 = 10_000;
+const LEAST_TILE_SIDE: u32 = 16;
 
 pub fn unique_id(value: &mut Value) -> Parsed<u32> {
     match value.integer()? {
@@ -17,11 +19,60 @@ pub fn unique_id(value: &mut Value) -> Parsed<u32> {
     }
 }
 
-pub fn fraction(value: &Value) -> Parsed<f32> {
+pub fn up_to(value: &Value, most: f32) -> Parsed<f32> {
     match value.not_negative()? {
-        number if number > 1.0 => Err(format!("{number} is outside 0 to 1")),
+        number if number > most => Err(format!("{number} is outside 0 to {most}")),
         number => Ok(number),
     }
+}
+
+/// `W;H`, or one number for both.
+pub fn tile_size(value: &mut Value) -> Parsed<[u32; 2]> {
+    let size = match value.counts("W") {
+        Ok([side]) => [side; 2],
+        Err(_) => value.counts("W;H")?,
+    };
+    if size.iter().any(|&side| side < LEAST_TILE_SIDE) {
+        return Err(format!(
+            "a tile has at least {LEAST_TILE_SIDE} pixels a side"
+        ));
+    }
+    Ok(size)
+}
+
+/// Entries of `N` numbers with commas between them.
+fn tuples<T: FromStr, const N: usize>(value: &mut Value, shape: &str) -> Parsed<Vec<[T; N]>> {
+    let tuple = |entry: &String| {
+        let numbers = entry.split(',').map(|word| word.trim().parse().ok());
+        let tuple = numbers
+            .collect::<Option<Vec<T>>>()
+            .and_then(|it| it.try_into().ok());
+        tuple.ok_or_else(|| format!("{} is not {shape}", quoted(entry)))
+    };
+    value.texts()?.iter().map(tuple).collect()
+}
+
+pub fn regions(value: &mut Value) -> Parsed<Vec<[u32; 4]>> {
+    let regions = tuples(value, "left,top,width,height in whole pixels")?;
+    if regions.iter().any(|region| region[2..].contains(&0)) {
+        return Err("a region's width and height must be above 0".into());
+    }
+    Ok(regions)
+}
+
+pub fn template(value: &mut Value) -> Parsed<Template> {
+    if value
+        .word()
+        .is_ok_and(|word| word.eq_ignore_ascii_case("arcface"))
+    {
+        return Ok(Template::ArcFace);
+    }
+    let points: Vec<[f32; 2]> = tuples(value, "arcface, or a point such as 38.3,51.7")?;
+    let are_finite = points.as_flattened().iter().all(|it| it.is_finite());
+    if !are_finite || points.iter().all(|point| *point == points[0]) {
+        return Err("takes at least two different points, as in 38,52;74,52".into());
+    }
+    Ok(Template::Points(points))
 }
 
 pub fn colour(value: &Value) -> Parsed<[f64; 4]> {

@@ -11,10 +11,12 @@ use crate::description::config::{
     Backend, ClusterMode, ColourFormat, Config, Layout, NetworkType, Precision, ProcessMode,
     Sampling, TensorOrder,
 };
-use crate::description::layouts::{Activation, Axis, Background, BoxFormat, Units};
+use crate::description::layouts::{Activation, Axis, Background, Blank, BoxFormat, Units};
 use crate::description::model_file::MAX_CLASSES;
 
-pub const PROPERTY: Table<Config> = &[MODEL, RUNNING, SELECT, INPUT, DECODE, ROWS, OUTPUT, OLDER];
+pub const PROPERTY: Table<Config> = &[
+    MODEL, RUNNING, SELECT, PARTS, INPUT, DECODE, ROWS, OUTPUT, OLDER,
+];
 
 const ORDERS: &[(i32, TensorOrder)] = &[(0, TensorOrder::Nchw), (1, TensorOrder::Nhwc)];
 
@@ -128,6 +130,32 @@ const SELECT: Section<Config> = section! {
         => c.select.classifier_async = v.flag()?;
 };
 
+const PARTS: Section<Config> = section! {
+    "Tiles, regions and crops", |c, v|
+    "regions" [Ours, Only(Frames)] "list", "",
+        "A primary infers on these [rectangles](tiles.md), each as `left,top,width,height`."
+        => c.select.tiling.regions = compound::regions(v)?;
+    "tile-size" [Ours, Only(Frames)] "W;H", "",
+        "Cuts the frame, or each region, into tiles of so many of its pixels."
+        => c.select.tiling.tile_size = Some(compound::tile_size(v)?);
+    "tile-overlap" [Ours, Only(Tiles)] "0 to 0.9", "0.2",
+        "The share of a tile's side that its neighbour sees too."
+        => c.select.tiling.overlap = compound::up_to(v, 0.9)?;
+    "tile-whole-frame" [Ours, Only(Tiles)] "flag", "1",
+        "Also infers on the whole frame or region, for the large objects."
+        => c.select.tiling.adds_whole = v.flag()?;
+    "crop-follows-angle" [Ours, Model, Only(Objects)] "flag", "",
+        "Shows the model a turned box upright. When absent, it is on with a `decoder`."
+        => c.input.crop.follows_angle = Some(v.flag()?);
+    "crop-margin" [Ours, Model, Only(Objects)] "0 to 4", "0",
+        "Adds this share of an object's width and height on each side."
+        => c.input.crop.margin = compound::up_to(v, 4.0)?;
+    "align-keypoints" [Ours, Model, Only(Objects)] "arcface, or a list", "",
+        "Turns and scales an object until its keypoints lie nearest to these points, each as \
+         `x,y` in the network's pixels."
+        => c.input.crop.template = Some(compound::template(v)?);
+};
+
 const INPUT: Section<Config> = section! {
     "Input", |c, v|
     "infer-dims" [Model] "C;H;W", "", "The input's size, in this order even for NHWC."
@@ -155,9 +183,13 @@ const INPUT: Section<Config> = section! {
         => c.input.maintain_aspect_ratio = v.flag()?;
     "symmetric-padding" [Model] "flag", "0", "Centres the picture in that padding."
         => c.input.symmetric_padding = v.flag()?;
+    "fill-height" [Ours, Model] "flag", "0",
+        "With that padding, squeezes a picture that is too wide instead of shrinking it. For text."
+        => c.input.fills_height = v.flag()?;
     "centre-crop" [Ours, Model] "0 to 1", "0",
-        "Takes this share of the largest centred box of the network's shape, in place of stretching or padding. 0 is off."
-        => c.input.centre_crop = Some(v.fraction()?).filter(|&share| share > 0.0);
+        "Takes this share of the largest centred box of the network's shape, in place of \
+         stretching or padding. 0 is off."
+        => c.input.centre_crop = Some(compound::up_to(v, 1.0)?).filter(|&share| share > 0.0);
     "pad-value" [Ours, Model] "0 to 255", "0", "The pixel value of the padding."
         => c.input.pad_value = v.within(0..=255)? as u8;
     "scaling-filter" [Model] "0 to 6", "6",
@@ -207,6 +239,10 @@ const DECODE: Section<Config> = section! {
     "filter-out-class-ids" [Model, Only(Boxes)] "integers", "",
         "Boxes of these classes are dropped."
         => c.decode.filter_out_class_ids = compound::classes(v)?;
+    "keep-classes" [Ours, Only(Boxes)] "names", "", "Only boxes of these classes are kept."
+        => c.decode.class_filter.kept = v.texts()?.into_iter().collect();
+    "drop-classes" [Ours, Only(Boxes)] "names", "", "Boxes of these classes are dropped."
+        => c.decode.class_filter.dropped = v.texts()?.into_iter().collect();
     "crop-objects-to-roi-boundary" [Only(Boxes)] "flag", "0",
         "Trims boxes to the `roi-*-offset` bands instead of dropping them."
         => c.decode.crop_to_roi_boundary = v.flag()?;
@@ -220,7 +256,7 @@ const DECODE: Section<Config> = section! {
         "The best class must score above it."
         => c.decode.classifier_threshold = v.not_negative()?;
     "activation" [Ours, Model, Only(BuiltInScores)] "none, sigmoid, softmax", "",
-        "Turns a detector's or a classifier's scores into probabilities. When absent, a `decoder` \
+        "Turns a model's scores into probabilities. When absent, a `decoder` \
          [picks it](models.md#classifiers)."
         => c.decode.row_keys.activation = Some(v.named([
             ("none", Activation::None), ("sigmoid", Activation::Sigmoid),
@@ -238,8 +274,18 @@ const DECODE: Section<Config> = section! {
         "The most classes reported for each output, best first. When absent it is 1, or all with \
          `classifier-multi-label`."
         => c.decode.top_classes = Some(v.within(1..=MAX_CLASSES)?);
+    "ctc-blank" [Ours, Model, Only(Decoder(Layout::Ctc))] "first, last", "",
+        "The symbol that stands for no character. When absent, the trial run shows it."
+        => c.decode.blank = Some(v.named([("first", Blank::First), ("last", Blank::Last)])?);
+    "text-unclip-ratio" [Ours, Model, Only(Decoder(Layout::DbText))] "0 to 10", "1.5",
+        "How far a line's box reaches beyond the core that the model marks."
+        => c.decode.text_growth = compound::up_to(v, 10.0)?;
+    "normalise-embedding" [Ours, Model, Only(Decoder(Layout::Embedding))] "flag", "0",
+        "Scales the vector to a length of 1."
+        => c.decode.normalises_embedding = v.flag()?;
     "segmentation-threshold" [Model, Only(PixelsOrMasks)] "number", "0",
-        "A pixel's best class must score above it."
+        "A pixel's best class must score above it. With a `decoder`, 0 means 0.5 for a mask, and \
+         0.3 for `db-text`."
         => c.decode.segmentation_threshold = v.not_negative()?;
     "segmentation-output-order" [Model, Only(Pixels)] "0, 1", "0", "0 NCHW, 1 NHWC."
         => c.decode.segmentation_order = v.numbered(ORDERS)?;
@@ -283,8 +329,8 @@ const ROWS: Section<Config> = section! {
     "keypoint-columns" [Ours, Model, Only(CustomRows)] "columns", "",
         "Keypoints as in `keypoint-shape`, with the boxes' units and order of x and y."
         => c.decode.row_keys.keypoints = Some(compound::columns(v)?);
-    "candidate-axis" [Ours, Model, Only(CustomRows)] "first, last", "",
-        "The dimension that counts the candidates. When absent, it is the longer one."
+    "candidate-axis" [Ours, Model, Only(CustomRowsOrText)] "first, last", "",
+        "The dimension that counts the candidates, or `ctc`'s steps. When absent, the sizes decide."
         => c.decode.row_keys.candidate_axis =
             Some(v.named([("first", Axis::First), ("last", Axis::Last)])?);
     "box-format" [Ours, Model, Only(BuiltInBoxes)] "xyxy, yxyx, cxcywh, cycxhw, xywh, yxhw", "",
@@ -306,6 +352,8 @@ const OUTPUT: Section<Config> = section! {
     "Output", |c, v|
     "output-tensor-meta" [] "flag", "0", "Attaches the output tensors."
         => c.output.tensor_meta = v.flag()?;
+    "results-tensor-values" [Ours] "flag", "0", "Attaches them, and writes their values into the JSON."
+        => c.output.reports_tensor_values = v.flag()?;
     "output-instance-mask" [] "flag", "0", "Attaches each object's mask."
         => c.output.instance_mask = v.flag()?;
     "classifier-type" [Only(Classes)] "text", "", "Copied into the classifier metadata."

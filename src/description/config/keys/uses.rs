@@ -8,6 +8,7 @@ use crate::description::config::{
 pub enum Use {
     Frames,
     Objects,
+    Tiles,
     Boxes,
     Nms,
     Dbscan,
@@ -19,6 +20,8 @@ pub enum Use {
     BuiltInClasses,
     BuiltInScores,
     CustomRows,
+    CustomRowsOrText,
+    Decoder(Layout),
     /// The model is read as the network type that the config names.
     OwnType,
     BoxParser,
@@ -36,6 +39,7 @@ impl Use {
         match self {
             Self::Frames => is_in_mode(ProcessMode::Primary),
             Self::Objects => is_in_mode(ProcessMode::Secondary),
+            Self::Tiles => holds(Self::Frames) && asked.select.tiling.tile_size.is_some(),
             Self::Boxes => matches!(
                 kind,
                 NetworkType::Detector | NetworkType::InstanceSegmentation
@@ -53,11 +57,23 @@ impl Use {
             ),
             Self::Classes => kind == NetworkType::Classifier,
             Self::Pixels => kind == NetworkType::Segmentation,
-            Self::PixelsOrMasks => holds(Self::Pixels) || kind == NetworkType::InstanceSegmentation,
+            Self::PixelsOrMasks => {
+                holds(Self::Pixels)
+                    || kind == NetworkType::InstanceSegmentation
+                    || holds(Self::Decoder(Layout::DbText))
+            }
             Self::BuiltInBoxes => holds(Self::Boxes) && decode.layout.is_some(),
-            Self::BuiltInClasses => holds(Self::Classes) && !has_parser,
-            Self::BuiltInScores => holds(Self::BuiltInBoxes) || holds(Self::BuiltInClasses),
+            Self::BuiltInClasses => {
+                holds(Self::Classes) && !has_parser && !holds(Self::Decoder(Layout::Ctc))
+            }
+            Self::BuiltInScores => {
+                holds(Self::BuiltInBoxes)
+                    || holds(Self::BuiltInClasses)
+                    || !decode.rules.scorings.is_empty()
+            }
             Self::CustomRows => decode.layout == Some(Layout::Custom),
+            Self::CustomRowsOrText => holds(Self::CustomRows) || holds(Self::Decoder(Layout::Ctc)),
+            Self::Decoder(layout) => decode.layout == Some(layout),
             Self::OwnType => kind == asked.decode.network_type,
             Self::BoxParser => holds(Self::Boxes) && has_parser,
             // Without a library, reading the file has already warned.
@@ -66,8 +82,11 @@ impl Use {
     }
 
     /// What it takes, after "has no effect: it is for".
-    pub fn words(self) -> &'static str {
-        match self {
+    pub fn words(self) -> String {
+        let words = match self {
+            Self::Decoder(layout) => return format!("decoder={layout}"),
+            Self::CustomRowsOrText => "the decoders custom and ctc",
+            Self::Tiles => "a primary with tile-size",
             Self::Frames => "process-mode=1",
             Self::Objects => "process-mode=2",
             Self::Boxes => "detectors",
@@ -79,11 +98,12 @@ impl Use {
             Self::PixelsOrMasks => "segmentation and masks",
             Self::BuiltInBoxes => "detectors with a `decoder`",
             Self::BuiltInClasses => "classifiers without a custom parser",
-            Self::BuiltInScores => "detectors with a `decoder`, and classifiers without a parser",
+            Self::BuiltInScores => "models with scores, and without a custom parser",
             Self::CustomRows => "decoder=custom",
             Self::OwnType => "configs without a `decoder`, which decides the type",
             Self::BoxParser => "custom box parsers",
             Self::Parser(_) => "its own network-type, without a named `decoder`",
-        }
+        };
+        words.into()
     }
 }

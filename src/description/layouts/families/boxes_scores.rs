@@ -106,6 +106,9 @@ fn recognise(model: &Model, table: &Table, trial: &Trial) -> Likeness {
     if model.outputs.len() != 2 || !is_float(&model.outputs[table.scores.field().output]) {
         return Likeness::Unlike;
     }
+    if model.is_named(table.scores.field().output, &["logit"]) {
+        return Likeness::Unlike;
+    }
     // Offsets from priors, which no decoder here knows, are as often negative as not.
     let negative = trial.share_of(table.boxes.field, |columns, row| columns.get(row, 2) < 0.0);
     Likeness::evident_if(is_grid && trial.has_boxes() && negative < 0.1)

@@ -1,7 +1,8 @@
 //! Classifiers: each output has a score for each class of one attribute.
 
 use super::{
-    Ending, Family, Likeness, Model, Reader, Reading, Training, is_float, is_probability, is_vector,
+    Ending, Family, Likeness, Model, Reader, Reading, Training, embedding, is_float,
+    is_probability, is_vector,
 };
 
 pub const FAMILY: Family = Family {
@@ -18,16 +19,7 @@ pub const FAMILY: Family = Family {
 };
 
 const CLASS_WORDS: [&str; 5] = ["logit", "prob", "score", "class", "softmax"];
-const OTHER_WORDS: [&str; 7] = [
-    "embed",
-    "feat",
-    "descriptor",
-    "hidden",
-    "pooler",
-    "landmark",
-    "keypoint",
-];
-const EMBEDDING_SIZES: [usize; 11] = [128, 192, 256, 384, 512, 768, 1024, 1280, 1536, 2048, 4096];
+const OTHER_WORDS: [&str; 3] = ["hidden", "landmark", "keypoint"];
 
 /// Embeddings and regressions are vectors too.
 fn recognise(model: &Model, output: usize) -> Likeness {
@@ -43,14 +35,14 @@ fn recognise(model: &Model, output: usize) -> Likeness {
     if is_distribution || matches!(ending, Ending::Softmax | Ending::LogSoftmax) {
         return Likeness::Evident;
     }
-    if model.is_named(output, &OTHER_WORDS) {
+    if model.is_named(output, &OTHER_WORDS) || model.is_named(output, &embedding::WORDS) {
         return Likeness::Unlike;
     }
     if ending == Ending::Sigmoid || model.is_named(output, &CLASS_WORDS) {
         return Likeness::Evident;
     }
-    let is_embedding_size = EMBEDDING_SIZES.contains(&info.elements());
-    if is_embedding_size && is_near_one(values.clone().map(|it| it * it).sum()) {
+    let is_embedding_size = embedding::SIZES.contains(&info.elements());
+    if embedding::is_unit_vector(model, output) {
         return Likeness::Unlike;
     }
     // Logits have both signs, and stay within some tens. Coordinates do neither.

@@ -2,14 +2,18 @@
 
 mod boxes_scores;
 mod classifier;
+mod ctc;
 mod custom;
 mod detectnet;
 mod detr;
 mod efficient_nms;
+mod embedding;
 mod end_to_end;
 mod mmdeploy;
 mod movenet;
 mod paddle;
+mod planes;
+mod raw;
 mod retinaface;
 mod rf_detr;
 pub(super) mod rows;
@@ -97,6 +101,13 @@ layouts! {
     Classifier = classifier::FAMILY,
     Segmentation = segmentation::SCORES,
     ClassIndices = segmentation::INDICES,
+    Mask = planes::MASK,
+    Matte = planes::MATTE,
+    Depth = planes::DEPTH,
+    DbText = planes::DB_TEXT,
+    Ctc = ctc::FAMILY,
+    Embedding = embedding::FAMILY,
+    Raw = raw::FAMILY,
 }
 
 impl Layout {

@@ -42,7 +42,9 @@ fn recognise(model: &Model, table: &Table, trial: &Trial) -> Likeness {
     }
     let is_idle = |columns: &Columns, row| columns.row(row).all(|logit| logit < 0.0);
     let idle = trial.share_of(table.scores.field(), is_idle);
-    Likeness::evident_if(model.has("dets") || idle > 0.5)
+    // DETR has one more column, for no object.
+    let has_a_column_for_each_class = model.names_classes_of(table);
+    Likeness::evident_if(model.has("dets") || idle > 0.5 || has_a_column_for_each_class)
 }
 
 fn training(model: &Model) -> Training {

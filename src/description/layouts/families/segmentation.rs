@@ -23,7 +23,7 @@ pub const INDICES: Family = Family {
         read: |model| Grid::of_indices(model.outputs).map(Reading::Indices),
         recognise: |model, reading| match (model.outputs, reading) {
             ([only], Reading::Indices(grid)) if !is_float(only) && !is_vector(only) => {
-                Likeness::evident_if(stride(model, [grid.width, grid.height]).is_some())
+                Likeness::evident_if(model.stride_of([grid.width, grid.height]).is_some())
             }
             _ => Likeness::Unlike,
         },
@@ -32,15 +32,7 @@ pub const INDICES: Family = Family {
 };
 
 /// A coarser map is more likely a backbone's features, or a detector's head.
-const MOST_STRIDE: f32 = 8.5;
-
-/// The input's pixels for each cell, if a map of this width and height has the input's shape.
-fn stride(model: &Model, size: [usize; 2]) -> Option<f32> {
-    let across = model.network.width as f32 / size[0] as f32;
-    let down = model.network.height as f32 / size[1] as f32;
-    let is_alike = (across / down - 1.0).abs() < 0.1 && size[0].min(size[1]) > 1;
-    is_alike.then_some(across)
-}
+pub const MOST_STRIDE: f32 = 8.5;
 
 /// Channels come last if the config says so, or only that order gives the input's shape or the
 /// number of classes.
@@ -48,8 +40,8 @@ fn order(model: &Model) -> TensorOrder {
     let [first, middle, last] = model.outputs[0].dims[..] else {
         return model.order;
     };
-    let fits_first = stride(model, [last, middle]).is_some();
-    let fits_last = stride(model, [middle, first]).is_some();
+    let fits_first = model.stride_of([last, middle]).is_some();
+    let fits_last = model.stride_of([middle, first]).is_some();
     let has_classes_last = model.classes == Some(last) && first != last;
     if !fits_first && (fits_last || has_classes_last) {
         TensorOrder::Nhwc
@@ -66,7 +58,7 @@ fn recognise(model: &Model, reading: &Reading) -> Likeness {
     if !is_float(only) || classes == 1 || grid.width.min(grid.height) == 1 {
         return Likeness::Unlike;
     }
-    let Some(stride) = stride(model, [grid.width, grid.height]) else {
+    let Some(stride) = model.stride_of([grid.width, grid.height]) else {
         return if model.classes == Some(classes) {
             Likeness::Possible
         } else {

@@ -5,71 +5,13 @@ use std::path::PathBuf;
 
 use crate::stream::report::{Existing, LineWriter};
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
+use super::brief::Line;
 use super::files::is_standard_output;
 use crate::front::command::terminal::{self, CANNOT_PRINT, printable, tell, tell_results};
 
 /// The most results that a frame's line names.
 const MOST_SHOWN: usize = 12;
-
-/// What is shown of a JSON line.
-#[derive(Deserialize)]
-struct Line {
-    frame: i64,
-    objects: Vec<Class>,
-    #[serde(default)]
-    attributes: Vec<Class>,
-    class_map: Option<Grid>,
-    #[serde(default)]
-    tensors: Vec<Shape>,
-}
-
-#[derive(Deserialize)]
-struct Class {
-    class_id: u32,
-    label: Option<String>,
-    /// A custom parser's NaN is written as null.
-    confidence: Option<f32>,
-}
-
-#[derive(Deserialize)]
-struct Grid {
-    runs: Vec<(i32, usize)>,
-}
-
-#[derive(Deserialize)]
-struct Shape {
-    name: String,
-    dims: Vec<usize>,
-}
-
-impl Line {
-    /// The name of each result, and a figure to go with it.
-    fn results(mut self) -> Vec<(String, String)> {
-        let score = |class: &Class| class.confidence.unwrap_or(f32::NAN);
-        self.objects.sort_by(|a, b| score(b).total_cmp(&score(a)));
-        let classes = self.objects.iter().chain(&self.attributes).map(|class| {
-            let label = class.label.clone().filter(|label| !label.is_empty());
-            let name = label.unwrap_or_else(|| format!("class {}", class.class_id));
-            (name, format!("{:.2}", score(class)))
-        });
-
-        let mut areas = BTreeMap::<i32, usize>::new();
-        for (class, cells) in self.class_map.iter().flat_map(|map| &map.runs) {
-            *areas.entry(*class).or_default() += cells;
-        }
-        let whole = areas.values().sum::<usize>() as f64;
-        let areas = areas.range(0..).map(|(class, &cells)| {
-            let percent = 100.0 * cells as f64 / whole;
-            (format!("class {class}"), format!("{percent:.0}%"))
-        });
-
-        let tensors = self.tensors.iter();
-        let tensors = tensors.map(|t| (format!("tensor {}", t.name), format!("{:?}", t.dims)));
-        classes.chain(areas).chain(tensors).collect()
-    }
-}
 
 #[derive(Default)]
 struct Tally {

@@ -1,5 +1,6 @@
 //! `rsinfer run`: a file or a stream through the element.
 
+mod brief;
 mod deep_png;
 mod drawing;
 mod files;

@@ -7,8 +7,8 @@ use glib::Value;
 use glib::prelude::*;
 use strum::VariantArray;
 
-use super::value::{path, path_value, string_value, text, typed};
 use crate::description::config::{self, Backend, Config, Layout, ProcessMode};
+use crate::front::property_value::{path, path_value, string_value, text, typed};
 use crate::values::error::{Result, error};
 
 #[derive(Clone, Copy, PartialEq, Eq, glib::Enum)]

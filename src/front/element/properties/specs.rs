@@ -9,13 +9,13 @@ use glib::{
 use gst::prelude::*;
 
 use super::mirrors::{BackendValue, ModeValue, mirror};
-use super::value::typed;
 use crate::description::config::Config;
+use crate::front::property_value::typed;
 
 /// A threshold property's value while the config decides.
 pub const UNSET: f32 = -1.0;
 
-const READY: ParamFlags = ParamFlags::READWRITE.union(gst::PARAM_FLAG_MUTABLE_READY);
+pub const READY: ParamFlags = ParamFlags::READWRITE.union(gst::PARAM_FLAG_MUTABLE_READY);
 const PLAYING: ParamFlags = ParamFlags::READWRITE.union(gst::PARAM_FLAG_MUTABLE_PLAYING);
 
 pub fn specs() -> Vec<ParamSpec> {
@@ -32,12 +32,12 @@ fn default(name: &str) -> Option<Value> {
     mirror(name).map(|mirror| (mirror.get)(&Config::default()))
 }
 
-fn string(name: &str, flags: ParamFlags, blurb: &str) -> ParamSpec {
+pub fn string(name: &str, flags: ParamFlags, blurb: &str) -> ParamSpec {
     let spec = ParamSpecString::builder(name).blurb(blurb).flags(flags);
     spec.default_value("").build()
 }
 
-fn flag(name: &str, blurb: &str) -> ParamSpec {
+pub fn flag(name: &str, blurb: &str) -> ParamSpec {
     let default = default(name).is_some_and(|value| typed(&value));
     let spec = ParamSpecBoolean::builder(name).blurb(blurb).flags(READY);
     spec.default_value(default).build()

@@ -29,8 +29,10 @@ const LIVE: [&str; 6] = [
     "nms-iou-threshold",
 ];
 
-/// If these are set before a swap, they describe its model.
-const FOR_NEXT_MODEL: [&str; 2] = ["labels", "decoder"];
+/// Whether this property, if it is set before a swap, describes that swap's model.
+fn is_for_next_model(name: &str) -> bool {
+    ["labels", "decoder"].contains(&name) || properties::KEYED.contains(&name)
+}
 
 const MOST_WAITING_SWAPS: usize = 256;
 
@@ -200,7 +202,7 @@ impl Settings {
                 "{path} is not loaded, since {MOST_WAITING_SWAPS} swaps are waiting"
             );
         }
-        let describes = |it: &mut Assignment| FOR_NEXT_MODEL.contains(&it.name.as_str());
+        let describes = |it: &mut Assignment| is_for_next_model(&it.name);
         let description = self.deferred.extract_if(.., describes).collect();
         self.swaps.push_back(Swap {
             kind,

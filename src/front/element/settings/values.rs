@@ -1,5 +1,6 @@
 //! The properties, the config file and `model=`, and how they combine into one request.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,11 +12,13 @@ use super::{Swap, SwapKind};
 use crate::description::config::{self, Config, Loaded};
 use crate::description::model_file::Metadata;
 use crate::description::spec::{self, Request, ThresholdOverrides, Tuning};
-use crate::front::element::properties::{self, Mirror, Rule, UNSET, path, path_value, typed};
+use crate::front::element::properties::{
+    self, KEYED, Mirror, Rule, UNSET, path, path_value, typed,
+};
 use crate::values::error::{Result, bail, error};
 
-/// The batch of a shared model where nothing says otherwise: sharing a batch of 1 gains nothing.
-const SHARED_BATCH_SIZE: u32 = 16;
+/// The batch of a shared or tiled model where nothing says otherwise.
+const LARGER_BATCH_SIZE: u32 = 16;
 
 pub const NO_QOS: &str = "qos has no effect: rsinfer drops no late buffers. Put a leaky queue \
                           before it, or set interval";
@@ -47,6 +50,10 @@ pub struct Values {
     config_path: Option<PathBuf>,
     /// Read when its path is set, so that getters show its values at once.
     file: ConfigFile,
+    /// The values of the properties that add keys, by their place in [`KEYED`].
+    keyed: BTreeMap<usize, SendValue>,
+    /// `file` with those keys.
+    layered: ConfigFile,
     /// In the order they were set.
     overrides: Vec<Override>,
     carried: Carried,
@@ -77,8 +84,30 @@ impl Values {
             "qos" => self.qos = typed(value),
             "raw-output-generated-callback" => self.listeners.raw_callback = address(),
             "raw-output-generated-userdata" => self.listeners.raw_user_data = address(),
-            _ => self.set_override(name, value),
+            _ => match keyed_index(name) {
+                Some(index) => _ = self.keyed.insert(index, properties::sendable(value)),
+                None => self.set_override(name, value),
+            },
         }
+        self.layer_keys();
+    }
+
+    fn layer_keys(&mut self) {
+        if self.keyed.is_empty() {
+            self.layered = self.file.clone();
+            return;
+        }
+        let layer = || {
+            let mut config = match self.file.clone().transpose()? {
+                Some(file) => Loaded::clone(&file),
+                None => Loaded::without_file(defaults(self.model.as_deref())),
+            };
+            for (&index, value) in &self.keyed {
+                properties::add_keys(&mut config, KEYED[index], value)?;
+            }
+            Ok(Arc::new(config))
+        };
+        self.layered = Some(layer());
     }
 
     fn name_file(&mut self, path: Option<PathBuf>) {
@@ -122,10 +151,20 @@ impl Values {
             "qos" => self.qos.to_value(),
             "raw-output-generated-callback" => pointer(self.listeners.raw_callback),
             "raw-output-generated-userdata" => pointer(self.listeners.raw_user_data),
-            _ => {
-                let mirror = properties::mirror(name).expect("the others stand for keys");
-                (mirror.get)(&self.config())
-            }
+            _ => match keyed_index(name) {
+                Some(index) => self.keyed_value(index),
+                None => {
+                    let mirror = properties::mirror(name).expect("the others stand for keys");
+                    (mirror.get)(&self.config())
+                }
+            },
+        }
+    }
+
+    fn keyed_value(&self, index: usize) -> Value {
+        match self.keyed.get(&index) {
+            Some(value) => Value::clone(value),
+            None => properties::keyed_specs()[index].default_value().clone(),
         }
     }
 
@@ -153,7 +192,7 @@ impl Values {
                 "set config-file-path to a config file, or model to an ONNX file"
             );
         }
-        let file = self.file.clone().transpose()?;
+        let file = self.layered.clone().transpose()?;
         let (mut config, outcome) = self.combine();
         outcome?;
         let replaced = self.carried.replace_engine(&mut config);
@@ -202,6 +241,7 @@ impl Values {
             SwapKind::Model => next.model = model_of(swap).map(Path::to_owned),
             SwapKind::Engine => next.carried.engine = Some(self.swapped_engine(&swap.path)),
         }
+        next.layer_keys();
         next.settle_labels(swap.kind, &old);
         for assignment in &swap.description {
             next.set(&assignment.name, &assignment.value);
@@ -258,15 +298,17 @@ impl Values {
             .apply_keys(&mut config, |key| self.file_sets(key));
         let outcome = self.apply_overrides(&mut config);
         let has_batch_size = self.is_overridden("batch-size") || self.file_sets("batch-size");
-        if config.element.model_instance_id.is_some() && !has_batch_size {
-            config.engine.batch_size = SHARED_BATCH_SIZE;
+        let has_many_items =
+            config.element.model_instance_id.is_some() || config.select.tiling.is_on();
+        if has_many_items && !has_batch_size {
+            config.engine.batch_size = LARGER_BATCH_SIZE;
         }
         let outcome = outcome.and(self.carried.apply_properties(&mut config));
         (config, outcome)
     }
 
     fn loaded_file(&self) -> Option<&Loaded> {
-        self.file.as_ref()?.as_deref().ok()
+        self.layered.as_ref()?.as_deref().ok()
     }
 
     fn file_sets(&self, key: &str) -> bool {
@@ -321,6 +363,10 @@ impl Values {
             Rule::Either | Rule::EitherUnlessYaml => typed(&entry.value),
         }
     }
+}
+
+fn keyed_index(name: &str) -> Option<usize> {
+    KEYED.iter().position(|keyed| *keyed == name)
 }
 
 fn defaults(model: Option<&Path>) -> Config {

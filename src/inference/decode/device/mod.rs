@@ -36,8 +36,9 @@ impl Plan {
                 Some(Self::Detect(detect::Plan::new(detector, outputs)?.into()))
             }
             Task::Segment(segmenter) => segment::Plan::new(segmenter, outputs).map(Self::Segment),
-            Task::Pose(reader) => summits::Plan::new(reader, outputs).map(Self::Summits),
-            Task::Unparsed | Task::Classify(_) => None,
+            Task::Pose(reader) => summits::Plan::new(reader.search(), outputs).map(Self::Summits),
+            Task::Read(reader) => summits::Plan::new(reader.search(), outputs).map(Self::Summits),
+            Task::Unparsed | Task::Classify(_) | Task::Map(_) | Task::Embed(_) => None,
         }
     }
 
@@ -80,7 +81,7 @@ impl DeviceStage {
     pub fn needs_host(&self, output: usize) -> bool {
         match &self.0 {
             Stage::Detect(plan, _) => plan.mask_output() == Some(output),
-            Stage::Summits(..) => false,
+            Stage::Summits(plan, _) => plan.search.needs_host && output == 0,
             Stage::Segment(plan, _) => output == 0 && plan.segmenter.probabilities,
         }
     }

@@ -1,7 +1,6 @@
-// The highest score of each keypoint: the twin of `Summit` in pose.rs. THREADS is the block's size.
+// The highest score of each row: the twin of `Summit` in summit.rs. THREADS is the block's size.
 
 struct Arguments {
-  // It has a row for each keypoint.
   Field scores;
   u64 results, result_bytes;
   // The columns in a line of the map.

@@ -3,9 +3,8 @@
 use std::ffi::CStr;
 
 use super::{DeviceField, Outputs, Run};
-use crate::description::layouts::Field;
 use crate::foreign::cuda::Kernel;
-use crate::inference::decode::pose::{PoseReader, Summit};
+use crate::inference::decode::summit::{Search, Summit};
 use crate::values::error::Result;
 
 pub const SOURCE: &str = concat!(include_str!("common.cu"), include_str!("summits.cu"));
@@ -24,20 +23,13 @@ struct Arguments {
 }
 
 pub struct Plan {
-    /// Each field, with the length of its lines.
-    searched: Vec<(Field, usize)>,
-    keypoints: usize,
+    pub search: Search,
     outputs: Outputs,
 }
 
 impl Plan {
-    pub(super) fn new(reader: &PoseReader, outputs: Outputs) -> Option<Self> {
-        let searched = reader.searched();
-        (!searched.is_empty()).then_some(Self {
-            searched,
-            keypoints: reader.pose.count,
-            outputs,
-        })
+    pub(super) fn new(search: Search, outputs: Outputs) -> Option<Self> {
+        (!search.fields.is_empty()).then_some(Self { search, outputs })
     }
 
     pub fn defines(&self) -> Vec<String> {
@@ -45,17 +37,17 @@ impl Plan {
     }
 
     fn field_bytes(&self) -> usize {
-        self.keypoints * size_of::<Summit>()
+        self.search.rows * size_of::<Summit>()
     }
 
     pub fn result_bytes(&self) -> usize {
-        self.searched.len() * self.field_bytes()
+        self.search.fields.len() * self.field_bytes()
     }
 
     /// # Safety
     /// As for [`super::DeviceStage::record`].
     pub(super) unsafe fn record(&self, kernel: &Kernel, run: &Run) -> Result<()> {
-        for (index, &(field, line)) in self.searched.iter().enumerate() {
+        for (index, &(field, line)) in self.search.fields.iter().enumerate() {
             let arguments = Arguments {
                 scores: self.outputs.bind(field, run)?,
                 results: run.scratch + (index * self.field_bytes()) as u64,
@@ -63,7 +55,7 @@ impl Plan {
                 line: line as u32,
                 unused: 0,
             };
-            let blocks = [self.keypoints as u32, run.batch, 1];
+            let blocks = [self.search.rows as u32, run.batch, 1];
             // SAFETY: the layout is the kernel's, and the caller vouches for the memory.
             unsafe { kernel.launch(run.stream, blocks, [THREADS, 1, 1], arguments) }?;
         }

@@ -205,7 +205,10 @@ impl<'a> Batch<'a> {
                     assert_eq!(found.len(), expected.len(), "{what}");
                     objects += found.len();
                 }
-                (found, expected) => assert_eq!(found, expected, "{what}"),
+                (found, expected) => {
+                    assert_eq!(found, expected, "{what}");
+                    objects += usize::from(found != Decoded::Classification(Default::default()));
+                }
             }
             assert_eq!(counts, expected_counts, "{what}");
         }
@@ -255,6 +258,23 @@ fn gpu_anchored_detectors_equal_the_host() {
     for data_type in [DataType::F32, DataType::F16] {
         for items in batches(0, data_type, Random::anchored) {
             assert!(Batch::new(&stream, &items).assert_equals_host() > 0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_texts_and_masks_equal_the_host() {
+    let stream = stream();
+    for data_type in [DataType::F32, DataType::F16] {
+        for rows in [7, 131, 6624] {
+            for batch in batches(rows, data_type, Random::texts_and_masks) {
+                assert_eq!(
+                    Batch::new(&stream, &batch).assert_equals_host(),
+                    3,
+                    "{rows}"
+                );
+            }
         }
     }
 }

@@ -130,7 +130,7 @@ proptest! {
         let [x1, y1, x2, y2] = corners;
         let row = [x1.min(x2), y1.min(y2), x1.max(x2), y1.max(y2), 0.9, 0.0];
         let source = Source::Object(rect(parent[0], parent[1], parent[2], parent[3]));
-        let case = Case::new(Layout::EndToEnd, [by_row("output0", &[row])]);
+        let case = Case::new(Layout::EndToEnd, [by_row("output0", &[row])]).unchecked();
         for found in case.mapped(Mapping::upright(ratio, [0.0; 2], source, FRAME)).detections() {
             let [left, top, width, height] = sides(found.rect);
             prop_assert!(left >= 0.0 && top >= 0.0 && width > 0.0 && height > 0.0);

@@ -22,6 +22,7 @@ use crate::description::layouts::{Activation, Evidence};
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::custom::CustomLibrary;
 use crate::inference::decode::{Counts, Decoder, resolve};
+use crate::support::seeded;
 use crate::values::error::Result;
 use crate::values::results::{
     Classification, Decoded, Detection, Mapping, Rect, Segmentation, Source,
@@ -299,13 +300,4 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
         found.len() == expected.len() && found.iter().zip(expected).all(close),
         "found {found:?}, expected {expected:?}"
     );
-}
-
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

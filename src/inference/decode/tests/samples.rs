@@ -324,6 +324,31 @@ impl Random {
         ]
     }
 
+    pub fn texts_and_masks(&mut self) -> Vec<Case> {
+        let (rows, data_type) = (self.rows, self.data_type);
+        let mut scores = |dims: &[usize], most: f32| {
+            let values = (0..dims.iter().product()).map(|_| self.between(0.0, most));
+            typed("scores", data_type, dims, &values.collect::<Vec<_>>())
+        };
+        let mut cases = Vec::new();
+        for (most, activation) in [(1.0, Activation::None), (9.0, Activation::Softmax)] {
+            cases.push(
+                Case::new(Layout::Ctc, [scores(&[13, rows + 1], most)]).with(|config| {
+                    config.model_characters = (0..rows).map(|it| format!("{it},")).collect();
+                    config.blank = Some(crate::description::layouts::Blank::First);
+                    config.row_keys.activation = Some(activation);
+                }),
+            );
+            cases.push(
+                Case::new(Layout::Mask, [scores(&[13, rows + 1], most)]).with(|config| {
+                    config.segmentation_threshold = 0.8;
+                    config.row_keys.activation = Some(activation);
+                }),
+            );
+        }
+        cases
+    }
+
     pub fn segmentations(&mut self) -> Vec<Case> {
         let orders = [
             (TensorOrder::Nchw, [19, 3, self.rows]),

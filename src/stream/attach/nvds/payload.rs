@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use smallvec::SmallVec;
 
 use crate::foreign::deepstream::{LayerInfo, sys};
-use crate::values::results::{Keypoint, Segmentation};
+use crate::values::results::{Keypoint, MapKind, Segmentation, ValueMap};
 use crate::values::tensor::{Shared, Tensor};
 
 /// A `#[repr(C)]` value that a user meta can own, copy and release, on any thread.
@@ -157,6 +157,21 @@ impl Keypoints {
         Self::holding(points.iter().map(values).collect())
     }
 
+    /// # Safety
+    /// `data` must point to an `RsInferKeypoints`, which an application may have made.
+    pub unsafe fn read(data: *const c_void) -> Vec<Keypoint> {
+        let this = data.cast::<Self>();
+        // SAFETY: by the caller; only the fields of the C struct are read.
+        let (count, points) = unsafe { ((*this).count, (*this).points) };
+        if points.is_null() {
+            return Vec::new();
+        }
+        // SAFETY: the struct has this many points.
+        let points = unsafe { std::slice::from_raw_parts(points, count as usize) };
+        let keypoint = |&[x, y, confidence]: &[f32; 3]| Keypoint { x, y, confidence };
+        points.iter().map(keypoint).collect()
+    }
+
     fn holding(storage: Vec<[f32; 3]>) -> Box<Self> {
         Box::new(Self {
             count: storage.len() as u32,
@@ -169,5 +184,59 @@ impl Keypoints {
 impl Payload for Keypoints {
     fn duplicate(&self) -> Box<Self> {
         Self::holding(self.storage.clone())
+    }
+}
+
+/// Starts with `RsInferValues` of rsinfer.h.
+#[derive(Clone)]
+#[repr(C)]
+pub struct Values {
+    component: i32,
+    kind: ValuesKind,
+    size: [u32; 2],
+    area: [f32; 4],
+    values: *const f32,
+    storage: Shared<f32>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+enum ValuesKind {
+    Embedding = 0,
+    Depth = 1,
+    Matte = 2,
+}
+
+impl Values {
+    pub fn of_embedding(component: i32, values: &Shared<f32>) -> Box<Self> {
+        Box::new(Self {
+            component,
+            kind: ValuesKind::Embedding,
+            size: [values.len() as u32, 1],
+            area: [0.0; 4],
+            values: values.as_ptr(),
+            storage: values.clone(),
+        })
+    }
+
+    pub fn of_map(component: i32, map: &ValueMap) -> Box<Self> {
+        let area = map.area;
+        Box::new(Self {
+            component,
+            kind: match map.kind {
+                MapKind::Depth => ValuesKind::Depth,
+                MapKind::Matte => ValuesKind::Matte,
+            },
+            size: [map.width, map.height],
+            area: [area.left, area.top, area.width, area.height],
+            values: map.values.as_ptr(),
+            storage: map.values.clone(),
+        })
+    }
+}
+
+impl Payload for Values {
+    fn duplicate(&self) -> Box<Self> {
+        Box::new(self.clone())
     }
 }

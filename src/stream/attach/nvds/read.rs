@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::foreign::deepstream::{Layout, LockedBatch, entries, sys};
+use super::payload::Keypoints;
+use crate::foreign::deepstream::{Api, Layout, LockedBatch, entries, sys};
 use crate::stream::attach::{
     FrameEntry, FrameHandle, InputTensor, InputTensors, ObjectEntry, ObjectHandle, RegionEntry,
     RegionHandle, Snapshot, Wanted,
@@ -14,7 +15,7 @@ pub fn read(batch: &LockedBatch, wanted: Wanted) -> Result<Snapshot> {
     // SAFETY: the batch is locked, and this is its list of frames.
     let frames: Vec<_> = unsafe {
         entries((*batch.raw()).frames)
-            .map(|frame| frame_entry(frame, wanted == Wanted::Objects))
+            .map(|frame| frame_entry(batch.api(), frame, wanted == Wanted::Objects))
             .collect()
     };
     let tensors = match wanted {
@@ -40,14 +41,14 @@ fn rect(params: &sys::RectParams) -> Rect {
 
 /// # Safety
 /// `frame` must belong to a locked batch.
-unsafe fn frame_entry(frame: *mut sys::FrameMeta, with_objects: bool) -> FrameEntry {
+unsafe fn frame_entry(api: &Api, frame: *mut sys::FrameMeta, with_objects: bool) -> FrameEntry {
     // SAFETY: the lock keeps the frame and its objects in place.
     let meta = unsafe { &*frame };
     let mut objects = Vec::new();
     if with_objects {
         objects.reserve(meta.num_objects.min(1024) as usize);
         // SAFETY: as above.
-        objects.extend(unsafe { entries(meta.objects).map(|object| object_entry(object)) });
+        objects.extend(unsafe { entries(meta.objects).map(|object| object_entry(api, object)) });
     }
     FrameEntry {
         handle: FrameHandle(frame.expose_provenance()),
@@ -60,12 +61,26 @@ unsafe fn frame_entry(frame: *mut sys::FrameMeta, with_objects: bool) -> FrameEn
 
 /// # Safety
 /// `object` must belong to a locked batch.
-unsafe fn object_entry(object: *mut sys::ObjectMeta) -> ObjectEntry {
+unsafe fn object_entry(api: &Api, object: *mut sys::ObjectMeta) -> ObjectEntry {
     // SAFETY: the lock keeps the object in place.
-    let meta = unsafe { &*object };
+    let (meta, tail) = unsafe { (&*object, &*api.layout.object_tail(object)) };
+    // SAFETY: the angle lies within the record.
+    let degrees = api
+        .layout
+        .object_angle(object)
+        .map_or(0.0, |at| unsafe { *at });
+    // SAFETY: the lock keeps the user metas in place, and one of this type holds keypoints.
+    let keypoints = unsafe {
+        let mut user_metas = entries::<sys::UserMeta>(tail.user_metas);
+        let found = user_metas
+            .find(|&it| (*it).base.meta_type == api.keypoints_meta && !(*it).data.is_null());
+        found.map_or_else(Vec::new, |user| Keypoints::read((*user).data))
+    };
     ObjectEntry {
         handle: ObjectHandle(object.expose_provenance()),
         rect: rect(&meta.rect),
+        angle: degrees.to_radians(),
+        keypoints,
         class_id: meta.class_id,
         component: meta.component,
         track: (meta.object_id != sys::UNTRACKED).then_some(meta.object_id),

@@ -13,7 +13,7 @@ pub fn first_rows(findings: &[Finding]) -> impl Iterator<Item = (&Finding, &[Ten
 fn rows(finding: &Finding) -> Option<&[Tensor]> {
     match finding.target {
         Target::Region(..) => finding.tensors.as_deref(),
-        Target::Frame(_) | Target::Object(..) => None,
+        Target::Frame(_) | Target::Part(..) | Target::Object(..) => None,
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use glib::ffi::{GTRUE, g_malloc, g_realloc, g_strndup};
 use rand_mt::Mt;
 
-use super::payload::{self, ClassMap, Keypoints, Payload, Tensors};
+use super::payload::{self, ClassMap, Keypoints, Payload, Tensors, Values};
 use super::roi_copy::{Results, RoiCopy};
 use super::runs;
 use crate::description::config::Classes;
@@ -15,7 +15,7 @@ use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::foreign::deepstream::{LayerInfo, LockedBatch, entries, sys};
 use crate::stream::attach::{Finding, Target, c_text};
 use crate::values::error::Result;
-use crate::values::results::{Classification, Decoded, Detection, Mask};
+use crate::values::results::{Classification, Decoded, Detection, Mask, Rect};
 use crate::values::tensor::{NetworkSize, Tensor, TensorInfo};
 
 pub struct Writer {
@@ -90,7 +90,7 @@ impl<'a> FindingWriter<'a> {
     /// The finding's target must name live records of this batch. Every method relies on that.
     unsafe fn new(writer: &'a Writer, batch: &'a LockedBatch<'a>, finding: &'a Finding) -> Self {
         let (frame, object, roi) = match finding.target {
-            Target::Frame(frame) => (frame, null_mut(), null_mut()),
+            Target::Frame(frame) | Target::Part(frame, _) => (frame, null_mut(), null_mut()),
             Target::Object(frame, object) => (frame, pointer(object.0), null_mut()),
             Target::Region(frame, region) => {
                 let roi = pointer(region.0);
@@ -109,7 +109,12 @@ impl<'a> FindingWriter<'a> {
         }
     }
 
-    fn attach(&self) -> Result<()> {
+    fn attach(mut self) -> Result<()> {
+        if let Target::Part(_, rect) = self.finding.target {
+            self.object = self.add_carrier(rect)?;
+        }
+        let component = self.writer.unique_id as i32;
+        let values_meta = self.batch.api().values_meta;
         if self.finding.marks_frame {
             // SAFETY: the frame is live and locked.
             unsafe { (*self.frame).infer_done = GTRUE };
@@ -125,8 +130,12 @@ impl<'a> FindingWriter<'a> {
             }
             Decoded::Classification(result) => classifier = self.add_classification(result)?,
             Decoded::Segmentation(maps) => {
-                let class_map = ClassMap::new(self.writer.unique_id as i32, maps.clone());
+                let class_map = ClassMap::new(component, maps.clone());
                 self.add_to_target(sys::SEGMENTATION_META, class_map)?;
+            }
+            Decoded::Map(map) => self.add_to_target(values_meta, Values::of_map(component, map))?,
+            Decoded::Embedding(values) => {
+                self.add_to_target(values_meta, Values::of_embedding(component, values))?;
             }
         }
         if let Some(tensors) = &self.finding.tensors {
@@ -153,7 +162,9 @@ impl<'a> FindingWriter<'a> {
         unsafe {
             match self.finding.target {
                 Target::Frame(_) => (api.add_user_to_frame)(self.frame, user),
-                Target::Object(..) => (api.add_user_to_object)(self.object, user),
+                Target::Object(..) | Target::Part(..) => {
+                    (api.add_user_to_object)(self.object, user)
+                }
                 Target::Region(..) => (api.add_user_to_roi)(self.roi, user),
             }
         }
@@ -205,17 +216,16 @@ impl<'a> FindingWriter<'a> {
         Ok(())
     }
 
-    /// The object that carries a whole frame's classification.
-    fn add_frame_object(&self) -> Result<*mut sys::ObjectMeta> {
+    /// An object that carries the results for a frame, or for a part of it.
+    fn add_carrier(&self, rect: Rect) -> Result<*mut sys::ObjectMeta> {
         let api = self.batch.api();
         let object = self.batch.new_object()?;
         // SAFETY: the record is ours until it is added to the frame.
         let head = unsafe { &mut *object };
-        let [width, height] = self.finding.frame_size;
         head.component = self.writer.unique_id as i32;
         head.class_id = -1;
         head.object_id = sys::UNTRACKED;
-        head.rect.bounds = [0.0, 0.0, width as f32, height as f32];
+        head.rect.bounds = [rect.left, rect.top, rect.width, rect.height];
         head.rect.border_width = 6;
         head.rect.border_colour = [1.0, 0.0, 0.0, 1.0];
         head.rect.has_bg_colour = 0;
@@ -234,8 +244,8 @@ impl<'a> FindingWriter<'a> {
         }
         let api = self.batch.api();
         let object = match self.finding.target {
-            Target::Frame(_) => self.add_frame_object()?,
-            Target::Object(..) | Target::Region(..) => self.object,
+            Target::Frame(_) => self.add_carrier(Rect::whole(self.finding.frame_size))?,
+            Target::Part(..) | Target::Object(..) | Target::Region(..) => self.object,
         };
         let classifier = self.batch.new_classifier()?;
         // SAFETY: each record is from this batch's pools or a live part of the target, and the
@@ -251,6 +261,9 @@ impl<'a> FindingWriter<'a> {
                 (*label).probability = attribute.confidence;
                 let text = attribute.label.as_deref().unwrap_or_default();
                 set_label(&mut (*label).label, text);
+                if text.len() >= sys::LABEL_BYTES {
+                    (*label).long_label = allocated(text);
+                }
                 (api.add_label)(classifier, label);
             }
             if !self.roi.is_null() {
@@ -348,7 +361,15 @@ impl<'a> FindingWriter<'a> {
         unsafe {
             let classifier = classifier.map(|meta| {
                 let labels = entries::<sys::LabelInfo>((*meta).labels);
-                (*meta, labels.map(|label| *label).collect())
+                (
+                    *meta,
+                    labels
+                        .map(|label| sys::LabelInfo {
+                            long_label: null_mut(),
+                            ..*label
+                        })
+                        .collect(),
+                )
             });
             let results = Results {
                 batch: self.batch.raw(),

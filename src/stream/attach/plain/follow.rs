@@ -116,6 +116,7 @@ fn move_results(
         gst::debug!(ATTACH, "Results cannot follow the picture, and are dropped");
         departed.append(&mut results.objects);
         results.outputs.class_maps.clear();
+        results.outputs.maps.clear();
     }
     if let Some(analytics) = Analytics::get() {
         let shift = analytics.id_shift(target, source);
@@ -128,7 +129,7 @@ fn move_results(
             results = joined(structure::decode(fields), std::mem::take(&mut results));
             departed.extend(structure::decode_departed(fields));
         }
-        fields.remove_field("class-maps");
+        fields.remove_fields(["class-maps", "maps"]);
         structure::encode(&results, fields);
         structure::encode_departed(&departed, fields);
     })
@@ -154,6 +155,8 @@ fn joined(mut first: FrameResults, second: FrameResults) -> FrameResults {
     first.objects.extend(objects);
     first.outputs.attributes.extend(second.outputs.attributes);
     first.outputs.class_maps.extend(second.outputs.class_maps);
+    first.outputs.maps.extend(second.outputs.maps);
+    first.outputs.embeddings.extend(second.outputs.embeddings);
     first.outputs.tensors.extend(second.outputs.tensors);
     first
 }

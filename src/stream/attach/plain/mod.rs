@@ -12,7 +12,9 @@ mod roi;
 mod scaler;
 mod structure;
 
-pub use model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+pub use model::{
+    ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
+};
 pub(crate) use registration::register;
 pub(crate) use scaler::watch_pipeline_of;
 
@@ -78,14 +80,16 @@ pub fn read(buffer: &gst::BufferRef, wanted: Wanted, frame_size: Option<[u32; 2]
     let mut frame = FrameEntry::default();
     if wanted == Wanted::Objects {
         let objects = FrameResults::gather(buffer, frame_size).objects;
-        let entry = |(index, object): (usize, &Object)| ObjectEntry {
+        let entry = |(index, object): (usize, Object)| ObjectEntry {
             handle: ObjectHandle(index),
             rect: object.rect,
+            angle: object.angle,
+            keypoints: object.keypoints,
             class_id: object.class_id,
             component: object.component,
             track: object.track,
         };
-        frame.objects = objects.iter().enumerate().map(entry).collect();
+        frame.objects = objects.into_iter().enumerate().map(entry).collect();
     }
     Snapshot {
         batched: false,
@@ -126,6 +130,10 @@ impl Writer {
         for finding in findings {
             let owner = match finding.target {
                 Target::Frame(_) => None,
+                Target::Part(_, rect) => {
+                    results.objects.push(self.part(rect));
+                    Some(results.objects.len() - 1)
+                }
                 Target::Object(_, ObjectHandle(index)) if index < additions.first_object => {
                     Some(index)
                 }
@@ -175,6 +183,12 @@ impl Writer {
                 let map = ClassMap::new(self.component, maps, self.padded(shown));
                 outputs.class_maps.push(map);
             }
+            Decoded::Map(map) => outputs.maps.push(MapData::new(self.component, map)),
+            Decoded::Embedding(values) => {
+                outputs
+                    .embeddings
+                    .push(Embedding::new(self.component, values));
+            }
             Decoded::Detections(_) | Decoded::Unparsed => {}
         }
         for tensor in finding.tensors.iter().flatten() {
@@ -200,6 +214,16 @@ impl Writer {
             top: shown.top - (height - shown.height) * before,
             width,
             height,
+        }
+    }
+
+    fn part(&self, rect: Rect) -> Object {
+        Object {
+            component: self.component,
+            class_id: -1,
+            confidence: 1.0,
+            rect,
+            ..Object::default()
         }
     }
 

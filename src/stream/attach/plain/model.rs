@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::values::results::{Attribute, Keypoint, Mask, Rect, Segmentation};
+use crate::values::results::{
+    Attribute, Keypoint, MapKind, Mapping, Mask, Rect, Segmentation, Source, ValueMap,
+};
 use crate::values::tensor::{DataType, Shared, Tensor};
 
 /// Everything found in one frame.
@@ -27,6 +29,10 @@ pub struct Outputs {
     pub attributes: Vec<Classified>,
     /// The results of semantic segmentation.
     pub class_maps: Vec<ClassMap>,
+    /// Depth maps and mattes.
+    pub maps: Vec<MapData>,
+    /// The vectors from `decoder=embedding`.
+    pub embeddings: Vec<Embedding>,
     /// The raw outputs of models with `output-tensor-meta`.
     pub tensors: Vec<TensorData>,
 }
@@ -37,7 +43,7 @@ pub struct Outputs {
 pub struct Object {
     /// The `unique-id` of the element that found it; -1 if that was not an rsinfer.
     pub component: i32,
-    /// The number of its class; -1 if it was not an rsinfer that found it.
+    /// The number of its class; -1 for a region, and if it was not an rsinfer that found it.
     pub class_id: i32,
     /// The name of its class, if the model has labels.
     pub label: Option<Arc<str>>,
@@ -109,6 +115,34 @@ pub struct ClassMap {
     pub probabilities: Option<glib::Bytes>,
 }
 
+/// A grid of numbers that is stretched over an area of the frame.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MapData {
+    /// The `unique-id` of the element that made it.
+    pub component: i32,
+    /// What the numbers are.
+    pub kind: MapKind,
+    /// The number of columns.
+    pub width: u32,
+    /// The number of rows.
+    pub height: u32,
+    /// What the cells cover, in frame coordinates. With padding, it is more than the model saw.
+    pub area: Rect,
+    /// An `f32` per cell, row by row.
+    pub data: glib::Bytes,
+}
+
+/// A vector that stands for a frame or an object.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Embedding {
+    /// The `unique-id` of the element that made it.
+    pub component: i32,
+    /// Its `f32` values.
+    pub data: glib::Bytes,
+}
+
 /// One output of a model, for one frame or object.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -151,10 +185,24 @@ impl FrameResults {
             for map in &mut outputs.class_maps {
                 scale(&mut map.area);
             }
+            for map in &mut outputs.maps {
+                scale(&mut map.area);
+            }
         };
         scale_maps(&mut self.outputs);
         for object in &mut self.objects {
-            scale(&mut object.rect);
+            if object.angle == 0.0 || x == y {
+                scale(&mut object.rect);
+            } else {
+                let scaling = Mapping::upright(
+                    [x, y].map(|it| 1.0 / f64::from(it)),
+                    [0.0; 2],
+                    Source::Frame,
+                    size,
+                );
+                (object.rect, object.angle) =
+                    scaling.transform.turned_rect(object.rect, object.angle);
+            }
             scale_maps(&mut object.outputs);
             for point in &mut object.keypoints {
                 (point.x, point.y) = (point.x * x, point.y * y);
@@ -233,6 +281,36 @@ impl ClassMap {
 
     /// The cells, row by row.
     pub fn values(&self) -> &[i32] {
+        bytemuck::try_cast_slice(&self.data).unwrap_or_default()
+    }
+}
+
+impl MapData {
+    pub(super) fn new(component: i32, map: &ValueMap) -> Self {
+        Self {
+            component,
+            kind: map.kind,
+            width: map.width,
+            height: map.height,
+            area: map.area,
+            data: shared_bytes(&map.values),
+        }
+    }
+
+    /// The cells, row by row.
+    pub fn values(&self) -> &[f32] {
+        bytemuck::try_cast_slice(&self.data).unwrap_or_default()
+    }
+}
+
+impl Embedding {
+    pub(super) fn new(component: i32, values: &Shared<f32>) -> Self {
+        let data = shared_bytes(values);
+        Self { component, data }
+    }
+
+    /// The vector.
+    pub fn values(&self) -> &[f32] {
         bytemuck::try_cast_slice(&self.data).unwrap_or_default()
     }
 }

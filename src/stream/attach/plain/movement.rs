@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::model::{ClassMap, FrameResults, MaskData, Object, whole};
+use super::model::{ClassMap, FrameResults, MaskData, Object, Outputs, whole};
 use crate::values::results::Rect;
 
 /// A part of one frame, shown in a part of another.
@@ -50,9 +50,7 @@ impl Movement {
     pub fn apply(&self, results: &mut FrameResults) -> Vec<Object> {
         results.resize(self.old_size);
         results.size = self.new_size;
-        for map in &mut results.outputs.class_maps {
-            self.move_class_map(map);
-        }
+        self.move_maps(&mut results.outputs);
         let visible = overlap(self.to, whole(self.new_size));
         let mut departed = Vec::new();
         let mut new_indices = Vec::new();
@@ -119,8 +117,19 @@ impl Movement {
             let size = [mask.width, mask.height];
             ([mask.width, mask.height], mask.data) = self.turn_cells(mask.values(), size);
         }
-        for map in &mut object.outputs.class_maps {
+        self.move_maps(&mut object.outputs);
+    }
+
+    fn move_maps(&self, outputs: &mut Outputs) {
+        for map in &mut outputs.class_maps {
             self.move_class_map(map);
+        }
+        for map in &mut outputs.maps {
+            map.area = self.rect(map.area);
+            if !self.is_upright() {
+                let size = [map.width, map.height];
+                ([map.width, map.height], map.data) = self.turn_cells(map.values(), size);
+            }
         }
     }
 

@@ -83,6 +83,7 @@ pub fn write(
         let object = &objects[index];
         let parent_id = object.parent.and_then(|parent| objects[parent].region_id);
         let region = add_region(buffer, object);
+        regions.insert(index, region);
         // SAFETY: the buffer is writable, and the meta is new.
         unsafe {
             (*region).id = last_id;

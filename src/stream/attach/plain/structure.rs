@@ -4,7 +4,9 @@ use glib::prelude::*;
 use gst::{Structure, StructureRef};
 
 use super::fields::{self, set, structure};
-use super::model::{ClassMap, Classified, FrameResults, MaskData, Object, Outputs, TensorData};
+use super::model::{
+    ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
+};
 use crate::stream::attach::c_text;
 use crate::values::results::{Attribute, Keypoint, Rect};
 use crate::values::tensor::DataType;
@@ -175,6 +177,8 @@ fn encode_outputs(outputs: &Outputs, into: &mut StructureRef) {
     set!(into, ;
         "attributes": unless_empty(&outputs.attributes, encode_attribute),
         "class-maps": unless_empty(&outputs.class_maps, encode_class_map),
+        "maps": unless_empty(&outputs.maps, encode_map),
+        "embeddings": unless_empty(&outputs.embeddings, encode_embedding),
         "tensors": unless_empty(&outputs.tensors, encode_tensor)
     );
 }
@@ -183,6 +187,8 @@ fn decode_outputs(from: &StructureRef) -> Outputs {
     Outputs {
         attributes: list(from, "attributes", |from| Some(decode_attribute(from))),
         class_maps: list(from, "class-maps", decode_class_map),
+        maps: list(from, "maps", decode_map),
+        embeddings: list(from, "embeddings", decode_embedding),
         tensors: list(from, "tensors", decode_tensor),
     }
 }
@@ -233,6 +239,39 @@ fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
         area: decode_rect(from.get("area").ok()?),
         data: from.get("data").ok()?,
         probabilities: from.get("probabilities").ok(),
+    })
+}
+
+fn encode_map(map: &MapData) -> Structure {
+    structure!("map",
+        "component": map.component,
+        "kind": <&str>::from(map.kind),
+        "width": map.width,
+        "height": map.height,
+        "area": encode_rect(map.area, fields::empty(fields::quark!("area"))),
+        "data": &map.data
+    )
+}
+
+fn decode_map(from: &StructureRef) -> Option<MapData> {
+    Some(MapData {
+        component: field(from, "component"),
+        kind: from.get::<&str>("kind").ok()?.parse().ok()?,
+        width: field(from, "width"),
+        height: field(from, "height"),
+        area: decode_rect(from.get("area").ok()?),
+        data: from.get("data").ok()?,
+    })
+}
+
+fn encode_embedding(embedding: &Embedding) -> Structure {
+    structure!("embedding", "component": embedding.component, "data": &embedding.data)
+}
+
+fn decode_embedding(from: &StructureRef) -> Option<Embedding> {
+    Some(Embedding {
+        component: field(from, "component"),
+        data: from.get("data").ok()?,
     })
 }
 

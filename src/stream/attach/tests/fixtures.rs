@@ -6,7 +6,8 @@ use crate::description::config::Config;
 use crate::description::spec::{ModelSpec, StreamSpec};
 use crate::stream::attach::{self, Finding, Snapshot, Target, Wanted, Writer};
 use crate::values::results::{
-    Attribute, Classification, Decoded, Detection, Keypoint, Mask, Rect, Segmentation,
+    Attribute, Classification, Decoded, Detection, Keypoint, MapKind, Mask, Rect, Segmentation,
+    ValueMap,
 };
 use crate::values::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
 
@@ -105,6 +106,16 @@ pub fn segmentation() -> (Decoded, Weak<Vec<i32>>) {
 }
 
 /// `scores`, fp32 `[1, 3]`.
+pub fn depth() -> Decoded {
+    Decoded::Map(ValueMap {
+        kind: MapKind::Depth,
+        width: 2,
+        height: 1,
+        area: Rect::whole(SIZE),
+        values: vec![0.5, 6.0].into(),
+    })
+}
+
 pub fn tensor() -> (Tensor, Weak<Vec<f32>>) {
     let (values, alive) = watched(vec![1.0f32, 2.0, 3.5]);
     let info = TensorInfo {
@@ -150,6 +161,14 @@ pub fn with_tensor(finding: Finding, tensor: Tensor) -> Finding {
     }
 }
 
+pub fn stream(config: &Config) -> StreamSpec {
+    StreamSpec {
+        element: config.element.clone(),
+        select: config.select.clone(),
+        output: config.output.clone(),
+    }
+}
+
 /// Does what an element does with a buffer, and then drops the writer and the findings.
 pub fn attach_to(
     buffer: &mut gst::Buffer,
@@ -172,12 +191,7 @@ pub fn attach_to(
         decode: config.decode.clone(),
         ..ModelSpec::default()
     };
-    let stream = StreamSpec {
-        element: config.element.clone(),
-        select: config.select.clone(),
-        output: config.output.clone(),
-    };
-    let writer = Writer::new(&model, &stream, network, &outputs);
+    let writer = Writer::new(&model, &stream(config), network, &outputs);
     // SAFETY: the targets come from this buffer's snapshot.
     unsafe { writer.write(buffer, &snapshot, &findings) }.unwrap();
 }

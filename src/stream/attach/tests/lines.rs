@@ -13,7 +13,7 @@ use crate::support::nvds::{self, Object};
 fn lines(buffer: &gst::BufferRef, find: impl FnOnce(&Snapshot) -> Vec<Finding>) -> Vec<Value> {
     let snapshot = attach::snapshot(buffer, Wanted::Objects).unwrap();
     let pts = Some(gst::ClockTime::SECOND);
-    let lines = json_lines(2, pts, 5, &snapshot, &find(&snapshot));
+    let lines = json_lines(&stream(&config(2)), pts, 5, &snapshot, &find(&snapshot));
     assert!(lines.iter().all(|line| !line.contains(['\n', '\r', '\0'])));
     let parse = |line: &String| serde_json::from_str(line).unwrap();
     lines.iter().map(parse).collect()

@@ -12,4 +12,5 @@ mod plain;
 mod readers;
 mod regions;
 mod streams;
+mod values;
 mod writer;

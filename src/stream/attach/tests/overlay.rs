@@ -23,11 +23,16 @@ impl Picture {
     }
 
     fn showing(decoded: Decoded) -> Self {
+        Self::styled(decoded, "")
+    }
+
+    fn styled(decoded: Decoded, properties: &str) -> Self {
+        let overlay = OVERLAY.replacen('!', &format!("{properties} !"), 1);
         let mut buffer = filled(FRAME, GREY);
         attach_to(&mut buffer, &config(1), Wanted::Frames, |snapshot| {
             vec![on_frame(snapshot, 0, decoded)]
         });
-        Self::of(&through(OVERLAY, FRAME, buffer))
+        Self::of(&through(&overlay, FRAME, buffer))
     }
 
     fn with(found: impl Into<Vec<Detection>>) -> Self {
@@ -278,4 +283,43 @@ mod downloader {
             Ok(gst::FlowSuccess::Ok)
         }
     }
+}
+
+#[test]
+fn each_property_hides_its_part() {
+    let layers = ["boxes", "labels", "confidences", "masks", "keypoints"];
+    let with_only = |shown: &str| {
+        let settings = layers.map(|layer| format!("{layer}={}", layer == shown));
+        Picture::styled(
+            Decoded::Detections(vec![rich_detection()]),
+            &settings.join(" "),
+        )
+    };
+    assert!(with_only("nothing").is_blank());
+    for layer in layers {
+        assert!(!with_only(layer).is_blank(), "{layer}");
+    }
+    assert!(Picture::styled(classification("cat"), "attributes=false").is_blank());
+    assert!(Picture::styled(depth(), "maps=false").is_blank());
+}
+
+#[test]
+fn lines_and_letters_have_the_sizes_that_are_set() {
+    let drawn = |properties, row| {
+        let found = Decoded::Detections(vec![labelled("cat")]);
+        Picture::styled(found, properties).drawn_in_row(row)
+    };
+    assert_eq!([drawn("", 150), drawn("line-width=6", 150)], [4, 12]);
+    assert_eq!(drawn("", 45), 0);
+    assert!(drawn("font-size=40", 45) > 100);
+}
+
+#[test]
+fn depth_runs_from_blue_to_red() {
+    let picture = Picture::showing(depth());
+    let [near, far] = [10, FRAME[0] - 10].map(|x| picture.at(x, 100));
+    assert!(
+        near[2] > 200 && near[0] < 20 && far[0] > 200 && far[2] < 20,
+        "{near:?} {far:?}"
+    );
 }

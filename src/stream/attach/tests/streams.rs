@@ -123,8 +123,8 @@ fn stamps_reach_the_batch_when_latency_is_measured() {
 
 #[test]
 fn the_release_is_told_from_the_library() {
-    assert_eq!(deepstream::abi_version(), Ok(Version::V9));
     assert!(deepstream::describe().unwrap().contains("libnvds_meta.so"));
+    assert_eq!(deepstream::abi_version(), Ok(Version::V9));
 }
 
 #[test]
