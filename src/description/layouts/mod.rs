@@ -29,4 +29,4 @@ pub use sequence::{Blank, Sequence, Symbols};
 pub use stand_ins::{has_built_in, stand_in};
 pub use table::{Background, Curve, Extra, Fit, Form, Scores, Table, ThresholdRule};
 pub use training::{Place, Recipe, Training};
-pub use trial::{is_probability, speck};
+pub use trial::{PROBABILITIES, is_probability, speck};

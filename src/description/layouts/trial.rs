@@ -1,5 +1,7 @@
 //! What the values of a trial run say of a table.
 
+use std::ops::RangeInclusive;
+
 use super::anchors::Coding;
 use super::field::{Columns, Field};
 use super::model::Model;
@@ -16,8 +18,10 @@ const MOST_FRACTION: f32 = 4.0;
 const MOST_LOGARITHM: f32 = 12.0;
 
 /// With room for rounding in fp16 and int8.
+pub const PROBABILITIES: RangeInclusive<f32> = -0.01..=1.01;
+
 pub fn is_probability(value: f32) -> bool {
-    (-0.01..=1.01).contains(&value)
+    PROBABILITIES.contains(&value)
 }
 
 /// Pixels up to this far from the origin are more likely fractions, or offsets from a grid.

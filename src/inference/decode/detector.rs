@@ -149,7 +149,7 @@ impl Detector {
                 self.run_parser(parser, *angles, outputs, mapping, thresholds, counts)
             }
             Reader::TextLines(lines) => {
-                let mut found = lines.candidates(outputs, self.network, counts)?;
+                let mut found = lines.candidates(outputs, reduced, self.network, counts)?;
                 found.retain(|it| thresholds.passes(it.class_id, it.confidence, counts));
                 let found = self
                     .clustering

@@ -27,6 +27,7 @@ mod survivors;
 #[cfg(test)]
 mod tests;
 mod text;
+mod text_levels;
 mod text_lines;
 mod thresholds;
 

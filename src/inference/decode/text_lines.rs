@@ -6,25 +6,21 @@ use geo::{Coord, LineString, MinimumRotatedRect};
 
 use super::Counts;
 use super::candidate::Candidate;
-use super::planes::probabilities;
+use super::text_levels::{CERTAIN, Leveller};
 use crate::description::config::DecodeConfig;
-use crate::description::layouts::{Grid, Scoring};
+use crate::description::layouts::Grid;
 use crate::values::error::Result;
 use crate::values::results::Rect;
 use crate::values::tensor::{NetworkSize, Tensor};
 use crate::values::transform::Transform;
 
-/// PaddleOCR's threshold for a pixel.
-const DEFAULT_THRESHOLD: f32 = 0.3;
 /// A thinner core is noise.
 const LEAST_SIDE: f32 = 2.0;
 /// A box that is this many times as high as wide is a column of text.
 const COLUMN_SHAPE: f32 = 1.5;
 
 pub struct TextLines {
-    grid: Grid,
-    scoring: Scoring,
-    threshold: f32,
+    pub leveller: Leveller,
     growth: f32,
 }
 
@@ -34,18 +30,14 @@ struct Patch {
     /// The ends of its runs along the rows.
     outline: Vec<Coord>,
     pixels: usize,
-    sum: f64,
+    /// Of their levels.
+    sum: u64,
 }
 
 impl TextLines {
     pub fn new(config: &DecodeConfig, grid: Grid) -> Self {
         Self {
-            grid,
-            scoring: config.rules.scorings[0],
-            threshold: match config.segmentation_threshold {
-                0.0 => DEFAULT_THRESHOLD,
-                threshold => threshold,
-            },
+            leveller: Leveller::new(config, grid),
             growth: config.text_growth,
         }
     }
@@ -54,13 +46,14 @@ impl TextLines {
     pub fn candidates(
         &self,
         outputs: &[Tensor],
+        reduced: Option<&[u8]>,
         network: NetworkSize,
         counts: &mut Counts,
     ) -> Result<Vec<Candidate>> {
-        let mut map = probabilities(&outputs[0], self.scoring, counts)?;
+        let mut map = self.leveller.levels(&outputs[0], reduced, counts)?;
         let mut found = Vec::new();
         for start in 0..map.len() {
-            if map[start] > self.threshold {
+            if map[start] > 0 {
                 let patch = self.take_patch(&mut map, start);
                 found.extend(self.line_around(patch, network));
             }
@@ -69,9 +62,9 @@ impl TextLines {
     }
 
     /// Clears the patch that has the pixel `start`, a run at a time.
-    fn take_patch(&self, map: &mut [f32], start: usize) -> Patch {
-        let Grid { width, height, .. } = self.grid;
-        let is_text = |value: f32| value > self.threshold;
+    fn take_patch(&self, map: &mut [u8], start: usize) -> Patch {
+        let Grid { width, height, .. } = self.leveller.grid;
+        let is_text = |level: u8| level > 0;
         let mut patch = Patch::default();
         let mut seeds = vec![(start % width, start / width)];
         while let Some((x, y)) = seeds.pop() {
@@ -83,8 +76,8 @@ impl TextLines {
             let last = x + row[x + 1..].iter().take_while(|&&it| is_text(it)).count();
             let run = &mut row[first..=last];
             patch.pixels += run.len();
-            patch.sum += run.iter().copied().map(f64::from).sum::<f64>();
-            run.fill(0.0);
+            patch.sum += run.iter().copied().map(u64::from).sum::<u64>();
+            run.fill(0);
             patch
                 .outline
                 .extend([first, last].map(|x| Coord::from((x as f64, y as f64))));
@@ -102,7 +95,8 @@ impl TextLines {
     }
 
     fn line_around(&self, patch: Patch, network: NetworkSize) -> Option<Candidate> {
-        let confidence = (patch.sum / patch.pixels as f64) as f32;
+        let grid = self.leveller.grid;
+        let confidence = patch.sum as f32 / patch.pixels as f32 / f32::from(CERTAIN);
         let (core, angle) = smallest_box(patch.outline)?;
         if core.width.min(core.height) < LEAST_SIDE {
             return None;
@@ -113,8 +107,8 @@ impl TextLines {
         let to_network = Transform {
             offset: [0.0; 2],
             ratio: [
-                self.grid.width as f64 / f64::from(network.width),
-                self.grid.height as f64 / f64::from(network.height),
+                grid.width as f64 / f64::from(network.width),
+                grid.height as f64 / f64::from(network.height),
             ],
             angle: 0.0,
             origin: [0.0; 2],

@@ -118,8 +118,11 @@ fn outputs_can_be_read_by_name() {
 
 #[test]
 fn what_does_not_fit_is_refused() {
-    let model = spots(Backend::Cpu, &Folder::new(), &[("lanse", "2")]);
-    assert!(model.warnings()[0].contains("lanes"));
+    let folder = Folder::new();
+    let misspelt = Model::from_file(folder.path("spots.onnx"), &[("lanse", "2")]);
+    assert!(misspelt.err().unwrap().message.contains("mean lanes?"));
+
+    let model = spots(Backend::Cpu, &folder, &[]);
     let refusal = |items: &[Item]| model.submit(items).err().unwrap().message;
     let picture = stripes(&[0]);
     assert!(refusal(&[]).contains("1 to 1 items"));

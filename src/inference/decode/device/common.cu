@@ -58,6 +58,20 @@ __device__ inline float infinity() { return __int_as_float(0x7f800000); }
 __device__ inline float not_a_number() { return __int_as_float(0x7fc00000); }
 __device__ inline bool is_finite(float value) { return fabsf(value) < infinity(); }
 
+__device__ inline float exponential(float x) {
+  const float round = 12582912.0f;
+  const float factorials[8] = {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f, 2.0f, 1.0f, 1.0f};
+  x = fminf(fmaxf(x, -87.0f), 87.0f);
+  const float power = (x * 1.44269504088896341f + round) - round;
+  const float rest = (x - power * (355.0f / 512.0f)) - power * -2.1219444e-4f;
+  float series = 0.0f;
+#pragma unroll
+  for (int i = 0; i < 8; i++) series = series * rest + 1.0f / factorials[i];
+  return series * __int_as_float(((int)power + 127) << 23);
+}
+
+__device__ inline float sigmoid(float x) { return 1.0f / (1.0f + exponential(-x)); }
+
 // The first of the highest values above a floor.
 struct Peak {
   float value;

@@ -59,21 +59,9 @@ __device__ inline Candidate &survivor(const Arguments &a, u32 slot) {
   return *scratch<Candidate>(a, survivor_offset(a, slot));
 }
 
-__device__ inline float exponential(float x) {
-  const float round = 12582912.0f;
-  const float factorials[8] = {5040.0f, 720.0f, 120.0f, 24.0f, 6.0f, 2.0f, 1.0f, 1.0f};
-  x = fminf(fmaxf(x, -87.0f), 87.0f);
-  const float power = (x * 1.44269504088896341f + round) - round;
-  const float rest = (x - power * (355.0f / 512.0f)) - power * -2.1219444e-4f;
-  float series = 0.0f;
-#pragma unroll
-  for (int i = 0; i < 8; i++) series = series * rest + 1.0f / factorials[i];
-  return series * __int_as_float(((int)power + 127) << 23);
-}
-
 __device__ inline float activate(const Arguments &a, float value) {
   if (a.curve == Linear || !is_finite(value)) return value;
-  if (a.curve == Sigmoid) return 1.0f / (1.0f + exponential(-value));
+  if (a.curve == Sigmoid) return sigmoid(value);
   return value > 0.0f ? __fsqrt_rn(fminf(value, 1.0f)) : 0.0f;
 }
 

@@ -3,12 +3,14 @@
 mod detect;
 mod segment;
 mod summits;
+mod text_levels;
 
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
 use super::Task;
+use super::detector::Reader;
 use crate::description::layouts::Field;
 use crate::description::spec::ThresholdOverrides;
 use crate::foreign::cuda::{self, Module, Stream};
@@ -23,6 +25,7 @@ pub enum Plan {
     Detect(Box<detect::Plan>),
     Segment(segment::Plan),
     Summits(summits::Plan),
+    TextLevels(text_levels::Plan),
 }
 
 impl Plan {
@@ -32,9 +35,12 @@ impl Plan {
         }
         let outputs = Outputs(outputs.to_vec());
         match task {
-            Task::Detect(detector) => {
-                Some(Self::Detect(detect::Plan::new(detector, outputs)?.into()))
-            }
+            Task::Detect(detector) => Some(match &detector.reader {
+                Reader::TextLines(lines) => {
+                    Self::TextLevels(text_levels::Plan::new(lines.leveller.clone(), outputs))
+                }
+                _ => Self::Detect(detect::Plan::new(detector, outputs)?.into()),
+            }),
             Task::Segment(segmenter) => segment::Plan::new(segmenter, outputs).map(Self::Segment),
             Task::Pose(reader) => summits::Plan::new(reader.search(), outputs).map(Self::Summits),
             Task::Read(reader) => summits::Plan::new(reader.search(), outputs).map(Self::Summits),
@@ -53,6 +59,7 @@ impl Plan {
             Self::Detect(plan) => (detect::SOURCE, plan.defines()),
             Self::Segment(plan) => (segment::SOURCE, plan.defines()),
             Self::Summits(plan) => (summits::SOURCE, plan.defines()),
+            Self::TextLevels(plan) => (text_levels::SOURCE, plan.defines()),
         }
     }
 }
@@ -64,6 +71,7 @@ enum Stage {
     Detect(Box<detect::Plan>, detect::Kernels),
     Segment(segment::Plan, cuda::Kernel),
     Summits(summits::Plan, cuda::Kernel),
+    TextLevels(text_levels::Plan, cuda::Kernel),
 }
 
 impl DeviceStage {
@@ -74,6 +82,7 @@ impl DeviceStage {
             Plan::Detect(plan) => Stage::Detect(plan, detect::Kernels::new(&module)?),
             Plan::Segment(plan) => Stage::Segment(plan, module.kernel(segment::KERNEL)?),
             Plan::Summits(plan) => Stage::Summits(plan, module.kernel(summits::KERNEL)?),
+            Plan::TextLevels(plan) => Stage::TextLevels(plan, module.kernel(text_levels::KERNEL)?),
         }))
     }
 
@@ -83,13 +92,14 @@ impl DeviceStage {
             Stage::Detect(plan, _) => plan.mask_output() == Some(output),
             Stage::Summits(plan, _) => plan.search.needs_host && output == 0,
             Stage::Segment(plan, _) => output == 0 && plan.segmenter.probabilities,
+            Stage::TextLevels(..) => false,
         }
     }
 
     pub fn parameter_bytes(&self) -> usize {
         match &self.0 {
             Stage::Detect(plan, _) => plan.parameter_bytes(),
-            Stage::Segment(..) | Stage::Summits(..) => size_of::<f32>(),
+            Stage::Segment(..) | Stage::Summits(..) | Stage::TextLevels(..) => size_of::<f32>(),
         }
     }
 
@@ -109,7 +119,7 @@ impl DeviceStage {
                 write(&thresholds.iou);
             }
             Stage::Segment(plan, _) => write(&[plan.segmenter.floor(overrides)]),
-            Stage::Summits(..) => write(&[0.0]),
+            Stage::Summits(..) | Stage::TextLevels(..) => write(&[0.0]),
         }
     }
 
@@ -117,7 +127,9 @@ impl DeviceStage {
     pub fn scratch_bytes(&self, max_batch: usize) -> usize {
         match &self.0 {
             Stage::Detect(plan, _) => plan.scratch_bytes() * max_batch,
-            Stage::Segment(..) | Stage::Summits(..) => self.result_bytes() * max_batch,
+            Stage::Segment(..) | Stage::Summits(..) | Stage::TextLevels(..) => {
+                self.result_bytes() * max_batch
+            }
         }
     }
 
@@ -127,6 +139,7 @@ impl DeviceStage {
             Stage::Detect(plan, _) => plan.result_bytes(),
             Stage::Segment(plan, _) => plan.result_bytes(),
             Stage::Summits(plan, _) => plan.result_bytes(),
+            Stage::TextLevels(plan, _) => plan.result_bytes(),
         }
     }
 
@@ -158,6 +171,7 @@ impl DeviceStage {
                 Stage::Detect(plan, kernels) => plan.record(kernels, &run),
                 Stage::Segment(plan, kernel) => plan.record(kernel, &run),
                 Stage::Summits(plan, kernel) => plan.record(kernel, &run),
+                Stage::TextLevels(plan, kernel) => plan.record(kernel, &run),
             }
         }
     }
@@ -183,7 +197,7 @@ impl DeviceStage {
                 Stage::Detect(plan, kernels) => {
                     plan.deliver(kernels, stream, count, scratch, result)
                 }
-                Stage::Segment(..) | Stage::Summits(..) => {
+                Stage::Segment(..) | Stage::Summits(..) | Stage::TextLevels(..) => {
                     stream.copy(result, scratch, count * self.result_bytes())
                 }
             }

@@ -135,7 +135,7 @@ fn ambiguous_shapes_list_the_candidates_and_the_key() {
 #[test]
 fn outputs_that_nothing_reads_say_what_to_do() {
     let odd = case(&[("a", &[3, 5, 7, 9])], 0);
-    odd.fails_with(&["[3, 5, 7, 9]", "decoder=custom", "network-type=100"]);
+    odd.fails_with(&["[3, 5, 7, 9]", "decoder=custom", "decoder=raw"]);
     (odd.clone()
         .with(|config| config.layout = Some(Layout::Yolov8)))
     .fails_with(&["decoder=yolov8", "[4+classes, rows]", "[3, 5, 7, 9]"]);

@@ -36,9 +36,13 @@ fn every_kernel_compiles() {
 }
 
 #[test]
-fn poses_and_anchored_detectors_have_a_device_stage() {
+fn poses_lines_of_text_and_anchored_detectors_have_a_device_stage() {
     let mut random = Random::new(1, 7, DataType::F32);
-    for case in [random.poses().remove(0), random.anchored().remove(3)] {
+    for case in [
+        random.poses().remove(0),
+        random.text_maps().remove(0),
+        random.anchored().remove(3),
+    ] {
         assert!(case.decoder().compile_kernels(75).unwrap());
     }
 }
@@ -273,6 +277,22 @@ fn gpu_texts_and_masks_equal_the_host() {
                     Batch::new(&stream, &batch).assert_equals_host(),
                     3,
                     "{rows}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_lines_of_text_equal_the_host() {
+    let stream = stream();
+    for data_type in [DataType::F32, DataType::F16] {
+        for width in [7, 131, 256] {
+            for batch in batches(width, data_type, Random::text_maps) {
+                assert!(
+                    Batch::new(&stream, &batch).assert_equals_host() >= 3,
+                    "{width}"
                 );
             }
         }

@@ -349,6 +349,31 @@ impl Random {
         cases
     }
 
+    /// Blocks of text among pixels that are too weak, and one NaN.
+    pub fn text_maps(&mut self) -> Vec<Case> {
+        let (width, data_type) = (self.rows, self.data_type);
+        let ranges = [
+            (Activation::None, [0.0, 0.25, 1.0]),
+            (Activation::Sigmoid, [-9.0, -1.0, 9.0]),
+        ];
+        let cases = ranges.map(|(activation, [least, middle, most])| {
+            let mut values = Vec::from_iter((0..13 * width).map(|pixel| {
+                let is_text = pixel / width % 7 < 5 && pixel % width % 40 < 30;
+                let (low, high) = if is_text {
+                    (middle, most)
+                } else {
+                    (least, middle)
+                };
+                self.between(low, high)
+            }));
+            values[width] = f32::NAN;
+            let map = typed("map", data_type, &[13, width], &values);
+            Case::new(Layout::DbText, [map])
+                .with(|config| config.row_keys.activation = Some(activation))
+        });
+        cases.into()
+    }
+
     pub fn segmentations(&mut self) -> Vec<Case> {
         let orders = [
             (TensorOrder::Nchw, [19, 3, self.rows]),
