@@ -66,6 +66,7 @@ fn a_margin_reaches_into_the_neighbours(backend: Backend) {
 
 /// One object, with the keypoints (84, 24) and (12, 24) in the frame.
 const FINDER: &str = "onnx-file=two-points.onnx decoder=custom box-columns=0-3 score-columns=4 \
+                      box-format=xyxy box-units=pixels \
                       keypoint-columns=5-8 keypoint-shape=2;2 candidate-axis=first";
 
 fn keypoints_turn_and_scale_the_crop(backend: Backend) {

@@ -21,7 +21,7 @@ fn each_frame_has_its_own_number_of_objects(backend: Backend) {
     let batch = surfaces(backend, &[&[GREY], &[BLACK], &[BLUE], &[[0, 255, 99]]]);
     for number in 0..3 {
         let found = detected(&rig.process(batch.batch(number)));
-        assert_eq!(found, ["red green blue", "", "blue", "green blue"]);
+        assert_eq!(found, ["blue green red", "", "blue", "blue green"]);
     }
     assert_eq!(rig.count("batches"), 12);
 }

@@ -306,7 +306,7 @@ const DECODE: Section<Config> = section! {
         => c.decode.segmentation_func = v.name()?;
     "zero-parser-angle" [Ours, Only(BoxParser)] "flag", "",
         "1 ignores the angles from a box parser, and 0 trusts them. When absent, they count if \
-         they are [the model's own](models.md#angles)."
+         they are [the model's own](parsers.md#angles)."
         => c.decode.zero_parser_angle = Some(v.flag()?);
 };
 
