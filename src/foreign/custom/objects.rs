@@ -67,3 +67,28 @@ pub fn to_rect([left, top, width, height]: [f32; 4]) -> Rect {
         height,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn records(count: u32, has_angle: bool) -> Vec<u8> {
+        let values = [10.0f32, 20.0, 30.0, 40.0, 0.9, 0.0];
+        let values = &values[..5 + usize::from(has_angle)];
+        let record = |class: u32| [&class.to_ne_bytes(), bytemuck::cast_slice(values)].concat();
+        (0..count).flat_map(record).collect()
+    }
+
+    #[test]
+    fn objects_of_the_other_size_are_refused_even_where_the_bytes_would_fit() {
+        for has_angle in [false, true] {
+            for count in 1..=42 {
+                let bytes = records(count, has_angle);
+                let objects = read_objects(&bytes, has_angle).unwrap();
+                assert!(objects.iter().map(|it| it.class_id).eq(0..count));
+                let refusal = read_objects(&bytes, !has_angle).unwrap_err();
+                assert!(refusal.message.contains("another DeepStream release"));
+            }
+        }
+    }
+}

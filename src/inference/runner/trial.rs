@@ -9,7 +9,7 @@ use super::{BatchInput, Runner, Stages};
 use crate::description::spec::{Delivery, Feed, ModelSpec, ThresholdOverrides};
 use crate::inference::engine::{Engine, Loading};
 use crate::values::error::{Error, Result};
-use crate::values::tensor::{Shared, Tensor};
+use crate::values::tensor::{NOMINAL_ROWS, Shared, Tensor, TensorInfo};
 
 /// How often the run looks whether the load is cancelled.
 const CANCEL_POLL: Duration = Duration::from_millis(20);
@@ -88,12 +88,18 @@ unsafe fn run(runner: &dyn Runner, item: BatchInput, loading: &Loading) -> Resul
     Ok(outputs?.tensors(0).map(detached).collect())
 }
 
-/// A copy that holds none of the runner's memory, aligned for any element type.
+/// A copy that holds none of the runner's memory, aligned for any element type. It has the shape
+/// that the signature gives, so rows that vary are cut or padded with zeros.
 fn detached(tensor: Tensor) -> Tensor {
-    let words: Vec<u64> = bytemuck::pod_collect_to_vec(&tensor.host);
+    let mut info = TensorInfo::clone(&tensor.info);
+    let mut words: Vec<u64> = bytemuck::pod_collect_to_vec(&tensor.host[..info.bytes()]);
+    if info.varies() {
+        info.dims[0] = NOMINAL_ROWS;
+        words.resize(info.bytes().div_ceil(size_of::<u64>()), 0);
+    }
     Tensor {
-        host: Shared::from(words).cast().slice(0..tensor.host.len()),
+        host: Shared::from(words).cast().slice(0..info.bytes()),
         device: 0,
-        info: tensor.info,
+        info: info.into(),
     }
 }

@@ -43,8 +43,21 @@ fn tensors_have_their_own_shapes(backend: Backend) {
     assert_eq!(shapes(&held[2]), (vec![1, 4], vec![3.0, 0.0, 5.0, 8.0]));
 }
 
+/// The trial run finds fewer objects than a later frame does.
+fn auto_reads_them(backend: Backend) {
+    for model in ["suppressed-apart", "suppressed-rows"] {
+        let keys = format!("onnx-file={model}.onnx decoder=auto labelfile-path=spot-labels.txt");
+        let mut rig = playing(backend, &[&keys, LEVELS], &caps());
+        for (colour, count) in [(GREY, 3), (BLACK, 0), (BLUE, 1)] {
+            let found = results(&rig.process(picture(&[colour])));
+            assert_eq!(found.objects.len(), count, "{model}");
+        }
+    }
+}
+
 #[test]
 fn on_the_cpu() {
+    auto_reads_them(Cpu);
     each_frame_has_its_own_number_of_objects(Cpu);
     tensors_have_their_own_shapes(Cpu);
 }
@@ -52,6 +65,7 @@ fn on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU, TensorRT 8.5 to 10 and libnvbufsurface"]
 fn gpu_weak_on_tensorrt() {
+    auto_reads_them(Backend::Gpu);
     each_frame_has_its_own_number_of_objects(Backend::Gpu);
     tensors_have_their_own_shapes(Backend::Gpu);
 }
