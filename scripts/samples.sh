@@ -1,10 +1,8 @@
 #!/usr/bin/env bash
 # Fetches the models and photographs of the demo and the examples into out/.
-# With `detector`, it leaves out the models that only the examples use.
+# With `detector`, it leaves out the classifier, which only the examples use.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
-
-RAPIDOCR=rapidocr-onnxruntime==1.4.4
 
 # model NAME FILE
 model() {
@@ -30,22 +28,9 @@ The photographs are scikit-image's sample data:
 CREDITS
 }
 
-fetch_text_models() {
-    say "Fetching PaddleOCR's models, as RapidOCR ships them (Apache-2.0)"
-    unpack_wheel "$RAPIDOCR" .deps/text-models/wheel
-    local models=.deps/text-models/wheel/rapidocr_onnxruntime/models
-    mv "$models/ch_PP-OCRv4_det_infer.onnx" .deps/text-models/text-finder.onnx
-    mv "$models/ch_PP-OCRv4_rec_infer.onnx" .deps/text-models/text-reader.onnx
-    rm -rf .deps/text-models/wheel
-}
-
 open_deps
 model facebook/detr-resnet-50 out/models/detr-resnet-50.onnx
-if [[ ${1:-} != detector ]]; then
-    model timm/resnet18.a1_in1k out/models/resnet18.onnx
-    once text-models "$RAPIDOCR" fetch_text_models
-    cp -u .deps/text-models/*.onnx out/models
-fi
+[[ ${1:-} == detector ]] || model timm/resnet18.a1_in1k out/models/resnet18.onnx
 once pictures "scikit-image==0.26.0 page" fetch_pictures
 mkdir -p out/pictures
 cp -u .deps/pictures/* out/pictures

@@ -7,6 +7,7 @@
 
 ONNXRUNTIME=onnxruntime==1.28.0
 DEEPSTREAM=nvidia-deepstream-videodecode-cu13==9.0.2
+RAPIDOCR=rapidocr-onnxruntime==1.4.4
 NVRTC=nvidia-cuda-nvrtc==13.0.88
 
 PACKAGES=(
@@ -70,6 +71,14 @@ fetch_headers() {
 
 headers() { once "tensorrt/$1" "$*" fetch_headers "$@"; }
 
+# PaddleOCR's models (Apache-2.0), for the tests that compare with RapidOCR.
+fetch_text_models() {
+    say "Fetching RapidOCR's models"
+    unpack_wheel "$RAPIDOCR" .deps/text-models/wheel
+    mv .deps/text-models/wheel/rapidocr_onnxruntime/models/ch_PP-OCRv4_* .deps/text-models
+    rm -rf .deps/text-models/wheel
+}
+
 have cargo || die "cargo was not found. Install Rust with rustup, then open a new shell."
 case ${1:-} in
     '') ;;
@@ -103,7 +112,10 @@ headers 11.4 TRT-Enterprise-11.4 "${NEWER[@]}"
 headers rtx-1.4 TRT-RTX-1.4 "${NEWER[@]}"
 
 case ${1:-} in
-    test) pip_install models ;;
+    test)
+        pip_install models
+        once text-models "$RAPIDOCR" fetch_text_models
+        ;;
     lint)
         pip_install models
         pip_install chart

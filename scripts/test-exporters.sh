@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Exports models with random weights from Ultralytics, transformers and RF-DETR, and compares the
-# decoders with those packages' own post-processing.
+# decoders with those packages' own post-processing. Then compares with torchvision, RapidOCR,
+# sahi and OpenCV.
 # shellcheck source=scripts/testing.sh
 . "$(dirname "$0")/testing.sh"
 
@@ -33,3 +34,8 @@ once exporters "$(cat "$REQUIREMENTS" tools/exporters/*.py | sha256sum)" export_
 enter_test_environment
 require_tests --lib -- exporters_
 cargo test --locked --lib -- --ignored --nocapture exporters_
+
+scripts/samples.sh
+scripts/build.sh
+. scripts/env.sh
+PYTHONPATH=tools "$TOOLS/env/bin/python" -W ignore -m unittest discover -v -t tools -s tools/peers

@@ -4,6 +4,7 @@ import ctypes
 import sys
 import threading
 import time
+from typing import Any
 
 BUFFER, PLAYING = 16, 4
 POINTER = ctypes.c_void_p
@@ -11,13 +12,13 @@ gst = ctypes.CDLL("libgstreamer-1.0.so.0")
 has_left = threading.Event()
 
 
-def find(function, *arguments):
+def find(function: Any, *arguments: Any) -> ctypes.c_void_p:
     function.restype = POINTER
     return POINTER(function(*arguments))
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER, POINTER)
-def probe(_pad, _info, _data):
+@ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER, POINTER)  # type: ignore[untyped-decorator]
+def probe(_pad: int, _info: int, _data: int) -> int:
     has_left.set()
     while True:
         time.sleep(0.001)

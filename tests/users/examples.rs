@@ -14,6 +14,8 @@ const APP_CONFIG: &str = "plugin-config/deepstream-app.txt";
 const CAT: &str = "out/pictures/chelsea.png";
 const COFFEE: &str = "out/pictures/coffee.png";
 const PAGE: &str = "out/pictures/page.png";
+const TEXT_FINDER: &str = ".deps/text-models/ch_PP-OCRv4_det_infer.onnx";
+const TEXT_READER: &str = ".deps/text-models/ch_PP-OCRv4_rec_infer.onnx";
 const CAT_BREEDS: [&str; 3] = ["Egyptian cat", "tabby", "tiger cat"];
 
 /// A scratch folder with this build's plugin. The space in its name checks the scripts' quoting.
@@ -170,7 +172,7 @@ fn the_cat_gets_a_breed() {
 fn the_page_is_read_line_by_line() {
     let shell = shell();
     let drawn = shell.path("drawn.png");
-    let found = labels(&shell.example("read-text.sh", &[PAGE, &drawn]));
+    let found = labels(&shell.example("read-text.sh", &[TEXT_FINDER, TEXT_READER, PAGE, &drawn]));
     assert_any(&found, &["Region-based segmentation"]);
     assert_any(
         &found,

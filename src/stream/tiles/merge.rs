@@ -12,6 +12,10 @@ use crate::values::overlap::{iou, rotated_iou, upright_bounds};
 use crate::values::results::{Detection, Rect};
 
 const SAME_IOU: f32 = 0.5;
+/// A piece may be narrower than its object, as a head is than the shoulders. This much of it lies
+/// in the object's box, and it fills this much of that, as far as both views reach.
+const PIECE_WITHIN: f32 = 0.9;
+const PIECE_IOU: f32 = 0.25;
 /// A box this near to a view's edge, as a share of the view's longer side, was cut by it.
 const SEAM_SHARE: f32 = 0.005;
 const LEAST_SEAM_PIXELS: f32 = 2.0;
@@ -77,6 +81,12 @@ impl Sighting {
         let shared = self.seen.within(other.seen);
         iou(&self.reach.within(shared), &other.reach.within(shared))
     }
+
+    fn lies_within(&self, other: &Self) -> bool {
+        let area = |rect: Rect| rect.width * rect.height;
+        let own = self.reach.within(other.seen);
+        area(own.within(other.reach)) > PIECE_WITHIN * area(own)
+    }
 }
 
 /// One detection for each object. With `across_classes`, its sightings may differ in their class.
@@ -114,8 +124,8 @@ pub fn merge(views: Vec<View>, frame: [u32; 2], across_classes: bool) -> Vec<Det
     objects
 }
 
-/// The pairs from different views that agree, the best first.
-fn matches(sightings: &[Sighting], across_classes: bool) -> Vec<[usize; 2]> {
+/// The pairs from different views that may be one object, with their agreement, the best first.
+fn matches(sightings: &[Sighting], across_classes: bool) -> Vec<(f32, [usize; 2])> {
     let mut found = Vec::new();
     for [first, second] in touching(sightings.iter().map(|it| it.reach)) {
         let [a, b] = [&sightings[first], &sightings[second]];
@@ -124,9 +134,9 @@ fn matches(sightings: &[Sighting], across_classes: bool) -> Vec<[usize; 2]> {
             found.push((a.agreement(b), [first, second]));
         }
     }
-    found.retain(|&(agreement, _)| agreement > SAME_IOU);
+    found.retain(|&(agreement, _)| agreement > PIECE_IOU);
     found.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-    found.into_iter().map(|(_, pair)| pair).collect()
+    found
 }
 
 /// The indices of the boxes that meet, each pair once.
@@ -149,13 +159,20 @@ fn touching(rects: impl Iterator<Item = Rect>) -> Vec<[usize; 2]> {
 type Group = SmallVec<[usize; 4]>;
 
 /// What one view has told apart stays apart.
-fn groups(sightings: &[Sighting], matches: Vec<[usize; 2]>) -> Vec<Group> {
+fn groups(sightings: &[Sighting], matches: Vec<(f32, [usize; 2])>) -> Vec<Group> {
     let mut groups: Vec<Group> = (0..sightings.len())
         .map(|it| Group::from_slice(&[it]))
         .collect();
     let mut group_of: Vec<usize> = (0..sightings.len()).collect();
-    for pair in matches {
-        let [kept, joined] = pair.map(|member| group_of[member]);
+    for (agreement, [a, b]) in matches {
+        let is_piece_of = |piece: usize, whole: usize| {
+            let is_only_cut = groups[group_of[piece]].iter().all(|&it| sightings[it].is_cut);
+            is_only_cut && sightings[piece].lies_within(&sightings[whole])
+        };
+        if agreement <= SAME_IOU && !is_piece_of(a, b) && !is_piece_of(b, a) {
+            continue;
+        }
+        let [kept, joined] = [group_of[a], group_of[b]];
         let has_view_of = |member: &usize| {
             let view = sightings[*member].view;
             groups[kept].iter().any(|&it| sightings[it].view == view)

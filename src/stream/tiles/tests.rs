@@ -99,6 +99,23 @@ fn objects_that_one_view_tells_apart_stay_apart() {
 }
 
 #[test]
+fn a_head_above_a_seam_belongs_to_its_person() {
+    let person = Rect::new(100.0, 340.0, 150.0, 240.0);
+    let mut views = views(&tiling(400, 0.2, false), &[person]);
+    views[0].detections[0].rect = Rect::new(150.0, 340.0, 60.0, 60.0);
+    assert_eq!(merged(views), [person]);
+}
+
+#[test]
+fn a_cut_child_does_not_belong_to_an_adult_that_only_the_whole_frame_shows() {
+    let child = Rect::new(150.0, 340.0, 60.0, 100.0);
+    let adult = Rect::new(100.0, 340.0, 150.0, 240.0);
+    let mut views = views(&tiling(400, 0.2, true), &[child]);
+    views.last_mut().unwrap().detections[0].rect = adult;
+    assert_eq!(merged(views), [adult, child]);
+}
+
+#[test]
 fn classes_stay_apart_unless_asked() {
     let two_classes = || {
         let mut views = views(
