@@ -18,6 +18,8 @@ from rust_imports import Crate, Name
 
 # Lowest first.
 LAYERS = ["values", "foreign", "description", "inference", "stream", "front"]
+# It stands above them, and is compiled only for the fuzz targets.
+FUZZ_EXPORTS = "fuzzing"
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def layer_of(name: Name) -> str | None:
 
 def strays(crate: Crate) -> Iterator[str]:
     for name in crate.modules:
-        if len(name) == 2 and layer_of(name) is None:
+        if len(name) == 2 and layer_of(name) is None and name[1] != FUZZ_EXPORTS:
             yield f"the module {name[1]} is in none of the layers: {', '.join(LAYERS)}"
 
 
