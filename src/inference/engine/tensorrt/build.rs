@@ -251,6 +251,10 @@ impl EngineBuild<'_> {
         };
         let shape = picture_shape(&self.spec.input);
         let inputs = signature::settle_inputs(&ports, None, shape, batches)?;
+        if !inputs.iter().any(|input| input.is_dynamic) {
+            // TensorRT 8.5 needs a profile even then, where an output's size depends on the data.
+            return network.set_profile(&picture.name, &picture.shape, &picture.shape);
+        }
         for input in inputs.iter().filter(|input| input.is_dynamic) {
             let name = &input.info.name;
             network.set_profile(name, &input.shape(least), &input.shape(batches.most))?;
