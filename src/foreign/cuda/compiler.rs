@@ -6,6 +6,7 @@ use std::ptr::{null, null_mut};
 
 use once_cell::sync::OnceCell;
 
+use crate::foreign::exit;
 use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
 use crate::values::log::LOAD;
@@ -60,6 +61,7 @@ impl Compiler {
         type GetOne = unsafe extern "C" fn(*mut c_int) -> c_int;
         type GetTwo = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
         let library = Library::find(WHAT, names)?;
+        exit::stay_ahead_of(&library.path());
         let mut major = 0;
         let mut minor = 0;
         let mut count = 0;

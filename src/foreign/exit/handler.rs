@@ -1,18 +1,26 @@
 //! Keeps our exit handler ahead of the libraries' destructors.
 //!
 //! Handlers run last to first, and a library registers one for each static that it makes, which may
-//! be in the middle of a long call. So ours is registered again and again: by a thread of its own
-//! while anything is loaded, and by the exiting thread's thread-local destructors, which run before
-//! all handlers. An exit from a thread that never met us can still fall into the pause after a new
-//! static, so the pauses are short while statics are being made.
+//! be in the middle of a long call. So ours is registered again and again:
+//!
+//! - by the exiting thread's thread-local destructors, which run before all handlers;
+//! - right behind each static of the engines' libraries, once those are open;
+//! - for all other statics, by a thread of its own while anything is loaded.
+//!
+//! An exit from a thread that never met us can still fall into one of that thread's pauses, so they
+//! are short while statics are being made.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use plthook::ObjectFile;
+
 use crate::foreign::threads;
+use crate::values::log::LOAD;
 
 /// Statics are made when code first runs, so a pause is this part of the time since then.
 const PAUSE_SHARE: u32 = 256;
@@ -70,6 +78,30 @@ fn register() {
         __cxa_atexit(at_exit, std::ptr::null_mut(), owner);
     }
     give_turn_back();
+}
+
+/// Has our handler registered right behind each one that this open library registers from now on.
+pub fn stay_ahead_of(library: &Path) {
+    extern "C" fn register_both(
+        handler: extern "C" fn(*mut c_void),
+        argument: *mut c_void,
+        owner: *const c_void,
+    ) -> c_int {
+        // SAFETY: the library's own call, passed on.
+        let status = unsafe { __cxa_atexit(handler, argument, owner) };
+        register();
+        status
+    }
+
+    let redirect = |object: ObjectFile| {
+        // SAFETY: ours has the import's signature, and GStreamer never unloads a plugin.
+        let replaced = unsafe { object.replace("__cxa_atexit", register_both as *const c_void) };
+        replaced.map(|mut for_good| for_good.discard())
+    };
+    register();
+    if let Err(cause) = ObjectFile::open_file(library).and_then(redirect) {
+        gst::debug!(LOAD, "{}: {cause}", library.display());
+    }
 }
 
 /// Held during a registration and during a `fork`. A child that was forked within a registration

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-pub use handler::{expect_new_statics, watch_this_thread};
+pub use handler::{expect_new_statics, stay_ahead_of, watch_this_thread};
 pub use thread_exit::Trap;
 
 /// How long the exit waits for [`Task::Stream`].

@@ -15,6 +15,7 @@ use ort::session::builder::SessionBuilder;
 use ort::session::{RunOptions, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType, ValueType};
 
+use crate::foreign::exit;
 use crate::foreign::library::Library;
 use crate::values::error::{Error, Result, bail, error};
 use crate::values::log::LOAD;
@@ -41,6 +42,7 @@ fn environment() -> Result<&'static (Environment, PathBuf)> {
         )?
         .path();
         gst::debug!(LOAD, "Using ONNX Runtime at {}", path.display());
+        exit::stay_ahead_of(&path);
         let builder = ort::init_from(&path).map_err(|cause| error!(Library, "{cause}"))?;
         let environment = telemetry::switched_off(|| builder.with_telemetry(false).build());
         Ok((environment.map_err(failure)?, path))

@@ -9,6 +9,7 @@ use super::plugins::Creator;
 use super::release::{Release, Version};
 use super::sys::{ADAPTERS, Adapter, Api, Factory, Handle, compiled_for};
 use super::{search, workers};
+use crate::foreign::exit;
 use crate::foreign::library::{Library, file_of, loaded_files};
 use crate::values::error::{Result, bail};
 use crate::values::log::LOAD;
@@ -55,6 +56,7 @@ impl TensorRt {
             library,
             number,
         };
+        exit::stay_ahead_of(&loaded.path());
         workers::inherit_capture_mode(&loaded.path());
         if let Err(cause) = loaded.register_plugins() {
             gst::warning!(
@@ -109,11 +111,13 @@ impl TensorRt {
             return Ok(library);
         }
         let beside = self.path().with_file_name(&name);
-        if beside.exists() {
-            Library::open(&beside)
+        let library = if beside.exists() {
+            Library::open(&beside)?
         } else {
-            Library::find(what, &[name])
-        }
+            Library::find(what, &[name])?
+        };
+        exit::stay_ahead_of(&library.path());
+        Ok(library)
     }
 
     pub(super) fn factory(&self, name: &str) -> Result<Factory> {

@@ -166,7 +166,9 @@ fn groups(sightings: &[Sighting], matches: Vec<(f32, [usize; 2])>) -> Vec<Group>
     let mut group_of: Vec<usize> = (0..sightings.len()).collect();
     for (agreement, [a, b]) in matches {
         let is_piece_of = |piece: usize, whole: usize| {
-            let is_only_cut = groups[group_of[piece]].iter().all(|&it| sightings[it].is_cut);
+            let is_only_cut = groups[group_of[piece]]
+                .iter()
+                .all(|&it| sightings[it].is_cut);
             is_only_cut && sightings[piece].lies_within(&sightings[whole])
         };
         if agreement <= SAME_IOU && !is_piece_of(a, b) && !is_piece_of(b, a) {
