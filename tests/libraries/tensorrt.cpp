@@ -148,7 +148,8 @@ struct Echo {
     void describe(INetworkDefinition& network) const {
         ITensor* input = network.addInput("picture", type, shape);
         input->setAllowedFormats(1U << int(inputFormat));
-        ILayer* layer = network.addElementWise(*input, *input, ElementWiseOperation::kMAX);
+        auto const keep = type == DataType::kBOOL ? ElementWiseOperation::kOR : ElementWiseOperation::kMAX;
+        ILayer* layer = network.addElementWise(*input, *input, keep);
 #if HAS_PLUGINS
         if (plugin) {
             ITensor* middle = layer->getOutput(0);
@@ -228,8 +229,8 @@ CREATOR(PackedOutput) {
     echo.outputFormat = TensorFormat::kHWC8;
 }
 
-CREATOR(IntegerInput) {
-    echo.type = DataType::kINT32;
+CREATOR(BooleanInput) {
+    echo.type = DataType::kBOOL;
 }
 
 CREATOR(Throws) {

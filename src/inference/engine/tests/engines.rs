@@ -42,8 +42,8 @@ fn gpu_a_wide_profile_with_fp16_input_runs() {
 fn gpu_an_unusable_input_is_named() {
     let folder = folder();
     assert_mentions(
-        &outside(&folder, "IntegerInput", "").refusal().to_string(),
-        &["'picture'", "int32"],
+        &outside(&folder, "BooleanInput", "").refusal().to_string(),
+        &["'picture' bool", "cannot take a picture"],
     );
 }
 
