@@ -16,7 +16,8 @@ const NEEDED: [(&str, &str); 5] = [
 ];
 
 /// Keys whose default has changed since, on purpose.
-const CHANGED: [&str; 4] = [
+const CHANGED: [&str; 5] = [
+    "classifier-softmax",
     "clip-boxes",
     "cuda-graphs",
     "nms-iou-threshold",
