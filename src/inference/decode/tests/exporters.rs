@@ -7,6 +7,7 @@ use crate::description::config::Config;
 use crate::description::model_file::read_onnx;
 use crate::inference::preprocess::Preprocessor;
 use crate::stream::attach::{self, FrameResults};
+use crate::values::overlap::rotated_iou;
 use serde::Deserialize;
 
 use super::*;
@@ -97,10 +98,9 @@ fn check(name: &str) {
     for expected in &recording.objects {
         // The exporters report objects in the padding too.
         let mut corners: [f32; 4] = expected.corners[..].try_into().unwrap();
-        let centre = [0, 1].map(|axis| (corners[axis] + corners[axis + 2]) / 2.0);
         if !recording.layout.ends_with("obb") {
             corners = [0, 1, 2, 3].map(|axis| clip(corners[axis], axis));
-        } else if [0, 1].map(|axis| clip(centre[axis], axis)) != centre {
+        } else if misses_the_frame(expected, recording.frame) {
             continue;
         }
         if corners[0] >= corners[2] || corners[1] >= corners[3] {
@@ -174,6 +174,12 @@ fn assert_the_element_finds(
         };
         assert!(found.iter().any(is_close), "{:?} is missing", expected.rect);
     }
+}
+
+fn misses_the_frame(turned: &Object, frame: [u32; 2]) -> bool {
+    let [left, top, right, bottom] = turned.corners[..].try_into().unwrap();
+    let rect = Rect::new(left, top, right - left, bottom - top);
+    rotated_iou(&rect, turned.angle, &Rect::whole(frame), 0.0) == 0.0
 }
 
 fn is_same(found: &Detection, expected: &Object, corners: [f32; 4]) -> bool {
