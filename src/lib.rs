@@ -21,7 +21,7 @@ mod values;
 /// The inner parts that the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
-    pub use crate::description::{config, model_file};
+    pub use crate::description::{config, layouts, model_file};
     pub use crate::inference::decode;
     pub use crate::values::{results, tensor};
 }

@@ -4,8 +4,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use gstrsinfer::fuzzing::config::{ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder};
+use gstrsinfer::fuzzing::config::{
+    ClassAttrs, ClusterMode, DecodeConfig, Layout, NetworkType, TensorOrder,
+};
 use gstrsinfer::fuzzing::decode::{Counts, Decoder, resolve};
+use gstrsinfer::fuzzing::layouts::{Activation, Evidence};
 use gstrsinfer::fuzzing::results::{Decoded, Mapping, Rect, Source};
 use gstrsinfer::fuzzing::tensor::{DataType, NetworkSize, Shared, Tensor, TensorInfo};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
@@ -92,13 +95,19 @@ fn config(input: &mut Unstructured) -> Result<DecodeConfig> {
         clip_boxes: input.arbitrary()?,
         keypoint_shape: *input.choose(&[None, Some([1, 2]), Some([1, 3]), Some([17, 3])])?,
         classifier_threshold: fraction(input)?,
-        classifier_softmax: input.arbitrary()?,
+        model_characters: vec!["a".into(); input.int_in_range(0..=8)?],
         segmentation_threshold: fraction(input)?,
         segmentation_order: *input.choose(&[TensorOrder::Nchw, TensorOrder::Nhwc])?,
         segmentation_probabilities: input.arbitrary()?,
         filter_out_class_ids: [input.int_in_range(1..=20)?].into(),
         ..DecodeConfig::default()
     };
+    config.row_keys.activation = *input.choose(&[
+        None,
+        Some(Activation::None),
+        Some(Activation::Sigmoid),
+        Some(Activation::Softmax),
+    ])?;
     config.classes.all = attrs(input)?;
     let class = input.int_in_range(1..=20)?;
     config.classes.numbered.insert(class, attrs(input)?);
@@ -213,23 +222,33 @@ fn run(input: &mut Unstructured) -> Result<()> {
         height: *input.choose(&[32, 384, 1, 5])?,
         channels: 3,
     };
-    if resolve(&mut config, &outputs, network).is_err() {
-        return Ok(());
-    }
-    let absent = Some(Path::new("absent.so"));
-    let warnings = &mut Vec::new();
-    let Ok(decoder) = Decoder::new(&config, &outputs, network, None, absent, false, warnings)
-    else {
-        return Ok(());
-    };
-    assert!(!decoder.describe().is_empty());
-
     let (mapping, tame) = (mapping(input)?, input.arbitrary()?);
     let share = input.len() / outputs.len();
     let tensors = outputs.iter();
     let tensors = tensors.map(|info| Ok(tensor(info, input.bytes(share)?, tame)));
     let tensors = tensors.collect::<Result<Vec<_>>>()?;
-    if let Ok(decoded) = decoder.decode(&tensors, None, &mapping, Default::default(), &mut Counts::default()) {
+
+    let evidence = Evidence {
+        trial: Some(&tensors),
+        ..Evidence::default()
+    };
+    let warnings = &mut Vec::new();
+    if resolve(&mut config, &outputs, network, evidence, warnings).is_err() {
+        return Ok(());
+    }
+    let model = config.model(&outputs, network, Evidence::default());
+    let absent = Some(Path::new("absent.so"));
+    let Ok(decoder) = Decoder::new(&config, model, None, absent, false, warnings) else {
+        return Ok(());
+    };
+    assert!(!decoder.describe().is_empty());
+    if let Ok(decoded) = decoder.decode(
+        &tensors,
+        None,
+        &mapping,
+        Default::default(),
+        &mut Counts::default(),
+    ) {
         check(&decoded);
     }
     Ok(())
