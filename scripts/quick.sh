@@ -5,9 +5,10 @@
 
 # The other crates stay as `make test` builds them. Ours builds fastest without optimisation.
 BUILD=(--config profile.dev.package.rsinfer.opt-level=0)
-# These compile CUDA kernels, start many processes, or wait for seconds.
+# These compile CUDA kernels, start many processes, or take seconds.
 SLOW=(
-    every_kernel_compiles every_variant_compiles a_reader_that_is_absent_or_stuck
+    every_kernel_compiles the_variants_compile have_a_device_stage
+    a_reader_that_is_absent_or_stuck nms_agrees_with_a_naive_one endless_tracks_ registrations_neither_
     element::process:: element::sequences:: the_exit_waits_
 )
 
