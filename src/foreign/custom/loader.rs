@@ -30,7 +30,7 @@ struct Loaded {
     identity: (u64, u64),
     digest: blake3::Hash,
     library: Arc<Library>,
-    /// The loader knows libraries by their inodes, which no other file may inherit.
+    /// The loader and `identity` know libraries by their inodes, which no other file may inherit.
     _files: Vec<File>,
 }
 
@@ -57,7 +57,9 @@ pub fn load(name: &Path) -> Result<Arc<Library>> {
     // By this path or inode, the loader would answer with the earlier version.
     let (library, files) = if is_rebuilt {
         gst::debug!(LOAD, "{} has changed; loading a copy", path.display());
-        load_copy(&path, &file)?
+        let (library, mut files) = load_copy(&path, &file)?;
+        files.push(file);
+        (library, files)
     } else {
         load_in_place(&path, file)?
     };
