@@ -3,7 +3,7 @@
 .DEFAULT_GOAL := setup
 .NOTPARALLEL:
 .PHONY: setup demo samples install uninstall deb bench lint \
-	quick test test-gpu test-gst128 test-exporters test-install soak fuzz
+	quick test test-gpu test-gst128 test-aarch64 test-exporters test-install soak fuzz
 
 setup:
 	scripts/setup.sh
@@ -40,7 +40,7 @@ test:
 test-gpu:
 	scripts/test.sh gpu
 
-test-gst128 test-exporters:
+test-gst128 test-aarch64 test-exporters:
 	scripts/$@.sh
 
 soak:

@@ -1,11 +1,12 @@
-//! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames.
+//! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames, and how
+//! NMS on the host grows with the candidates.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use gst::prelude::*;
-use gstrsinfer::Model;
+use gstrsinfer::{Item, Model, Picture};
 
 const ROUNDS: usize = 100;
 /// Few enough that a shared machine keeps its speed within a round.
@@ -13,6 +14,9 @@ const FRAMES: usize = 20;
 
 #[derive(Parser)]
 struct Options {
+    /// The folder that tools/bench_models.py filled.
+    #[arg(long)]
+    models: PathBuf,
     /// A detector that takes BGR / 255 as fp32 and gives rows of x1, y1, x2, y2, score, class.
     #[arg(long)]
     detector: PathBuf,
@@ -45,6 +49,43 @@ fn time(round: impl FnOnce()) -> f64 {
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+/// Microseconds to decode and suppress this many scattered boxes, and how many stay.
+fn suppression(options: &Options, candidates: u32) -> (f64, usize) {
+    let path = options.models.join(format!("scattered{candidates}.onnx"));
+    let keys = [
+        ("backend", "cpu"),
+        ("decoder", "rows"),
+        ("cluster-mode", "2"),
+    ];
+    let model = Model::from_file(path, &keys).unwrap();
+    let item = Item::whole(&Picture::rgb(640, 360, vec![0; 640 * 360 * 3]).unwrap());
+    let mut kept = 0;
+    // On the CPU the engine runs in `submit`, and only decoding is left for `wait`.
+    let mut round = || {
+        let pending = model.submit(std::slice::from_ref(&item)).unwrap();
+        let began = Instant::now();
+        kept = pending.wait().unwrap()[0].objects().len();
+        began.elapsed().as_secs_f64() * 1e6
+    };
+    (median((0..ROUNDS).map(|_| round()).collect()), kept)
+}
+
+fn print_suppression(options: &Options) {
+    println!("\n| Candidates | Kept | µs | Against a tenth of them |\n|--:|--:|--:|--:|");
+    let mut before = None;
+    for candidates in [300, 3000, 30_000] {
+        let (time, kept) = suppression(options, candidates);
+        assert!((candidates as usize / 2..=candidates as usize).contains(&kept));
+        let growth = before
+            .replace(time)
+            .map(|before| format!("{:.1}x", time / before));
+        println!(
+            "| {candidates} | {kept} | {time:.0} | {} |",
+            growth.unwrap_or_default()
+        );
+    }
 }
 
 fn main() {
@@ -82,4 +123,5 @@ fn main() {
         let added = (ratio - 1.0) * 100.0;
         println!("| {label} | {milliseconds:.2} | {added:.1}% |");
     }
+    print_suppression(&options);
 }

@@ -9,13 +9,13 @@ detector=${detector/#\~\//$HOME/}
 
 scripts/setup.sh test
 . scripts/env.sh
-cargo bench --locked --bench cpu -- --detector "$detector"
+.deps/venv/bin/python tools/bench_models.py out/bench
+cargo bench --locked --bench cpu -- --models out/bench --detector "$detector"
 
 if [[ $(cargo run --quiet --locked --release -- doctor) != *"will run on the GPU"* ]]; then
     say "Skipped the workloads: they need a GPU, TensorRT and NVRTC. See rsinfer doctor."
     exit
 fi
 (open_deps && pip_install chart)
-.deps/venv/bin/python tools/bench_models.py out/bench
 cargo bench --locked --bench workloads -- --models out/bench --detector "$detector" "$@"
 .deps/venv/bin/python tools/bench_chart.py out/bench/results.json out/bench/chart.svg

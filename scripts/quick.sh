@@ -9,7 +9,7 @@ BUILD=(--config profile.dev.package.rsinfer.opt-level=0)
 SLOW=(
     every_kernel_compiles the_variants_compile have_a_device_stage
     a_reader_that_is_absent_or_stuck nms_agrees_with_a_naive_one endless_tracks_ registrations_neither_
-    element::process:: element::sequences:: the_exit_waits_
+    element::process:: element::isolation:: element::live:: element::sequences:: the_exit_waits_
 )
 
 run() { cargo test --locked --quiet "${BUILD[@]}" "$@"; }

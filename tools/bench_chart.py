@@ -12,15 +12,16 @@ COLOURS = {"nvinfer": "#9aa0a6", "rsinfer": "#1a73e8", "rsinfer, no probability 
 
 
 def read_rates(path: Path) -> dict[str, dict[str, float]]:
-    """Items a second by workload and contender, where the bare engine ran beside one lane."""
+    """Items a second by workload and contender, where the bare engine ran beside nvinfer or one lane."""
     rates: dict[str, dict[str, float]] = {}
     for row in json.loads(path.read_text(encoding="utf-8")):
         rates.setdefault(row["workload"], {})[row["contender"]] = row["rate"]["median"]
-    return {name: rate for name, rate in rates.items() if {BARE, "rsinfer, 1 lane"} <= set(rate)}
+    rivals = {"nvinfer", "rsinfer, 1 lane"}
+    return {name: rate for name, rate in rates.items() if BARE in rate and rivals & set(rate)}
 
 
 def draw(workloads: dict[str, dict[str, float]]) -> Figure:
-    figure = Figure(figsize=(8, 4), layout="constrained")
+    figure = Figure(figsize=(8, 0.6 * len(workloads) + 1), layout="constrained")
     axes = figure.subplots()
     top, ticks, legend = 0.0, [], {}
     for rates in workloads.values():

@@ -1,6 +1,6 @@
-"""Writes the benchmark's three ResNets, with seeded random weights, and their label files.
+"""Writes the benchmark's models, with seeded random weights, and their label files.
 
-Each takes RGB / 255 as fp32, works in fp16, and gives probabilities as fp32.
+Each ResNet takes RGB / 255 as fp32, works in fp16, and gives probabilities as fp32.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import numpy as np
 
 import resnet
 from onnx_graph import Array, Graph, write_labels
+from small_yolo import small_yolo
 
 # Residual branches are damped, so that activations stay near 1 and far from fp16's limit.
 BRANCH_GAIN = 0.25
@@ -71,6 +72,35 @@ def write_segmenter(folder: Path, name: str, size: int, classes: int) -> None:
     write_labels(folder / f"{name}-labels.txt", class_names(classes))
 
 
+def fixed_rows(rows: Array) -> Graph:
+    """A detector that takes no time, and always finds these."""
+    graph = Graph("fixed rows")
+    mean = graph.node("ReduceMean", graph.input("input", [3, 360, 640]), axes=[1, 2, 3])
+    zero = graph.node("Mul", graph.reshape(mean, [0, 1, 1]), graph.constant([[[0]]]))
+    graph.output("output", graph.node("Add", zero, graph.constant([rows])), rows.shape)
+    return graph
+
+
+def faces(count: int) -> Array:
+    """Rows of a box, a score and five points, each face at another tilt."""
+    points = np.array([[-9, -7], [9, -7], [0, 3], [-7, 13], [7, 13]])
+    rows = []
+    for index in range(count):
+        centre = np.array([45 + index % 8 * 78, 48 + index // 8 * 88])
+        sine, cosine = np.sin(index / 40), np.cos(index / 40)
+        turned = centre + points @ np.array([[cosine, sine], [-sine, cosine]])
+        rows.append([*(centre - 25), *(centre + 25), 0.9, *turned.flat])
+    return np.array(rows)
+
+
+def scattered(count: int) -> Array:
+    """Rows of small boxes of one class, all over the picture."""
+    random = np.random.RandomState(count)
+    corners = random.uniform(0, [630, 350], (count, 2))
+    ends = corners + random.uniform(1, 4, (count, 2))
+    return np.column_stack([corners, ends, random.uniform(0.5, 1, count), np.zeros(count)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the models go")
@@ -78,6 +108,10 @@ def main() -> None:
     write_classifier(folder, "classify32", resnet.RESNET50, 224, 1000)
     write_classifier(folder, "crops", resnet.RESNET18, 128, 20)
     write_segmenter(folder, "segment8", 512, 19)
+    small_yolo(RandomWeights(640).filters).save(folder / "yolo.onnx")
+    fixed_rows(faces(32)).save(folder / "faces.onnx")
+    for count in (300, 3000, 30000):
+        fixed_rows(scattered(count)).save(folder / f"scattered{count}.onnx")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,32 @@
 //! How far two contenders' results for the same buffer agree.
 
+use gstrsinfer::attach::{FrameResults, Object};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::nvds;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Agreement {
     /// Objects, or pixels of class maps.
     pub compared: usize,
     pub equal: usize,
+}
+
+/// Each frame's results, from whichever kind of metadata the buffer has.
+pub fn read(buffer: &gst::Buffer) -> Vec<Value> {
+    let Some(results) = FrameResults::of(buffer) else {
+        return nvds::read(buffer);
+    };
+    let describe = |object: &Object| {
+        let rect = object.rect;
+        json!({
+            "class_id": object.class_id,
+            "confidence": object.confidence,
+            "box": [rect.left, rect.top, rect.width, rect.height],
+        })
+    };
+    vec![json!({"objects": Vec::from_iter(results.objects.iter().map(describe))})]
 }
 
 fn list(value: &Value) -> &[Value] {

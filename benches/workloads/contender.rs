@@ -1,4 +1,5 @@
-//! A contender's process, from both sides. It answers each line of input with one round.
+//! A contender's process, from both sides. It answers each line of input: the first with a warm-up,
+//! and each further one with a round.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -9,11 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Options;
-use crate::bare;
 use crate::feed::{self, Chain, Profile};
-use crate::sources;
 use crate::workloads::{Feed, Workload};
+use crate::{Options, bare, sources};
 
 /// Marks our lines among whatever the libraries print.
 const ANSWER: &str = "answer: ";
@@ -24,7 +23,11 @@ pub enum Role {
     /// With these further config keys.
     Rsinfer(&'static str),
     Bare,
-    /// The feed with no element: the floor under every CPU figure.
+    /// CUDA's own copy of a frame to the GPU.
+    Upload {
+        is_pinned: bool,
+    },
+    /// The feed with no element.
     Feeder,
 }
 
@@ -32,6 +35,18 @@ pub enum Role {
 pub struct Contender {
     pub label: &'static str,
     pub role: Role,
+    /// In place of the workload's.
+    pub feed: Option<Feed>,
+}
+
+impl Contender {
+    pub fn new(label: &'static str, role: Role) -> Self {
+        Self {
+            label,
+            role,
+            feed: None,
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -40,6 +55,7 @@ pub struct Round {
     pub cpu_us_per_frame: Option<f64>,
     pub p50_ms: Option<f64>,
     pub p99_ms: Option<f64>,
+    pub lanes: Option<u32>,
     /// rsinfer's stages under load, and with one buffer in flight.
     pub profiles: [Profile; 2],
 }
@@ -48,28 +64,45 @@ fn answer(value: &impl Serialize) {
     println!("\n{ANSWER}{}", serde_json::to_string(value).unwrap());
 }
 
+/// For a contender that has no results, and only a rate.
+fn serve_rates(rate: impl Fn() -> f64) {
+    answer(&Vec::<Value>::new());
+    for _ in std::io::stdin().lines() {
+        answer(&Round {
+            rate: rate(),
+            ..Round::default()
+        });
+    }
+}
+
 pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
     let time = Duration::from_secs_f64(options.seconds);
-    let (factory, keys) = match contender.role {
+    match contender.role {
         Role::Bare => {
-            let model = bare::load(&workload.stages[0]);
-            answer(&Vec::<Value>::new());
-            return std::io::stdin().lines().for_each(|_| {
-                answer(&Round {
-                    rate: model.engine_rate(time).unwrap(),
-                    ..Round::default()
-                })
-            });
+            let model = bare::load(workload.stages.last().unwrap());
+            serve_rates(|| model.engine_rate(time).unwrap());
         }
-        Role::Nvinfer => ("nvinfer", ""),
-        Role::Rsinfer(keys) => ("rsinfer", keys),
-        Role::Feeder => ("identity", ""),
-    };
-    let configs: Vec<_> = workload
-        .stages
-        .iter()
-        .map(|stage| stage.config(keys))
-        .collect();
+        Role::Upload { is_pinned } => {
+            let upload = bare::Upload::new(is_pinned);
+            serve_rates(|| upload.rate(time));
+        }
+        Role::Nvinfer => serve_elements(workload, contender, "nvinfer", "", options),
+        Role::Rsinfer(keys) => serve_elements(workload, contender, "rsinfer", keys, options),
+        Role::Feeder => serve_elements(workload, contender, "identity", "", options),
+    }
+    // SAFETY: ends the process at once; tearing down is not measured.
+    unsafe { libc::_exit(0) }
+}
+
+fn serve_elements(
+    workload: &Workload,
+    contender: &Contender,
+    factory: &str,
+    keys: &str,
+    options: &Options,
+) {
+    let feed = contender.feed.unwrap_or(workload.feed);
+    let configs = Vec::from_iter(workload.stages.iter().map(|stage| stage.config(keys)));
     let element = |config: &tempfile::NamedTempFile| {
         let element = gst::ElementFactory::make(factory).build().unwrap();
         if contender.role != Role::Feeder {
@@ -77,52 +110,53 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
         }
         element
     };
-    let streams = if let Feed::Streams(count) = workload.feed {
+    let chain = || {
+        let elements = configs.iter().map(element).collect();
+        Chain::new(elements, sources::open(feed, options))
+    };
+    let streams = if let Feed::Streams(count) = feed {
         count
     } else {
         1
-    };
-    let chain = || {
-        Chain::new(
-            configs.iter().map(element).collect(),
-            sources::open(workload.feed, options),
-        )
     };
     let mut chains: Vec<_> = std::thread::scope(|scope| {
         let starting: Vec<_> = (0..streams).map(|_| scope.spawn(chain)).collect();
         starting.into_iter().map(|it| it.join().unwrap()).collect()
     });
+    let asked = chains[0].negotiate();
+    let in_flight = workload
+        .in_flight
+        .max(if workload.is_file { asked } else { 0 });
 
-    let is_compared = contender.role != Role::Feeder && !matches!(workload.feed, Feed::Streams(_));
-    let sample = if is_compared {
-        chains[0].sample()
-    } else {
-        Vec::new()
+    // Where batches are filled across buffers, so are those of the sample.
+    let is_untidy = workload.is_file || matches!(feed, Feed::Crowd(_) | Feed::Varying(_));
+    let sampled = match feed {
+        _ if contender.role == Role::Feeder => 0,
+        Feed::Streams(_) => 0,
+        _ if is_untidy => workload.in_flight,
+        _ => 1,
     };
-    feed::warm_up(&mut chains, workload.in_flight, time / 2);
-    answer(&sample);
-    for _ in std::io::stdin().lines() {
-        let loaded = feed::run(&mut chains, workload.in_flight, time);
+    answer(&chains[0].sample(sampled));
+
+    let time = Duration::from_secs_f64(options.seconds);
+    for (index, _) in std::io::stdin().lines().enumerate() {
+        if index == 0 {
+            feed::warm_up(&mut chains, in_flight);
+            answer(&Round::default());
+            continue;
+        }
+        let loaded = feed::run(&mut chains, in_flight, time);
         let idle = feed::run(&mut chains, 1, time / 3);
-        let per_frame = if let Feed::Batches {
-            objects: objects @ 1..,
-            ..
-        } = workload.feed
-        {
-            objects
-        } else {
-            1
-        };
+        let items = loaded.fed.items * u64::from(workload.items_each);
         answer(&Round {
-            rate: loaded.frames as f64 * f64::from(per_frame) / loaded.time.as_secs_f64(),
-            cpu_us_per_frame: Some(loaded.cpu.as_secs_f64() * 1e6 / loaded.frames as f64),
+            rate: items as f64 / loaded.time.as_secs_f64(),
+            cpu_us_per_frame: Some(loaded.cpu.as_secs_f64() * 1e6 / loaded.fed.frames as f64),
             p50_ms: Some(idle.latency_ms(0.5)),
             p99_ms: Some(idle.latency_ms(0.99)),
+            lanes: chains[0].lanes().last().copied(),
             profiles: [loaded.profile, idle.profile],
         });
     }
-    // SAFETY: ends the process at once; tearing down is not measured.
-    unsafe { libc::_exit(0) }
 }
 
 pub struct Process {
@@ -157,7 +191,7 @@ impl Process {
         serde_json::from_str(&line.expect("a contender ended early")[ANSWER.len()..]).unwrap()
     }
 
-    /// Gives the results of the first buffer, where the contender has any.
+    /// Gives the results of the first buffers, where the contender has any.
     pub fn wait_until_ready(&mut self) -> Vec<Value> {
         self.read()
     }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use gst::prelude::*;
 use serde_json::Value;
 
-use crate::nvds;
-use crate::sources::Source;
+use crate::sources::{Fed, Source};
+use crate::{agreement, nvds};
 
 /// The first buffer also waits for kernels to be compiled.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// A buffer that takes this much longer than the median has waited for a compiler or for memory.
-const STALL_MS: f64 = 100.0;
+/// rsinfer decides on a lane within this time under load.
+const WARM_UP: Duration = Duration::from_millis(450);
 const LEAST_BUFFERS: usize = 4;
 const MOST_SOURCES: u32 = 80;
 
@@ -30,11 +30,32 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// Whether an rsinfer is still making a batch size ready.
-    fn is_preparing(&self) -> bool {
+    fn statistic(&self, name: &str) -> Vec<u32> {
         let ours = self.elements.iter().filter(|it| it.has_property("lanes"));
-        let mut stats = ours.map(|it| it.property::<gst::Structure>("stats"));
-        stats.any(|stats| stats.get::<u32>("preparing").unwrap() > 0)
+        let stats = ours.map(|it| it.property::<gst::Structure>("stats"));
+        stats.map(|stats| stats.get(name).unwrap()).collect()
+    }
+
+    /// Whether an rsinfer is still making a batch size or a lane ready.
+    fn is_preparing(&self) -> bool {
+        self.statistic("preparing").iter().any(|&count| count > 0)
+    }
+
+    /// Those that each rsinfer has now.
+    pub fn lanes(&self) -> Vec<u32> {
+        self.statistic("lanes-in-use")
+    }
+
+    /// Offers the source the elements' memory, and gives the number of buffers that they ask for.
+    pub fn negotiate(&mut self) -> usize {
+        let mut query = gst::query::Allocation::new(Some(&self.source.caps()), true);
+        self.pads[0].peer_query(&mut query);
+        self.source
+            .offer(query.allocation_params().next().and_then(|it| it.0));
+        query
+            .allocation_pools()
+            .next()
+            .map_or(0, |(_, _, least, _)| least as usize)
     }
 
     pub fn new(elements: Vec<gst::Element>, source: Source) -> Self {
@@ -79,7 +100,7 @@ impl Chain {
             .set_state(gst::State::Playing)
             .unwrap_or_else(|_| chain.fail());
         chain.pads[0].push_event(gst::event::StreamStart::new("bench"));
-        chain.pads[0].push_event(gst::event::Caps::new(&Source::caps()));
+        chain.pads[0].push_event(gst::event::Caps::new(&chain.source.caps()));
         let segment = gst::FormattedSegment::<gst::ClockTime>::new();
         chain.pads[0].push_event(gst::event::Segment::new(&segment));
         // nvinfer skips the objects of sources that it has not been told of.
@@ -111,11 +132,15 @@ impl Chain {
             .unwrap_or_else(|_| self.fail())
     }
 
-    /// The results of one buffer's first frames.
-    pub fn sample(&mut self) -> Vec<Value> {
-        let (buffer, _) = self.source.next();
-        self.push(buffer);
-        nvds::read(&self.pull().1)
+    /// The results of the frames of so many buffers, which are pushed at once.
+    pub fn sample(&mut self, buffers: usize) -> Vec<Value> {
+        for _ in 0..buffers {
+            let (buffer, _) = self.source.next();
+            self.push(buffer);
+        }
+        (0..buffers)
+            .flat_map(|_| agreement::read(&self.pull().1))
+            .collect()
     }
 
     /// The microseconds that the chain's rsinfer elements have spent in each stage.
@@ -134,30 +159,30 @@ impl Chain {
         totals
     }
 
-    fn run(&mut self, in_flight: usize, time: Duration) -> (u64, Vec<Duration>) {
+    fn run(&mut self, in_flight: usize, time: Duration) -> (Fed, Vec<Duration>) {
         let (began, mut sent) = (Instant::now(), VecDeque::new());
-        let (mut frames, mut latencies) = (0, Vec::new());
+        let (mut all, mut latencies) = (Fed::default(), Vec::new());
         loop {
             if sent.len() < in_flight
                 && (began.elapsed() < time
                     || latencies.len() + sent.len() < in_flight.max(LEAST_BUFFERS))
             {
-                let (buffer, count) = self.source.next();
-                frames += u64::from(count);
+                let (buffer, fed) = self.source.next();
+                all += fed;
                 sent.push_back(Instant::now());
                 self.push(buffer);
             } else if let Some(departure) = sent.pop_front() {
                 let (arrival, _) = self.pull();
                 latencies.push(arrival - departure);
             } else {
-                return (frames, latencies);
+                return (all, latencies);
             }
         }
     }
 }
 
 pub struct Run {
-    pub frames: u64,
+    pub fed: Fed,
     pub time: Duration,
     /// Of the whole process, the feeder included.
     pub cpu: Duration,
@@ -209,8 +234,10 @@ pub fn run(chains: &mut [Chain], in_flight: usize, time: Duration) -> Run {
     for (stage, total) in &mut profile {
         *total = (*total - before[stage]) / runs[0].1.len() as f64;
     }
+    let mut fed = Fed::default();
+    runs.iter().for_each(|(own, _)| fed += *own);
     Run {
-        frames: runs.iter().map(|(frames, _)| frames).sum(),
+        fed,
         time,
         cpu,
         profile,
@@ -218,20 +245,18 @@ pub fn run(chains: &mut [Chain], in_flight: usize, time: Duration) -> Run {
     }
 }
 
-/// Runs until kernels have been compiled for every batch size that comes, and pools have filled.
-pub fn warm_up(chains: &mut [Chain], in_flight: usize, time: Duration) {
+/// Runs until the lanes have settled, every batch size that comes is ready, and pools have filled.
+pub fn warm_up(chains: &mut [Chain], in_flight: usize) {
     let began = Instant::now();
-    for _ in 0..2 {
-        loop {
-            run(chains, in_flight, time);
-            let single = run(chains, 1, time);
-            if single.latency_ms(1.0) < single.latency_ms(0.5) + STALL_MS
-                || began.elapsed() > PATIENCE
-            {
-                break;
-            }
+    loop {
+        let lanes = chains[0].lanes();
+        run(chains, in_flight, WARM_UP);
+        run(chains, 1, WARM_UP / 10);
+        let is_settled = !chains[0].is_preparing() && chains[0].lanes() == lanes;
+        if is_settled || began.elapsed() > PATIENCE {
+            return;
         }
-        while chains.iter().any(Chain::is_preparing) {
+        while chains[0].is_preparing() {
             std::thread::sleep(Duration::from_millis(10));
         }
     }

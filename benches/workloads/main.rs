@@ -12,10 +12,11 @@ mod sources;
 mod workloads;
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use clap::Parser;
 
-use contender::{Process, Role};
+use contender::{Contender, Process, Role, Round};
 use workloads::Workload;
 
 #[derive(Parser)]
@@ -100,11 +101,16 @@ fn main() {
 
     let (mut rows, path) = (Vec::new(), options.models.join("results.json"));
     for workload in &workloads {
-        let measured = measure(
-            workload,
-            has_nvinfer && (options.parser.is_some() || !workload.needs_parser()),
-            &options,
-        );
+        let with_nvinfer = has_nvinfer && (options.parser.is_some() || !workload.needs_parser());
+        let entered = workload.contenders.iter().enumerate();
+        let entered = entered.filter(|(_, it)| with_nvinfer || it.role != Role::Nvinfer);
+        let measured = if workload.times_starts {
+            entered
+                .map(|(index, it)| time_starts(workload, index, it, &options))
+                .collect()
+        } else {
+            measure(workload, entered, &options)
+        };
         report::print(&measured);
         rows.extend(measured);
         std::fs::write(&path, serde_json::to_string_pretty(&rows).unwrap()).unwrap();
@@ -116,13 +122,34 @@ fn main() {
     );
 }
 
+/// From a process's start to its first results, as the latency. The rate is starts a second.
+fn time_starts(
+    workload: &Workload,
+    index: usize,
+    contender: &Contender,
+    options: &Options,
+) -> report::Row {
+    let start = |_| {
+        let began = Instant::now();
+        let mut process = Process::start(workload.name, index);
+        assert!(!process.wait_until_ready().is_empty());
+        let seconds = began.elapsed().as_secs_f64();
+        Round {
+            rate: 1.0 / seconds,
+            p50_ms: Some(seconds * 1e3),
+            ..Round::default()
+        }
+    };
+    let rounds = Vec::from_iter((0..options.rounds).map(start));
+    report::Row::new(workload.name, contender.label, &rounds, [None; 2], None)
+}
+
 /// Each contender is a process, so that its memory is its own. They take turns, round by round.
-fn measure(workload: &Workload, with_nvinfer: bool, options: &Options) -> Vec<report::Row> {
-    let entered = workload
-        .contenders
-        .iter()
-        .enumerate()
-        .filter(|(_, contender)| with_nvinfer || contender.role != Role::Nvinfer);
+fn measure<'a>(
+    workload: &Workload,
+    entered: impl Iterator<Item = (usize, &'a Contender)>,
+    options: &Options,
+) -> Vec<report::Row> {
     let mut processes: Vec<_> = entered
         .map(|(index, contender)| (contender, Process::start(workload.name, index)))
         .collect();
@@ -130,6 +157,10 @@ fn measure(workload: &Workload, with_nvinfer: bool, options: &Options) -> Vec<re
         .iter_mut()
         .map(|(_, process)| process.wait_until_ready())
         .collect();
+    // In turn, since each finds out for itself which lanes pay.
+    for (_, process) in &mut processes {
+        process.round();
+    }
     let mut rounds = vec![Vec::new(); processes.len()];
     for _ in 0..options.rounds {
         processes

@@ -36,6 +36,7 @@ pub struct Row {
     p50_ms: Option<Figure>,
     p99_ms: Option<Figure>,
     cpu_us_per_frame: Option<Figure>,
+    lanes: Option<u32>,
     host_mib: Option<u64>,
     device_mib: Option<u64>,
     agreement: Option<Agreement>,
@@ -57,6 +58,7 @@ impl Row {
             p50_ms: Figure::of(rounds, |round| round.p50_ms),
             p99_ms: Figure::of(rounds, |round| round.p99_ms),
             cpu_us_per_frame: Figure::of(rounds, |round| round.cpu_us_per_frame),
+            lanes: rounds.last().and_then(|round| round.lanes),
             host_mib,
             device_mib,
             agreement,
@@ -82,10 +84,10 @@ pub fn print(rows: &[Row]) {
     };
     let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
     println!(
-        "\n| {} | Items/s | p50 ms | p99 ms | CPU µs/frame | Host MiB | GPU MiB | Same results |",
+        "\n| {} | Items/s | p50 ms | p99 ms | CPU µs/frame | Lanes | Host MiB | GPU MiB | Same results |",
         rows[0].workload
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     for row in rows {
         let cells = [
             row.contender.to_owned(),
@@ -93,6 +95,7 @@ pub fn print(rows: &[Row]) {
             figure(row.p50_ms, 2),
             figure(row.p99_ms, 2),
             figure(row.cpu_us_per_frame, 0),
+            number(row.lanes.map(u64::from)),
             number(row.host_mib),
             number(row.device_mib),
             row.agreement

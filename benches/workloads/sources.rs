@@ -1,4 +1,4 @@
-//! Makes the NVMM buffers of each feed, as nvstreammux would.
+//! Makes the buffers of each feed, as nvstreammux or a decoder would.
 
 use gst::prelude::*;
 use gst_app::{AppSink, AppSrc, AppSrcCallbacks};
@@ -8,9 +8,10 @@ use crate::nvds::{self, Frame, Memory, Object, Slot, Surfaces};
 use crate::workloads::Feed;
 
 const SIZE: [u32; 2] = [1920, 1080];
-const FRAME_BYTES: usize = 1920 * 1080 * 3 / 2;
+const LARGE: [u32; 2] = [3840, 2160];
+pub const FRAME_BYTES: usize = 1920 * 1080 * 3 / 2;
 /// The distinct pictures: this many, taken from every `STEP`th frame.
-const PICTURES: usize = 8;
+pub const PICTURES: usize = 8;
 const STEP: usize = 30;
 const FRAMES_FILE: &str = "frames.nv12";
 /// `NvBufSurface` and `NvBufSurfaceParams`, in 8-byte words.
@@ -133,7 +134,33 @@ impl Joined {
 
 enum Pictures {
     Still(Surfaces),
+    Host(Vec<gst::Memory>),
     Decoded(Vec<Tap>),
+}
+
+/// What a source has given.
+#[derive(Clone, Copy, Default)]
+pub struct Fed {
+    pub frames: u64,
+    /// Its objects, or where it has none its frames.
+    pub items: u64,
+}
+
+impl std::ops::AddAssign for Fed {
+    fn add_assign(&mut self, other: Self) {
+        self.frames += other.frames;
+        self.items += other.items;
+    }
+}
+
+/// Each sample twice as wide and twice as high.
+fn doubled(frame: &[u8]) -> Vec<u8> {
+    let rows = frame.chunks(SIZE[0] as usize).enumerate();
+    let wide = rows.map(|(y, row)| {
+        let sample_bytes = if y < SIZE[1] as usize { 1 } else { 2 };
+        Vec::from_iter(row.chunks(sample_bytes).flat_map(|sample| sample.repeat(2)))
+    });
+    wide.flat_map(|row| row.repeat(2)).collect()
 }
 
 pub struct Source {
@@ -144,8 +171,8 @@ pub struct Source {
 }
 
 pub fn open(feed: Feed, options: &Options) -> Source {
+    let bytes = std::fs::read(options.models.join(FRAMES_FILE)).unwrap();
     let still = |count: u32| {
-        let bytes = std::fs::read(options.models.join(FRAMES_FILE)).unwrap();
         let frames = bytes
             .chunks(FRAME_BYTES)
             .map(|pixels| Frame::nv12(SIZE[0], SIZE[1], pixels));
@@ -158,6 +185,18 @@ pub fn open(feed: Feed, options: &Options) -> Source {
         Feed::Batches { frames, objects } => (still(frames), objects),
         Feed::Varying(frames) => (still(frames), 0),
         Feed::Streams(_) => (still(1), 0),
+        Feed::Crowd(objects) => (still(2), objects),
+        Feed::Large => {
+            let pixels = doubled(&bytes[..FRAME_BYTES]);
+            let frame = Frame::nv12(LARGE[0], LARGE[1], &pixels);
+            (Pictures::Still(Surfaces::real(&[frame], Memory::Device)), 0)
+        }
+        Feed::Host { .. } => {
+            let frames = bytes
+                .chunks(FRAME_BYTES)
+                .map(|it| gst::Memory::from_slice(it.to_vec()));
+            (Pictures::Host(frames.collect()), 0)
+        }
         Feed::Decoded(streams) => {
             let packets: Vec<_> = Tap::start(&parsed(options).unwrap(), |_| {})
                 .samples()
@@ -189,43 +228,95 @@ pub fn open(feed: Feed, options: &Options) -> Source {
 }
 
 impl Source {
-    pub fn caps() -> gst::Caps {
-        nvds::caps("NV12", SIZE[0], SIZE[1])
+    fn size(&self) -> [u32; 2] {
+        if self.feed == Feed::Large {
+            LARGE
+        } else {
+            SIZE
+        }
     }
 
-    /// A buffer, and the number of its frames.
-    pub fn next(&mut self) -> (gst::Buffer, u32) {
-        self.buffers += 1;
-        let (mut buffer, mut count) = match &self.pictures {
+    pub fn caps(&self) -> gst::Caps {
+        let [width, height] = self.size();
+        let mut caps = nvds::caps("NV12", width, height);
+        if matches!(self.feed, Feed::Host { .. }) {
+            caps.make_mut().set_features(0, None);
+            caps.make_mut().set("colorimetry", "bt601");
+        }
+        caps
+    }
+
+    /// Moves the frames to the element's own memory, if this feed takes that.
+    pub fn offer(&mut self, allocator: Option<gst::Allocator>) {
+        if let (Feed::Host { is_pinned: true }, Pictures::Host(frames)) =
+            (self.feed, &mut self.pictures)
+        {
+            let allocator = allocator.expect("the element offers no memory");
+            for frame in frames {
+                let mut memory = allocator.alloc(FRAME_BYTES, None).unwrap();
+                let pixels = frame.map_readable().unwrap().to_vec();
+                memory
+                    .make_mut()
+                    .map_writable()
+                    .unwrap()
+                    .copy_from_slice(&pixels);
+                *frame = memory;
+            }
+        }
+    }
+
+    /// From 1 to `most`, the same in every run.
+    fn draw(&self, salt: u32, most: u32) -> u32 {
+        1 + ((self.buffers * 2 + salt).wrapping_mul(2_654_435_761) >> 16) % most
+    }
+
+    fn pictures(&self) -> (gst::Buffer, u32) {
+        match &self.pictures {
             Pictures::Still(surfaces) => (surfaces.bare(), surfaces.count()),
+            Pictures::Host(frames) => {
+                let frame = &frames[(self.buffers as usize - 1) % frames.len()];
+                (gst::Buffer::from_iter([frame.clone()]), 1)
+            }
             Pictures::Decoded(decoders) => {
-                let frames = decoders
-                    .iter()
-                    .map(|decoder| decoder.samples().next().expect("a decoder stalled"));
-                (
-                    gst::Buffer::from_slice(Joined::new(frames.collect())),
-                    decoders.len() as u32,
-                )
+                let next = |decoder: &Tap| decoder.samples().next().expect("a decoder stalled");
+                let joined = Joined::new(decoders.iter().map(next).collect());
+                (gst::Buffer::from_slice(joined), decoders.len() as u32)
             }
+        }
+    }
+
+    pub fn next(&mut self) -> (gst::Buffer, Fed) {
+        self.buffers += 1;
+        let (mut buffer, mut count) = self.pictures();
+        if let Feed::Varying(most) = self.feed {
+            count = self.draw(0, most);
+        }
+        let mut fed = Fed {
+            frames: count.into(),
+            items: if self.objects.is_empty() {
+                count.into()
+            } else {
+                0
+            },
         };
-        match self.feed {
-            Feed::Streams(_) => return (buffer, count),
-            Feed::Varying(_) => {
-                count = 1 + (self.buffers.wrapping_mul(2_654_435_761) >> 16) % count
-            }
-            _ => {}
+        if matches!(self.feed, Feed::Streams(_) | Feed::Host { .. }) {
+            return (buffer, fed);
         }
-        let slots: Vec<_> = (0..count)
-            .map(|index| Slot {
-                source: index,
-                batch_id: index,
-                frame_num: self.buffers as i32,
-            })
-            .collect();
-        nvds::add_batch_meta(buffer.make_mut(), &slots, SIZE);
-        for frame in (0..count as usize).filter(|_| !self.objects.is_empty()) {
-            nvds::add_objects(&buffer, frame, &self.objects);
+        let slot = |index| Slot {
+            source: index,
+            batch_id: index,
+            frame_num: self.buffers as i32,
+        };
+        let slots = Vec::from_iter((0..count).map(slot));
+        nvds::add_batch_meta(buffer.make_mut(), &slots, self.size());
+        for frame in (0..count).filter(|_| !self.objects.is_empty()) {
+            let objects = match self.feed {
+                Feed::Crowd(most) => &self.objects[..self.draw(frame, most) as usize],
+                _ => &self.objects,
+            };
+            nvds::add_objects(&buffer, frame as usize, objects);
+            fed.items += objects.len() as u64;
         }
-        (buffer, count)
+        (buffer, fed)
     }
 }

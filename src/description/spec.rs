@@ -7,7 +7,10 @@
 //! | [`Tuning`] | What may change while playing | Whoever submits a batch |
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::config::{
     ClassFilter, Config, DecodeConfig, ElementConfig, EngineConfig, InputConfig, Loaded,
@@ -71,7 +74,7 @@ impl Request {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelSpec {
     pub engine: EngineConfig,
     pub input: InputConfig,
@@ -84,8 +87,21 @@ pub struct ModelSpec {
     pub for_creators: CreatorDetails,
 }
 
+impl ModelSpec {
+    /// The files that make the model what it is.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let engine = &self.engine;
+        let files = [
+            engine.onnx_file.as_ref().or(engine.engine_file.as_ref()),
+            self.decode.label_file.as_ref(),
+            self.input.mean_file.as_ref(),
+        ];
+        files.into_iter().flatten()
+    }
+}
+
 /// Where a model that runs as exported departs from nvinfer. `Default` is nvinfer's way.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoadRules {
     /// What the input's shape, `recipe` or the model's family may decide.
     pub open_input: OpenInput,
@@ -100,7 +116,7 @@ pub struct LoadRules {
 }
 
 /// What fills a model's picture input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Feed {
     #[default]
     Pictures,
@@ -111,7 +127,7 @@ pub enum Feed {
 }
 
 /// What must come back from a batch, besides what the decoder needs.
-#[derive(Clone, Copy, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Copy, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct Delivery {
     /// Every output, on the host.
     pub host_outputs: bool,
@@ -133,7 +149,7 @@ pub struct Delivery {
 }
 
 /// What a custom engine creator is told of the element that happens to load the model.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CreatorDetails {
     pub element: ElementConfig,
     pub output: OutputConfig,
@@ -155,7 +171,7 @@ pub struct StreamSpec {
 }
 
 /// What replaces the config's thresholds, for all classes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ThresholdOverrides {
     pub score: Option<f32>,
     pub iou: Option<f32>,

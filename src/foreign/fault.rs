@@ -7,15 +7,23 @@ pub(crate) fn strikes(_name: &'static str) -> bool {
     false
 }
 
+/// Whether a discrete GPU must be taken for one that shares the host's memory.
+#[cfg(not(test))]
+#[inline(always)]
+pub(crate) fn feigns_integrated_gpu() -> bool {
+    false
+}
+
 #[cfg(test)]
-pub(crate) use injection::strikes;
+pub use injection::{IS_INTEGRATED, Site, arm, disarm, take_sites};
 #[cfg(test)]
-pub use injection::{Site, arm, disarm, take_sites};
+pub(crate) use injection::{feigns_integrated_gpu, strikes};
 
 #[cfg(test)]
 mod injection {
     use std::collections::BTreeMap;
     use std::panic::Location;
+    use std::sync::atomic::{AtomicBool, Ordering};
 
     use parking_lot::Mutex;
 
@@ -24,6 +32,12 @@ mod injection {
 
     static SEEN: Mutex<BTreeMap<Site, usize>> = Mutex::new(BTreeMap::new());
     static ARMED: Mutex<Option<(Site, usize)>> = Mutex::new(None);
+
+    pub static IS_INTEGRATED: AtomicBool = AtomicBool::new(false);
+
+    pub(crate) fn feigns_integrated_gpu() -> bool {
+        IS_INTEGRATED.load(Ordering::Relaxed)
+    }
 
     /// Every site reached since the last call, and how often.
     pub fn take_sites() -> BTreeMap<Site, usize> {

@@ -13,9 +13,14 @@ use crate::values::error::{Result, error};
 use crate::values::log::LOAD;
 
 /// Searched after the loader's own path.
-const VENDOR_FOLDERS: [&str; 2] = [
+const VENDOR_FOLDERS: &[&str] = &[
     "/opt/nvidia/deepstream/deepstream/lib",
     "/usr/local/cuda/lib64",
+    // JetPack 6 and later, and JetPack 5.
+    #[cfg(target_arch = "aarch64")]
+    "/usr/lib/aarch64-linux-gnu/nvidia",
+    #[cfg(target_arch = "aarch64")]
+    "/usr/lib/aarch64-linux-gnu/tegra",
 ];
 
 /// An open library. It is never unloaded: NVIDIA's libraries and TensorRT plugins leave
@@ -142,6 +147,20 @@ pub fn dependencies(path: &Path) -> Vec<String> {
     read().unwrap_or_default()
 }
 
+/// Points an open library's import at our function, for good. It need not have that import.
+///
+/// # Safety
+/// `ours` must have the import's signature. GStreamer never unloads a plugin, so it stays valid.
+pub unsafe fn redirect_import(library: &Path, import: &str, ours: *const c_void) {
+    let redirect = |object: plthook::ObjectFile| {
+        // SAFETY: by the caller.
+        unsafe { object.replace(import, ours) }.map(|mut for_good| for_good.discard())
+    };
+    if let Err(cause) = plthook::ObjectFile::open_file(library).and_then(redirect) {
+        gst::debug!(LOAD, "{} keeps its {import}: {cause}", library.display());
+    }
+}
+
 /// The shared object or program that holds an address.
 pub fn file_of(address: usize) -> Option<PathBuf> {
     let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
@@ -186,12 +205,12 @@ fn search_folders() -> Vec<PathBuf> {
     let bundled = above.flat_map(|folder| [folder.join("rsinfer"), folder.join("lib/rsinfer")]);
     bundled
         .filter(|folder| folder.is_dir())
-        .chain(VENDOR_FOLDERS.map(PathBuf::from))
+        .chain(VENDOR_FOLDERS.iter().map(PathBuf::from))
         .collect()
 }
 
 /// The plugin or program that holds this code.
-fn own_file() -> Option<PathBuf> {
+pub fn own_file() -> Option<PathBuf> {
     let path = file_of(own_file as *const () as usize)?;
     if path.extension() == Some(OsStr::new("so")) {
         path.canonicalize().ok()

@@ -11,6 +11,7 @@ pub mod fault;
 pub mod file;
 pub mod library;
 pub mod onnxruntime;
+pub mod process;
 pub mod rlimit;
 pub mod tensorrt;
 pub mod threads;

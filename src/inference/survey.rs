@@ -49,6 +49,10 @@ pub fn tensorrt_library() -> Result<String> {
     Ok(format!("{} ({})", found.version, found.path().display()))
 }
 
+pub fn dla_cores() -> Result<u32> {
+    tensorrt::dla_cores(Device::open(0)?)
+}
+
 /// The releases of TensorRT that this build has adapters for.
 pub fn tensorrt_adapters() -> Vec<String> {
     let releases = tensorrt::compiled_for();
@@ -59,7 +63,7 @@ pub fn tensorrt_adapters() -> Vec<String> {
 pub fn kernel_compiler() -> Result<String> {
     let version = cuda::compiler_version()?;
     if let Ok(device) = Device::open(0) {
-        cuda::Module::load(device, r#"extern "C" __global__ void idle() {}"#, &[])
+        cuda::Module::load(device, r#"extern "C" __global__ void idle() {}"#, &[], None)
             .map_err(|cause| cause.during(format_args!("{version} does not work with this GPU")))?;
     }
     Ok(version)

@@ -1,7 +1,9 @@
 //! The one error type, whose kind picks the GStreamer error domain.
 
+use serde::{Deserialize, Serialize};
+
 /// Who has to act on an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A config file or property is wrong.
@@ -16,10 +18,12 @@ pub enum ErrorKind {
     Runtime,
     /// The element is stopping or flushing; not worth a message.
     Cancelled,
+    /// With `isolation=process`, the worker has ended. This batch has no results; later ones may.
+    Lost,
 }
 
 /// An error with a complete message for the user: the cause, and what to do where that is known.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {

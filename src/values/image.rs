@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::error::{Result, bail};
 
 /// How one sample is stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sample {
     #[default]
     Byte,
@@ -26,7 +27,7 @@ impl Sample {
 }
 
 /// One colour component: sample (x, y) starts at `address + y * pitch + x * step`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Channel {
     pub address: u64,
     pub pitch: u32,
@@ -45,14 +46,14 @@ impl Channel {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Matrix {
     Bt601,
     Bt709,
     Bt2020,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Colour {
     /// The channels are R, G and B. A grey picture has the same channel three times.
     Rgb,
@@ -62,7 +63,7 @@ pub enum Colour {
 
 /// Where a picture's samples are. It owns nothing. No channel is empty, and all have one kind of
 /// sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     pub colour: Colour,
     pub channels: [Channel; 3],
@@ -119,6 +120,24 @@ pub enum Memory {
     Device,
     /// Pinned or unified memory.
     Both,
+    /// Device memory that rsinfer has mapped for its kernels: an EGL image, or another process's.
+    Mapped,
+}
+
+impl Memory {
+    pub fn is_on_host(self) -> bool {
+        matches!(self, Self::Host | Self::Both)
+    }
+}
+
+/// What copies a surface that CUDA cannot read. The numbers are those of `scaling-compute-hw`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hardware {
+    /// The VIC on Xavier and Orin, and otherwise the GPU.
+    #[default]
+    Default = 0,
+    Gpu = 1,
+    Vic = 2,
 }
 
 /// Where a picture is, and who can read it there. It owns nothing.

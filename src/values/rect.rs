@@ -1,7 +1,9 @@
 //! The box that results and crops are made of.
 
+use serde::{Deserialize, Serialize};
+
 /// An upright box, in pixels from the picture's top left corner.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rect {
     /// The x of its left edge.

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use crate::values::rect::Rect;
 use crate::values::tensor::Shared;
 use crate::values::transform::Transform;
 
 /// The way back for one item's results, and the bounds that they are held to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mapping {
     pub transform: Transform,
     pub source: Source,
@@ -45,7 +47,7 @@ impl Mapping {
 }
 
 /// The part of a frame that an item shows. nvinfer maps results back differently for each.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
     Frame,
     /// An object found upstream, turned about its centre by the transform's angle.
@@ -58,7 +60,7 @@ pub enum Source {
 }
 
 /// Probabilities over a detection's box, row by row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mask {
     /// The cells in a row.
@@ -72,7 +74,7 @@ pub struct Mask {
 }
 
 /// A joint or a landmark of an object.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Keypoint {
     /// In pixels from the picture's left edge.
@@ -84,7 +86,7 @@ pub struct Keypoint {
 }
 
 /// An object that a detector found.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Detection {
     /// The class's number, from 0.
@@ -104,7 +106,7 @@ pub struct Detection {
 }
 
 /// The winning class of one classifier output, or a line of text as a `label`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attribute {
     /// Which of the classifier's outputs this is.
@@ -117,7 +119,7 @@ pub struct Attribute {
     pub label: Option<Arc<str>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Classification {
     pub attributes: Vec<Attribute>,
     /// Appended to the object's display text. Where it is empty, nothing is attached.
@@ -125,7 +127,7 @@ pub struct Classification {
 }
 
 /// A class for each cell of a network's output.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Segmentation {
     /// How many classes the model has.
@@ -151,7 +153,17 @@ impl Segmentation {
 }
 
 /// What the numbers of a [`ValueMap`] are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum MapKind {
@@ -162,7 +174,7 @@ pub enum MapKind {
 }
 
 /// A number for each cell of a network's output.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ValueMap {
     /// What the numbers are.
@@ -184,7 +196,7 @@ impl ValueMap {
 }
 
 /// One item's result, in frame coordinates.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Decoded {
     /// `network-type=100`: the tensors are the result.
     Unparsed,
@@ -193,4 +205,22 @@ pub enum Decoded {
     Segmentation(Segmentation),
     Map(ValueMap),
     Embedding(Shared<f32>),
+}
+
+impl Decoded {
+    /// Whether each grid has a value for each of its cells, as its readers trust.
+    pub fn is_whole(&self) -> bool {
+        let fills = |values: usize, width: u32, height: u32| {
+            values as u64 == u64::from(width) * u64::from(height)
+        };
+        match self {
+            Self::Detections(objects) => {
+                let mut masks = objects.iter().filter_map(|object| object.mask.as_ref());
+                masks.all(|mask| fills(mask.values.len(), mask.width, mask.height))
+            }
+            Self::Segmentation(map) => fills(map.class_map.len(), map.width, map.height),
+            Self::Map(map) => fills(map.values.len(), map.width, map.height),
+            Self::Unparsed | Self::Classification(_) | Self::Embedding(_) => true,
+        }
+    }
 }

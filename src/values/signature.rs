@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::values::error::{Result, bail, error};
 use crate::values::tensor::{DataType, MAX_TENSOR_BYTES, TensorInfo};
 
@@ -15,7 +17,7 @@ pub struct Port {
 }
 
 /// The batch sizes that are run. Shorter batches are padded to `least`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batches {
     pub least: usize,
     pub most: usize,
@@ -40,7 +42,7 @@ impl Batches {
 }
 
 /// Whether a picture's channels come before its rows and columns, or after.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TensorOrder {
     #[default]
     Nchw,
@@ -74,7 +76,7 @@ impl PictureShape {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     pub info: Arc<TensorInfo>,
     /// Whether the model leaves any of its sizes open.
@@ -116,7 +118,7 @@ impl Input {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signature {
     pub inputs: Vec<Input>,
     /// The index in `inputs` of the one that takes pictures.

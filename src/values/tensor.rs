@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The largest tensor, in bytes for a whole batch, that a model may have.
 pub const MAX_TENSOR_BYTES: usize = 8 << 30;
@@ -13,7 +14,7 @@ pub const MAX_TENSOR_BYTES: usize = 8 << 30;
 /// and no other size of a model is likely to be the same.
 pub const NOMINAL_ROWS: usize = 293;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DataType {
     F32,
     F16,
@@ -48,7 +49,7 @@ impl DataType {
 }
 
 /// One item's part of a model's input or output: dense, row-major, without the batch dimension.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TensorInfo {
     pub name: String,
     pub data_type: DataType,
@@ -109,7 +110,7 @@ impl fmt::Display for TensorInfo {
 }
 
 /// The size of the picture that a network takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(C)]
 pub struct NetworkSize {
     pub width: u32,
@@ -237,5 +238,22 @@ impl<T: PartialEq> PartialEq for Shared<T> {
 impl<T> fmt::Debug for Shared<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Shared({} values)", self.len())
+    }
+}
+
+/// As bytes, which cost one copy.
+impl<T: Pod> Serialize for Shared<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytemuck::cast_slice(self))
+    }
+}
+
+impl<'de, T: Pod + Send + Sync> Deserialize<'de> for Shared<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(from)?;
+        if !bytes.len().is_multiple_of(size_of::<T>()) {
+            return Err(serde::de::Error::custom("the last value is incomplete"));
+        }
+        Ok(Shared::aligned(bytes).cast())
     }
 }

@@ -1,5 +1,7 @@
 //! The one transform between a network's input and the frame. Pairs are x, then y.
 
+use serde::{Deserialize, Serialize};
+
 use super::rect::Rect;
 
 /// A 2x3 transform from network pixels to frame pixels, where pixel `n` covers `n` to `n + 1`:
@@ -7,7 +9,7 @@ use super::rect::Rect;
 ///
 /// It is kept as these factors because results must be rounded in nvinfer's order, and because
 /// they show that an upright box comes back as a box.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transform {
     /// Where the picture starts in the network's input, after any padding.
     pub offset: [f32; 2],

@@ -93,6 +93,23 @@ DETECTOR(ParseRows, Object) {
   return true;
 }
 
+// As ParseRows, but a blue picture is its end, in the way that its name says.
+#define FATAL_ON_BLUE(name, action)                       \
+  DETECTOR(name, Object) {                                \
+    if (floats(layers.at(0))[2 * 6 + 4] > 0.5f) action;   \
+    return ParseRows(layers, network, params, objects);   \
+  }
+
+FATAL_ON_BLUE(SegfaultsOnBlue, *static_cast<volatile int *>(nullptr) = 1)
+FATAL_ON_BLUE(AbortsOnBlue, std::abort())
+FATAL_ON_BLUE(ExitsOnBlue, std::exit(3))
+FATAL_ON_BLUE(HangsOnBlue, std::this_thread::sleep_for(std::chrono::hours(1)))
+
+DETECTOR(ParseIn100Ms, Object) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  return ParseRows(layers, network, params, objects);
+}
+
 // As ParseRows, with an angle that is not the model's, as stale memory would give.
 DETECTOR(ParseTilted, Object) {
   ParseRows(layers, network, params, objects);

@@ -7,6 +7,7 @@ mod command;
 mod element;
 mod examples;
 mod families;
+mod jetson;
 mod libraries;
 mod manual;
 mod python;

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::document::quoted;
 use super::keys::nearest;
 use crate::values::error::{Result, bail};
 
 /// Which objects stay, by the names of their classes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClassFilter {
     /// Empty is every class.
     pub kept: BTreeSet<String>,

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::class_filter::ClassFilter;
+use super::paths;
 pub use crate::description::layouts::Layout;
 use crate::description::layouts::{Blank, Evidence, Model, Reading, RowKeys, Scoring};
 use crate::values::signature::TensorOrder;
@@ -15,7 +18,7 @@ const DEFAULT_IOU: f32 = 0.5;
 /// The threshold of a built-in decoder's masks, where the config has none.
 const DEFAULT_MASK_THRESHOLD: f32 = 0.5;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NetworkType {
     #[default]
     Detector,
@@ -39,7 +42,7 @@ impl NetworkType {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClusterMode {
     /// NMS with `topk` 20 and IoU 0.5, whatever the classes say.
     #[default]
@@ -51,7 +54,7 @@ pub enum ClusterMode {
 }
 
 /// `[class-attrs-*]`.
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct ClassAttrs {
     #[default = 0.2]
     pub pre_threshold: f32,
@@ -83,7 +86,7 @@ impl ClassAttrs {
 }
 
 /// The attributes of every class: numbered groups are complete, with `all` already applied.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Classes {
     pub all: ClassAttrs,
     pub numbered: BTreeMap<u32, ClassAttrs>,
@@ -95,7 +98,7 @@ impl Classes {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct DecodeConfig {
     /// With a `layout`, the layout decides the type.
     pub network_type: NetworkType,
@@ -103,6 +106,7 @@ pub struct DecodeConfig {
     pub layout: Option<Layout>,
     /// With a `layout`, 0 takes the number from the model.
     pub num_classes: u32,
+    #[serde(with = "paths::optional")]
     pub label_file: Option<PathBuf>,
     /// Class names from the model's own metadata, used without a label file.
     pub model_labels: Vec<String>,
@@ -149,7 +153,7 @@ pub struct DecodeConfig {
 }
 
 /// Where a built-in decoder departs from nvinfer. `Default` is nvinfer's way.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DecodeRules {
     /// A mask's values above it belong to the object.
     pub mask_threshold: f32,

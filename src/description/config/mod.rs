@@ -13,6 +13,7 @@ mod keys;
 mod labels;
 mod load;
 mod mean_file;
+mod paths;
 #[cfg(test)]
 mod tests;
 mod training;

@@ -1,5 +1,6 @@
 //! Preprocessing from the model's family, or from a `preprocessor_config.json` beside it.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::adopt::settings;
@@ -11,7 +12,7 @@ use crate::values::error::{Result, bail};
 use crate::values::log::LOAD;
 
 /// The parts of the preprocessing that neither the settings nor the model's metadata name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenInput {
     pub colour: bool,
     scale: bool,

@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::decoding::DecodeConfig;
+use super::paths;
+pub use crate::values::image::Hardware;
 pub use crate::values::signature::TensorOrder;
 use crate::values::tensor::DataType;
 
@@ -19,7 +23,7 @@ pub struct Config {
     pub output: OutputConfig,
 }
 
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct ElementConfig {
     #[default = 15]
     pub unique_id: u32,
@@ -32,6 +36,10 @@ pub struct ElementConfig {
     pub model_instance_id: Option<String>,
     #[default(Duration::from_millis(5))]
     pub batch_timeout: Duration,
+    /// Whether buffers that the model has no time for pass uninferred.
+    pub is_live: bool,
+    /// What copies the surfaces that CUDA cannot read.
+    pub copy_hardware: Hardware,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,7 +89,7 @@ impl Tiling {
 }
 
 /// How an object becomes a secondary's picture. `Default` is nvinfer's way.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CropConfig {
     /// `None` follows the angle where a `decoder` is in use.
     pub follows_angle: Option<bool>,
@@ -91,14 +99,14 @@ pub struct CropConfig {
 }
 
 /// Where an object's keypoints should lie in the network's input.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Template {
     ArcFace,
     /// In the network's pixels.
     Points(Vec<[f32; 2]>),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColourFormat {
     #[default]
     Rgb,
@@ -106,7 +114,7 @@ pub enum ColourFormat {
     Grey,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Filter {
     #[default]
     Nearest,
@@ -116,7 +124,7 @@ pub enum Filter {
     Lanczos,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sampling {
     /// As NvBufSurfTransform samples, with crops rounded to even pixels.
     #[default]
@@ -126,7 +134,7 @@ pub enum Sampling {
 }
 
 /// What fills an input other than the picture.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ExtraInput {
     /// One value for all elements, or a value for each of an item's elements.
     Constant(Vec<f64>),
@@ -136,7 +144,7 @@ pub enum ExtraInput {
     NetworkSize,
 }
 
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct InputConfig {
     /// Channels, height, width.
     pub infer_dims: Option<[u32; 3]>,
@@ -146,6 +154,7 @@ pub struct InputConfig {
     #[default = 1.0]
     pub scale: f32,
     pub offsets: Vec<f32>,
+    #[serde(with = "paths::optional")]
     pub mean_file: Option<PathBuf>,
     /// Per network channel: `(scale * (pixel - offset) - mean) / deviation`. Empty is 0.
     pub mean: Vec<f32>,
@@ -164,7 +173,7 @@ pub struct InputConfig {
     pub extra_inputs: BTreeMap<String, ExtraInput>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Backend {
     #[default]
     Auto,
@@ -172,7 +181,7 @@ pub enum Backend {
     Cpu,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precision {
     #[default]
     Fp32,
@@ -182,7 +191,7 @@ pub enum Precision {
 }
 
 /// An entry of `output-io-formats`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IoFormat {
     pub tensor: String,
     pub data_type: DataType,
@@ -191,7 +200,7 @@ pub struct IoFormat {
 }
 
 /// An entry of `layer-device-precision`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerPrecision {
     pub layer: String,
     pub data_type: DataType,
@@ -199,11 +208,15 @@ pub struct LayerPrecision {
 }
 
 /// Model sources that only a custom engine builder can read.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LegacyModel {
+    #[serde(with = "paths::optional")]
     pub model_file: Option<PathBuf>,
+    #[serde(with = "paths::optional")]
     pub proto_file: Option<PathBuf>,
+    #[serde(with = "paths::optional")]
     pub uff_file: Option<PathBuf>,
+    #[serde(with = "paths::optional")]
     pub tlt_encoded_model: Option<PathBuf>,
     pub tlt_model_key: String,
     pub uff_input_blob_name: String,
@@ -211,17 +224,21 @@ pub struct LegacyModel {
     pub custom_network_config: String,
 }
 
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct EngineConfig {
     pub backend: Backend,
     pub gpu_id: u32,
     #[default = 1]
     pub batch_size: u32,
     pub precision: Precision,
+    #[serde(with = "paths::optional")]
     pub engine_file: Option<PathBuf>,
+    #[serde(with = "paths::optional")]
     pub onnx_file: Option<PathBuf>,
+    #[serde(with = "paths::optional")]
     pub int8_calib_file: Option<PathBuf>,
     pub legacy: LegacyModel,
+    #[serde(with = "paths::optional")]
     pub custom_lib: Option<PathBuf>,
     pub create_func: Option<String>,
     pub output_blob_names: Vec<String>,
@@ -233,17 +250,34 @@ pub struct EngineConfig {
     pub enable_dla: bool,
     pub dla_core: u32,
     pub warmup: bool,
-    /// 0 picks the number from the model's size and free memory.
+    /// 0 adds them under load, while that pays.
     pub lanes: u32,
     /// `None` is on, unless the engine has plugins that may not bear it.
     pub cuda_graphs: Option<bool>,
     #[default = true]
     pub cache: bool,
     /// `None` is `rsinfer` in the user's cache folder.
+    #[serde(with = "paths::optional")]
     pub cache_dir: Option<PathBuf>,
+    pub isolation: Isolation,
+    /// How long an isolated model may take over a batch.
+    #[default(Duration::from_secs(30))]
+    pub worker_timeout: Duration,
+    /// How often it may be restarted within a minute.
+    #[default = 30]
+    pub worker_restarts: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+/// Where a model runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Isolation {
+    /// In the application's process.
+    #[default]
+    None,
+    Process,
+}
+
+#[derive(Clone, Debug, PartialEq, smart_default::SmartDefault, Serialize, Deserialize)]
 pub struct OutputConfig {
     pub tensor_meta: bool,
     /// Whether JSON lines have the tensors' values too.
@@ -265,6 +299,8 @@ pub struct OutputConfig {
     pub dump_output: bool,
     pub overwrite_input: bool,
     pub overwrite_output: bool,
+    #[serde(with = "paths::optional")]
     pub input_tensor_file: Option<PathBuf>,
+    #[serde(with = "paths::list")]
     pub output_tensor_files: Vec<PathBuf>,
 }

@@ -1,9 +1,11 @@
 //! What the user says of a detector's rows.
 
+use serde::{Deserialize, Serialize};
+
 use super::table::{Background, Curve, Form, Scores, Table, ThresholdRule};
 
 /// What turns a model's scores into probabilities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activation {
     None,
     Sigmoid,
@@ -11,7 +13,7 @@ pub enum Activation {
     Softmax,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BoxFormat {
     form: Form,
     is_y_first: bool,
@@ -34,21 +36,21 @@ impl BoxFormat {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Units {
     Pixels,
     Fractions,
 }
 
 /// One of a matrix's two dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Axis {
     First,
     Last,
 }
 
 /// Some columns of an output.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ColumnRange {
     /// `None` is the first output.
     pub output: Option<String>,
@@ -58,7 +60,7 @@ pub struct ColumnRange {
 }
 
 /// The columns are for `decoder=custom`. The rest overrides any built-in detector's own.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RowKeys {
     pub boxes: Option<ColumnRange>,
     pub scores: Option<ColumnRange>,

@@ -1,12 +1,14 @@
 //! What the scores of a classifier, a mask or a line of text are.
 
+use serde::{Deserialize, Serialize};
+
 use super::keys::Activation;
 use super::model::Model;
 use super::trial::is_probability;
 use crate::description::model_file::Ending;
 
 /// How one output is read.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scoring {
     pub activation: Activation,
     /// Whether each class has a probability of its own, so that several may hold at once.

@@ -1,5 +1,7 @@
 //! A line of text as CTC writes it: for each step along the line, a character or a blank.
 
+use serde::{Deserialize, Serialize};
+
 use super::field::Field;
 use super::model::Model;
 
@@ -19,7 +21,7 @@ pub enum Symbols {
 }
 
 /// Which of the symbols stands for no character.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Blank {
     First,
     Last,

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::anchors::Anchors;
 use super::field::Field;
 use crate::values::results::Rect;
@@ -123,7 +125,7 @@ pub enum Curve {
 }
 
 /// Which score stands for "no object". A class's id is its column either way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Background {
     None,
     First,
@@ -227,7 +229,7 @@ impl Extra {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Form {
     /// Left, top, right, bottom.
     Corners,

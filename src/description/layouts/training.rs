@@ -1,7 +1,9 @@
 //! The pictures that a family of models was trained on.
 
+use serde::{Deserialize, Serialize};
+
 /// The network gets `(scale * level - mean) / deviation`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub is_bgr: bool,
     pub scale: f32,
@@ -13,14 +15,14 @@ pub struct Recipe {
     pub centre_crop: Option<f32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Padding {
     pub place: Place,
     pub level: u8,
 }
 
 /// Where a picture goes within its padding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     Corner,
     Centre,

@@ -6,6 +6,7 @@ mod metadata;
 mod onnx;
 mod private_copy;
 mod python;
+mod versions;
 mod wire;
 
 pub use engine::split_engine;
@@ -13,6 +14,7 @@ pub use graph::{Ending, Graph};
 pub use metadata::{MAX_CLASSES, Metadata};
 pub use onnx::{OnnxSummary, read_onnx};
 pub(crate) use private_copy::{Content, PrivateCopy, changed_in_load};
+pub use versions::ModelFiles;
 
 /// Nodes, attributes and tensors. The largest models have some hundred thousand.
 const MAX_PARTS: usize = 4 << 20;

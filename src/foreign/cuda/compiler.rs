@@ -174,6 +174,13 @@ fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|cause| error!(Runtime, "kernel source: {cause}"))
 }
 
+/// A file's name that stands for all that an image depends on.
+pub(super) fn image_name(source: &str, defines: &[String], capability: u32) -> String {
+    let options = options(&format!("sm_{capability}"), defines);
+    let digest = blake3::hash(format!("{options:?}{source}").as_bytes());
+    format!("{}.cubin", &digest.to_hex()[..32])
+}
+
 /// The preferred NVRTC's version and file.
 pub fn compiler_version() -> Result<String> {
     Compiler::first().map(Compiler::describe)

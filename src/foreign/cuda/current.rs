@@ -34,7 +34,7 @@ pub struct Handle(usize);
 
 impl Handle {
     /// # Safety
-    /// `context` must be alive, and stay so until the process ends.
+    /// `context` must be alive whenever the result is entered.
     pub(super) unsafe fn from_raw(context: CUcontext) -> Self {
         Self(context as usize)
     }
@@ -44,7 +44,7 @@ impl Handle {
     }
 
     pub(super) fn enter(self) -> Result<Current> {
-        // SAFETY: the context lives for good.
+        // SAFETY: the context is alive, by `from_raw`.
         unsafe { call!(cuCtxPushCurrent_v2(self.raw())) }?;
         Ok(Current {
             capture_mode: set_capture_mode(RELAXED_MODE),

@@ -115,6 +115,17 @@ impl Device {
         self.context_kind
     }
 
+    /// The same GPU, with streams and memory in the primary context, for NVIDIA's other libraries.
+    #[must_use]
+    pub fn as_application(self) -> Self {
+        Self {
+            home: self.primary,
+            work: self.primary,
+            context_kind: ContextKind::Primary,
+            ..self
+        }
+    }
+
     /// Makes our own context current for a while.
     pub fn enter(&self) -> Result<Current> {
         self.work.enter()
@@ -153,7 +164,8 @@ impl Device {
             capability: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
                 + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            integrated: attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+            integrated: attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0
+                || crate::foreign::fault::feigns_integrated_gpu(),
             driver: driver as u32,
         })
     }
@@ -165,6 +177,10 @@ impl Device {
         let mut total = 0;
         // SAFETY: a plain driver call with valid output pointers.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        // There the driver counts the page cache as used.
+        if self.info()?.integrated {
+            free = available_on_host().unwrap_or(free);
+        }
         Ok((free, total))
     }
 
@@ -207,4 +223,12 @@ impl Device {
             _ => Some(Owner::OtherContext(context)),
         })
     }
+}
+
+fn available_on_host() -> Option<usize> {
+    let table = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let mut rows = table.lines();
+    let row = rows.find_map(|row| row.strip_prefix("MemAvailable:"))?;
+    let kib: usize = row.trim_end_matches("kB").trim().parse().ok()?;
+    Some(kib << 10)
 }

@@ -29,6 +29,25 @@ pub const NOT_FOUND: Status = CUresult::CUDA_ERROR_NOT_FOUND as Status;
 /// Room for a `CUdevResource`, which has 144 bytes and is only passed on.
 pub type DeviceResource = [u64; 18];
 
+/// `CUipcMemHandle`.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[repr(C)]
+pub struct IpcHandle([u64; 8]);
+
+/// `CUeglFrame`.
+#[derive(Default)]
+#[repr(C)]
+pub struct EglFrame {
+    pub planes: [u64; 3],
+    size: [u32; 3],
+    /// That of the first plane.
+    pub pitch: u32,
+    pub plane_count: u32,
+    channels: u32,
+    pub frame_type: u32,
+    formats: [u32; 2],
+}
+
 pub fn library() -> Result<&'static Library> {
     static DRIVER: OnceCell<Library> = OnceCell::new();
     DRIVER.get_or_try_init(|| Library::find("The NVIDIA driver", &["libcuda.so.1"]))
@@ -81,6 +100,16 @@ functions! {
     cuMemsetD8Async(address: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
     cuPointerGetAttributes(count: c_uint, which: *mut CUpointer_attribute,
         values: *mut *mut c_void, address: CUdeviceptr);
+
+    cuMemGetAddressRange_v2(base: *mut CUdeviceptr, bytes: *mut usize, address: CUdeviceptr);
+    cuIpcGetMemHandle(handle: *mut IpcHandle, base: CUdeviceptr);
+    cuIpcOpenMemHandle_v2(base: *mut CUdeviceptr, handle: IpcHandle, flags: c_uint);
+    cuIpcCloseMemHandle(base: CUdeviceptr);
+
+    cuGraphicsEGLRegisterImage(resource: *mut *mut c_void, image: *mut c_void, flags: c_uint);
+    cuGraphicsResourceGetMappedEglFrame(frame: *mut EglFrame, resource: *mut c_void,
+        index: c_uint, level: c_uint);
+    cuGraphicsUnregisterResource(resource: *mut c_void);
 
     cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
     cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);

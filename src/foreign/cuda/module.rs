@@ -20,25 +20,42 @@ pub struct Module {
     handle: usize,
 }
 
+/// Keeps compiled kernels between processes. It gives back only what it got, whole.
+pub trait ImageStore {
+    fn get(&self, name: &str) -> Option<Vec<u8>>;
+    fn put(&self, name: &str, image: &[u8]);
+}
+
 impl Module {
-    /// Compiles `source` once per process, and loads it.
-    pub fn load(device: Device, source: &'static str, defines: &[String]) -> Result<Arc<Self>> {
-        type Key = (&'static str, Vec<String>, u32);
-        static IMAGES: Lazy<Mutex<HashMap<Key, Vec<u8>>>> = Lazy::new(Mutex::default);
+    /// Compiles `source` once per process, or with a store once for good, and loads it.
+    pub fn load(
+        device: Device,
+        source: &str,
+        defines: &[String],
+        store: Option<&dyn ImageStore>,
+    ) -> Result<Arc<Self>> {
+        static IMAGES: Lazy<Mutex<HashMap<String, Vec<u8>>>> = Lazy::new(Mutex::default);
 
         let capability = device.info()?.capability;
-        let key = (source, defines.to_vec(), capability);
+        let name = compiler::image_name(source, defines, capability);
         let mut images = IMAGES.lock();
-        if let Some(image) = images.get(&key) {
-            // SAFETY: the map holds only what NVRTC made.
-            return unsafe { Self::from_image(device, image) };
+        let stored = store.and_then(|store| store.get(&name));
+        let known = stored.as_ref().or(images.get(&name));
+        // SAFETY: both hold only what NVRTC made. Another driver may refuse that.
+        let loaded = known.and_then(|image| unsafe { Self::from_image(device, image) }.ok());
+        let (module, is_stored) = match loaded {
+            Some(module) => (module, stored.is_some()),
+            None => compiler::compile_until(source, defines, capability, |image| {
+                // SAFETY: NVRTC has just made it.
+                let module = unsafe { Self::from_image(device, &image) }?;
+                images.insert(name.clone(), image);
+                Ok((module, false))
+            })?,
+        };
+        if let Some(store) = store.filter(|_| !is_stored) {
+            store.put(&name, &images[&name]);
         }
-        compiler::compile_until(source, defines, capability, |image| {
-            // SAFETY: NVRTC has just made it.
-            let module = unsafe { Self::from_image(device, &image) }?;
-            images.insert(key.clone(), image);
-            Ok(module)
-        })
+        Ok(module)
     }
 
     /// # Safety

@@ -1,5 +1,7 @@
 //! CUDA status codes into errors that say what to do.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use once_cell::sync::OnceCell;
 
 use super::driver::{self, Status};
@@ -25,6 +27,18 @@ pub(super) static FAULT: OnceCell<Error> = OnceCell::new();
 /// Whether a kernel fault has left CUDA unusable in this process.
 pub fn is_lost() -> bool {
     FAULT.get().is_some()
+}
+
+/// The first report of that fault.
+pub fn fault() -> Option<Error> {
+    FAULT.get().cloned()
+}
+
+static IS_RESTARTED: AtomicBool = AtomicBool::new(false);
+
+/// Says that this process is replaced after a fault, so that errors ask for no restart.
+pub fn expect_restarts() {
+    IS_RESTARTED.store(true, Ordering::Relaxed);
 }
 
 /// The runtime API's names for the faults that leave a context unusable: these are the words
@@ -62,6 +76,9 @@ fn name(status: Status) -> String {
 
 fn advice(status: Status) -> String {
     match (sticky_name(status), status) {
+        (Some(alias), _) if IS_RESTARTED.load(Ordering::Relaxed) => {
+            format!(", also called {alias}")
+        }
         (Some(alias), 810 | 911) => format!(
             ", also called {alias}. The MPS server or another device ended this process's use of \
              the GPU. CUDA cannot recover from this, so the process must restart"
@@ -69,7 +86,8 @@ fn advice(status: Status) -> String {
         (Some(alias), _) => format!(
             ", also called {alias}. A kernel in this process faulted, most often a TensorRT plugin \
              or a custom library. CUDA cannot recover from this, so the process must restart. \
-             To find the kernel, run the pipeline under compute-sanitizer"
+             With isolation=process, a fault in a model restarts only that model. To find the \
+             kernel, run the pipeline under compute-sanitizer"
         ),
         (None, driver::OUT_OF_MEMORY) => {
             ". Free some GPU memory, or lower batch-size or lanes".to_owned()
@@ -111,6 +129,7 @@ mod tests {
         for status in [226, 700, 721, 810, 911] {
             assert!(advice(status).contains("must restart"), "{status}");
         }
+        assert!(advice(700).contains("isolation=process"));
         assert!(!advice(driver::OUT_OF_MEMORY).contains("restart"));
     }
 

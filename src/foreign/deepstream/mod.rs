@@ -10,6 +10,7 @@ mod packing;
 mod release;
 mod surface;
 pub(crate) mod sys;
+mod transform;
 mod version;
 
 pub(crate) use api::Api;
@@ -20,5 +21,6 @@ pub use init_params::{DetectionParams, InitParams, InitValues, Text};
 pub use layer::LayerInfo;
 pub(crate) use layout::Layout;
 pub use release::Version;
-pub use surface::{SurfaceMemory, Surfaces, read_surfaces};
+pub use surface::{Surface, SurfaceMemory, read_surfaces};
+pub use transform::{Canvas, Copier, Kind, Opaque, OwnSurface, Shape, describe_surfaces, platform};
 pub use version::{abi_version, describe};

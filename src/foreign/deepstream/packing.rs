@@ -1,6 +1,8 @@
 //! Where each `NvBufSurfaceColorFormat` keeps its samples.
 
-use crate::values::image::{Colour, Matrix, Sample};
+use super::sys::SurfaceParams;
+use crate::values::error::{Result, bail};
+use crate::values::image::{Channel, Colour, Image, Matrix, Sample};
 
 /// Where one colour component is: its plane, its first byte, and the bytes from one to the next.
 type Component = (usize, u32, u32);
@@ -87,6 +89,47 @@ impl Packing {
             }),
             _ => Self::of_yuv(format),
         }
+    }
+
+    /// A surface's picture, given where each of its planes starts.
+    pub fn image(&self, params: &SurfaceParams, planes: &[u64]) -> Result<Image> {
+        let mut channels = [Channel::default(); 3];
+        for (index, (plane, first, step)) in self.components.into_iter().enumerate() {
+            let count = planes.len().min(params.num_planes as usize);
+            if plane >= count {
+                bail!(Input, "it has only {count} planes");
+            }
+            // The chroma of an odd-sized surface may be rounded either way.
+            let side = |axis: usize, full: u32, stated: u32| {
+                if index == 0 || !self.is_chroma_halved[axis] {
+                    full
+                } else if plane == 0 {
+                    (full / 2).max(1)
+                } else {
+                    stated.clamp((full / 2).max(1), full.div_ceil(2))
+                }
+            };
+            let width = side(0, params.width, params.plane_widths[plane]);
+            let pitch = params.plane_pitches[plane];
+            if pitch < width * step {
+                bail!(
+                    Input,
+                    "the rows of plane {plane} overlap, with pitch {pitch}"
+                );
+            }
+            channels[index] = Channel {
+                address: planes[plane] + u64::from(first),
+                pitch,
+                step,
+                width,
+                height: side(1, params.height, params.plane_heights[plane]),
+                sample: self.sample,
+            };
+        }
+        Ok(Image {
+            colour: self.colour,
+            channels,
+        })
     }
 
     fn of_yuv(format: u32) -> Option<Self> {

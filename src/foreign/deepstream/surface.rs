@@ -1,20 +1,15 @@
 //! Reads the `NvBufSurface` of an NVMM buffer as plain pictures.
 
-use std::path::Path;
-
-use once_cell::sync::Lazy;
-
 use super::packing::Packing;
+use super::transform::{self, Opaque, Shape};
 use super::{Layout, sys, version};
 use crate::values::error::{Result, bail};
-use crate::values::image::{Channel, Image};
+use crate::values::image::Image;
 
 /// The size of `NvBufSurface` in the oldest release.
 const SURFACE_BYTES: usize = 64;
 const MAX_SURFACES: u32 = 4096;
 const MAX_SIDE: u32 = 1 << 16;
-const JETSON_ADVICE: &str = "Put `nvvideoconvert nvbuf-memory-type=nvbuf-mem-cuda-device \
-    compute-hw=GPU` before rsinfer, or for a single stream `nvvideoconvert ! video/x-raw`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SurfaceMemory {
@@ -22,6 +17,15 @@ pub enum SurfaceMemory {
     Pinned,
     Unified,
     System,
+    /// A surface array, a handle or a CUDA array, which only NVIDIA's libraries can read.
+    Opaque,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Surface {
+    Pitched(Image),
+    /// It needs a [`Copier`](super::Copier).
+    Opaque(Opaque),
 }
 
 /// The filled surfaces of one buffer. They are valid while that buffer lives.
@@ -29,7 +33,7 @@ pub enum SurfaceMemory {
 pub struct Surfaces {
     pub gpu_id: u32,
     pub memory: SurfaceMemory,
-    pub images: Vec<Image>,
+    pub list: Vec<Surface>,
 }
 
 /// # Safety
@@ -57,37 +61,34 @@ pub unsafe fn read_surfaces(mapped: &[u8]) -> Result<Surfaces> {
         bail!(Input, "the NvBufSurface has no surface list");
     }
     let memory = memory(surface.memory_type)?;
-    // Only the distance between surfaces depends on the release.
+    // Only the distance between surfaces depends on the release. On Jetson, JetPack sets it.
     let stride = match filled {
         ..=1 => 0,
+        _ if transform::is_tegra() => transform::measured_stride(surface.gpu_id)?,
         _ => Layout::of(version::abi_release()?).surface_stride,
     };
-    let images = (0..filled as usize).map(|index| {
+    let list = (0..filled as usize).map(|index| {
         // SAFETY: the list has `capacity` entries.
-        let params = unsafe { *surface.list.byte_add(index * stride) };
-        image(&params).map_err(|cause| cause.during(format_args!("surface {index}")))
+        let entry = unsafe { read_entry(&surface, surface.list.byte_add(index * stride), memory) };
+        entry.map_err(|cause| cause.during(format_args!("surface {index}")))
     });
     Ok(Surfaces {
         gpu_id: surface.gpu_id,
         memory,
-        images: images.collect::<Result<_>>()?,
+        list: list.collect::<Result<_>>()?,
     })
 }
 
 fn memory(memory_type: u32) -> Result<SurfaceMemory> {
-    static JETSON: Lazy<bool> =
-        Lazy::new(|| cfg!(target_arch = "aarch64") && Path::new("/etc/nv_tegra_release").exists());
     match memory_type {
-        0 if !*JETSON => Ok(SurfaceMemory::Device),
+        0 if transform::is_tegra() => Ok(SurfaceMemory::Opaque),
+        0 | 2 => Ok(SurfaceMemory::Device),
         1 => Ok(SurfaceMemory::Pinned),
-        2 => Ok(SurfaceMemory::Device),
+        // There the host must not touch unified memory while any kernel runs.
+        3 if transform::is_tegra() => Ok(SurfaceMemory::Device),
         3 => Ok(SurfaceMemory::Unified),
+        4 | 5 | 7 => Ok(SurfaceMemory::Opaque),
         6 => Ok(SurfaceMemory::System),
-        0 | 4 | 5 | 7 => bail!(
-            Input,
-            "rsinfer cannot read Jetson surface arrays, handles or CUDA arrays (NvBufSurface \
-             memory type {memory_type}). {JETSON_ADVICE}"
-        ),
         _ => bail!(
             Input,
             "the NvBufSurface has the unknown memory type {memory_type}"
@@ -95,7 +96,36 @@ fn memory(memory_type: u32) -> Result<SurfaceMemory> {
     }
 }
 
-fn image(params: &sys::SurfaceParams) -> Result<Image> {
+/// # Safety
+/// `entry` must be in the batch's list.
+unsafe fn read_entry(
+    batch: &sys::Surface,
+    entry: *const sys::SurfaceParams,
+    memory: SurfaceMemory,
+) -> Result<Surface> {
+    // SAFETY: by the caller.
+    let params = unsafe { *entry };
+    let is_pitched = params.layout == 0;
+    if memory == SurfaceMemory::System && !is_pitched {
+        bail!(Input, "it claims to be block-linear in system memory");
+    }
+    if memory != SurfaceMemory::Opaque && is_pitched {
+        return image(&params).map(Surface::Pitched);
+    }
+    packing(&params)?;
+    Ok(Surface::Opaque(Opaque {
+        batch: *batch,
+        entry: entry as usize,
+        shape: Shape {
+            width: params.width,
+            height: params.height,
+            format: params.colour_format,
+        },
+    }))
+}
+
+/// Also checks the size.
+fn packing(params: &sys::SurfaceParams) -> Result<Packing> {
     let Some(packing) = Packing::of(params.colour_format) else {
         bail!(
             Input,
@@ -103,56 +133,34 @@ fn image(params: &sys::SurfaceParams) -> Result<Image> {
             params.colour_format
         );
     };
-    if params.layout != 0 {
-        bail!(Input, "it is block-linear, not pitched. {JETSON_ADVICE}");
-    }
     let sys::SurfaceParams { width, height, .. } = *params;
     if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
         bail!(Input, "its size is {width}x{height}");
     }
+    Ok(packing)
+}
+
+fn image(params: &sys::SurfaceParams) -> Result<Image> {
+    let packing = packing(params)?;
     if params.address == 0 || params.address.checked_add(params.bytes.into()).is_none() {
         bail!(Input, "it has no pixels");
     }
-    let mut channels = [Channel::default(); 3];
-    for (index, (plane, first, step)) in packing.components.into_iter().enumerate() {
-        let channel = &mut channels[index];
-        if plane >= params.num_planes as usize {
-            bail!(Input, "it has only {} planes", params.num_planes);
-        }
-        // The chroma of an odd-sized surface may be rounded either way.
-        let side = |axis: usize, full: u32, stated: u32| {
-            if index == 0 || !packing.is_chroma_halved[axis] {
-                full
-            } else if plane == 0 {
-                (full / 2).max(1)
-            } else {
-                stated.clamp((full / 2).max(1), full.div_ceil(2))
-            }
-        };
-        *channel = Channel {
-            address: u64::from(params.plane_offsets[plane]) + u64::from(first),
-            pitch: params.plane_pitches[plane],
-            step,
-            width: side(0, width, params.plane_widths[plane]),
-            height: side(1, height, params.plane_heights[plane]),
-            sample: packing.sample,
-        };
-        if channel.pitch < channel.width * step || channel.span().end > u64::from(params.bytes) {
+    let mut image = packing.image(params, &params.plane_offsets.map(u64::from))?;
+    for (channel, (plane, ..)) in image.channels.iter_mut().zip(packing.components) {
+        if channel.span().end > u64::from(params.bytes) {
             bail!(
                 Input,
-                "plane {plane} (offset {}, pitch {}) of its {width}x{height} pixels does not fit \
-                 its rows or its {} bytes",
+                "plane {plane} (offset {}, pitch {}) of its {}x{} pixels does not fit its {} bytes",
                 params.plane_offsets[plane],
                 channel.pitch,
+                params.width,
+                params.height,
                 params.bytes
             );
         }
         channel.address += params.address;
     }
-    Ok(Image {
-        colour: packing.colour,
-        channels,
-    })
+    Ok(image)
 }
 
 #[cfg(test)]
@@ -201,9 +209,8 @@ mod tests {
     #[test]
     fn unusable_surfaces_are_refused_with_the_cause() {
         type Damage = fn(&mut sys::SurfaceParams);
-        let cases: [(Damage, &str); 9] = [
+        let cases: [(Damage, &str); 8] = [
             (|params| params.colour_format = 44, "colour format (44)"),
-            (|params| params.layout = 1, "block-linear"),
             (|params| params.width = 0, "size is 0x4"),
             (|params| params.height = u32::MAX, "size is 6x"),
             (|params| params.address = 0, "no pixels"),
@@ -218,11 +225,6 @@ mod tests {
             let message = image(&params).unwrap_err().message;
             assert!(message.contains(cause), "{message}");
         }
-    }
-
-    #[test]
-    fn surface_arrays_are_refused_with_the_way_forward() {
-        assert!(memory(4).unwrap_err().message.contains("nvbuf-memory-type"));
     }
 
     #[test]

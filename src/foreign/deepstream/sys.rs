@@ -272,7 +272,7 @@ pub struct PreprocessBatch {
 }
 
 /// The start of `NvBufSurface`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Surface {
     pub gpu_id: u32,

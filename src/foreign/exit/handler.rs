@@ -17,10 +17,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use plthook::ObjectFile;
-
+use crate::foreign::library::redirect_import;
 use crate::foreign::threads;
-use crate::values::log::LOAD;
 
 /// Statics are made when code first runs, so a pause is this part of the time since then.
 const PAUSE_SHARE: u32 = 256;
@@ -93,15 +91,9 @@ pub fn stay_ahead_of(library: &Path) {
         status
     }
 
-    let redirect = |object: ObjectFile| {
-        // SAFETY: ours has the import's signature, and GStreamer never unloads a plugin.
-        let replaced = unsafe { object.replace("__cxa_atexit", register_both as *const c_void) };
-        replaced.map(|mut for_good| for_good.discard())
-    };
     register();
-    if let Err(cause) = ObjectFile::open_file(library).and_then(redirect) {
-        gst::debug!(LOAD, "{}: {cause}", library.display());
-    }
+    // SAFETY: ours has the import's signature.
+    unsafe { redirect_import(library, "__cxa_atexit", register_both as *const c_void) };
 }
 
 /// Held during a registration and during a `fork`. A child that was forked within a registration

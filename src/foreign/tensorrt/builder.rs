@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::dla;
 use super::engine::type_code;
 use super::library::TensorRt;
 use super::log::checked;
@@ -86,10 +87,12 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// Returns false where there is no such core.
-    pub fn use_dla(&self, core: u32) -> bool {
+    /// Returns false where the machine has no DLA.
+    pub fn use_dla(&self, core: u32) -> Result<bool> {
         // SAFETY: the builder is alive.
-        unsafe { (self.api.use_dla)(self.handle, core as i32) }
+        dla::is_usable(core, unsafe {
+            (self.api.use_dla)(self.handle, core as i32)
+        })
     }
 
     /// `calibration` is an int8 calibration cache, or empty.
@@ -248,6 +251,15 @@ impl<'a> Network<'a> {
         let code = precision.map_or(OWN_TYPE, type_code);
         // SAFETY: the builder has a network.
         Ok(unsafe { (api.set_layer)(handle, name.as_ptr(), code, on_dla) })
+    }
+
+    /// How many layers the DLA can run, and how many there are.
+    pub fn layers_for_dla(&self) -> (i32, i32) {
+        let Builder { api, handle, .. } = self.builder;
+        let mut on_dla = 0;
+        // SAFETY: the builder has a network.
+        let all = unsafe { (api.count_layers)(handle, &mut on_dla) };
+        (on_dla, all)
     }
 
     /// The plan.

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use parking_lot::Mutex;
 
+use super::dla;
 use super::engine::{Engine, Unbound};
 use super::log::checked;
 use super::setup::Setup;
@@ -15,6 +16,8 @@ use crate::values::varying;
 
 /// A context for one more batch size may take this part of the free memory.
 const CONTEXT_SHARE: usize = 32;
+/// What all such contexts of an engine may take together. One for single items may come on top.
+const CONTEXT_BUDGET: usize = 160 << 20;
 
 impl Engine {
     /// Memory for every tensor at the largest batch, and for the activations.
@@ -84,6 +87,11 @@ impl Bindings {
     }
 
     fn rehearsed_context(self: &Arc<Self>, batch: usize) -> Result<Context> {
+        let mut costs = self.engine.context_costs.lock();
+        let is_smallest = batch == self.engine.signature().batches.least && !costs.has_smallest;
+        if !is_smallest && costs.total + costs.latest > CONTEXT_BUDGET {
+            bail!(Runtime, "the other sizes take {} MiB", costs.total >> 20);
+        }
         let device = self.engine.device();
         let stream = Stream::new(device)?;
         let stage = self.engine.allocate()?;
@@ -93,9 +101,12 @@ impl Bindings {
         let queued = unsafe { stage.zero(&stream).and_then(|()| context.enqueue(&stream)) };
         stream.synchronize().and(queued)?;
         let taken = before.saturating_sub(device.memory()?.0);
+        costs.latest = taken;
         if taken > before / CONTEXT_SHARE {
             bail!(Runtime, "a context for {batch} takes {} MiB", taken >> 20);
         }
+        costs.total += taken;
+        costs.has_smallest |= is_smallest;
         self.bind(context.inner, batch)
     }
 
@@ -190,6 +201,7 @@ impl Context {
     pub unsafe fn enqueue(&mut self, stream: &Stream) -> Result<()> {
         let enqueue = self.inner.api().enqueue;
         let first_run = (!self.has_run).then(Setup::begin);
+        let _turn = self.bindings.engine.is_on_dla.then(dla::turn);
         let _current = stream.device().enter()?;
         checked("enqueueV3", || {
             // SAFETY: by the caller, and by construction every tensor is bound.

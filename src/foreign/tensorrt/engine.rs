@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
+use super::dla;
 use super::library::TensorRt;
 use super::log::checked;
 use super::plugins;
@@ -346,6 +347,14 @@ impl Drop for Unbound {
     }
 }
 
+/// The device memory of an engine's contexts for further batch sizes.
+#[derive(Default)]
+pub(super) struct ContextCosts {
+    pub total: usize,
+    pub latest: usize,
+    pub has_smallest: bool,
+}
+
 /// An engine whose every tensor has a known type and size.
 pub struct Engine {
     plan: Arc<Plan>,
@@ -355,8 +364,11 @@ pub struct Engine {
     source: Option<(Vec<u8>, Option<u32>)>,
     /// The context that worked out the shapes, kept because making one is slow.
     spare: parking_lot::Mutex<Option<Unbound>>,
+    pub(super) context_costs: parking_lot::Mutex<ContextCosts>,
     /// The most that the profile allows, whatever the config asks.
     pub largest_batch: usize,
+    /// Whether it was loaded for a DLA core.
+    pub is_on_dla: bool,
     /// Plugins that may not bear a graph capture, or several lanes.
     pub unknown_plugins: BTreeSet<String>,
 }
@@ -378,6 +390,12 @@ impl Engine {
         let picture = signature::picture_index(&declared)?;
 
         let (least, largest_batch) = batch_range(&inputs, picture);
+        let is_on_dla = match wanted.dla_core {
+            Some(core) => dla::is_usable(core, dla::cores(device)? as i32)?,
+            None => false,
+        };
+        // The DLA has one shape, so every batch is padded to it.
+        let least = if is_on_dla { largest_batch } else { least };
         let batches = Batches::new(least, largest_batch, wanted.batch_size);
 
         let best: Vec<_> = inputs.iter().map(|port| port.profile[1].clone()).collect();
@@ -393,10 +411,12 @@ impl Engine {
         Ok(Self {
             signature: Signature::new(settled, picture, outputs, batches)?,
             source: exclusive.then(|| (bytes.to_vec(), wanted.dla_core)),
+            context_costs: Default::default(),
             spare: Some(context).into(),
             unknown_plugins: plugins::unknown_in(bytes, &plan.tensorrt.plugin_creators()?)?,
             plan,
             largest_batch,
+            is_on_dla,
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod context;
+mod dla;
 mod engine;
 mod library;
 mod log;
@@ -14,6 +15,7 @@ mod workers;
 
 pub use builder::{BuildMonitor, Builder, Network};
 pub use context::{Bindings, Context};
+pub use dla::cores as dla_cores;
 pub use engine::{Engine, Requirements};
 pub use library::{TensorRt, loaded_libraries};
 pub use log::with_last_message;

@@ -107,7 +107,7 @@ pub struct Api {
     pub new_builder: unsafe extern "C" fn(Factory, Bytes, Progress) -> Handle,
     pub free_builder: unsafe extern "C" fn(Handle),
     pub set_precision: unsafe extern "C" fn(Handle, bool, bool, Bytes) -> bool,
-    pub use_dla: unsafe extern "C" fn(Handle, i32) -> bool,
+    pub use_dla: unsafe extern "C" fn(Handle, i32) -> i32,
     pub new_network: unsafe extern "C" fn(Handle, bool) -> bool,
     pub parse_onnx: unsafe extern "C" fn(Handle, Handle, *const c_char) -> bool,
     pub parse_custom: unsafe extern "C" fn(Handle, Handle, *const c_void) -> *const c_char,
@@ -123,6 +123,8 @@ pub struct Api {
     pub set_input_dimensions: unsafe extern "C" fn(Handle, i32, *const Shape),
     pub max_output_bytes: unsafe extern "C" fn(Handle, i32) -> i64,
     pub bind_varying: unsafe extern "C" fn(Handle, i32, u64, u64) -> bool,
+    pub dla_cores: unsafe extern "C" fn(Factory) -> i32,
+    pub count_layers: unsafe extern "C" fn(Handle, *mut i32) -> i32,
 }
 
 /// The adapter for one header set.

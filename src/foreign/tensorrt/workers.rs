@@ -9,10 +9,8 @@
 use std::ffi::c_void;
 use std::path::Path;
 
-use plthook::ObjectFile;
-
 use crate::foreign::cuda;
-use crate::values::log::LOAD;
+use crate::foreign::library::redirect_import;
 
 const STD_THREAD: &str =
     "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
@@ -34,20 +32,12 @@ extern "C" fn rsinfer_set_capture_mode(mode: u32) {
 }
 
 pub fn inherit_capture_mode(library: &Path) {
-    let object = match ObjectFile::open_file(library) {
-        Ok(object) => object,
-        Err(cause) => return gst::warning!(LOAD, "TensorRT's threads keep their mode: {cause}"),
-    };
     let stand_ins = [
         (STD_THREAD, rsinfer_start_std_thread as *const c_void),
         ("pthread_create", rsinfer_start_pthread as *const c_void),
     ];
     for (import, ours) in stand_ins {
-        // SAFETY: ours has the import's signature, and GStreamer never unloads a plugin.
-        match unsafe { object.replace(import, ours) } {
-            Ok(mut for_good) => for_good.discard(),
-            // A release need not import both.
-            Err(cause) => gst::debug!(LOAD, "{}: {cause}", library.display()),
-        }
+        // SAFETY: ours has the import's signature.
+        unsafe { redirect_import(library, import, ours) };
     }
 }

@@ -6,8 +6,16 @@ use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
 use crate::foreign::deepstream;
+use crate::front::command::self_test;
 use crate::front::command::terminal::{print, row};
 use crate::inference::survey;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also runs built-in models on known pictures, in each kind of memory
+    #[arg(long)]
+    self_test: bool,
+}
 
 /// Prints one finding, with `advice` if it is bad. Returns whether it is good.
 fn report(name: &str, finding: Result<impl Display, impl Display>, advice: &str) -> bool {
@@ -113,9 +121,26 @@ fn report_gpu_backend() -> bool {
     has_gpu && has_tensorrt && has_compiler
 }
 
-pub fn main() -> Result<()> {
+/// What a Jetson says of itself.
+fn report_board() {
+    for (name, path) in [
+        ("Board", "/proc/device-tree/model"),
+        ("JetPack", "/etc/nv_tegra_release"),
+    ] {
+        if let Ok(text) = std::fs::read_to_string(path) {
+            row(name, text.split(['\n', '\0']).next().unwrap_or_default());
+        }
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
     gst::init().context("GStreamer does not start")?;
-    row("rsinfer", env!("CARGO_PKG_VERSION"));
+    let version = env!("CARGO_PKG_VERSION");
+    row(
+        "rsinfer",
+        format_args!("{version} for {}", std::env::consts::ARCH),
+    );
+    report_board();
     report_gstreamer();
     let on_cpu = report(
         "ONNX Runtime",
@@ -129,6 +154,9 @@ pub fn main() -> Result<()> {
         deepstream::describe(),
         "only NVMM input needs it; install DeepStream",
     );
+    if on_gpu && let Ok(surfaces) = deepstream::describe_surfaces() {
+        row("Surfaces", surfaces);
+    }
     if let Some(folder) = survey::engine_cache() {
         row("Engine cache", folder.display());
     }
@@ -139,6 +167,10 @@ pub fn main() -> Result<()> {
         print("\nModels will run on the CPU.");
     } else {
         bail!("no model can run: neither backend has what it needs");
+    }
+    if arguments.self_test {
+        super::start_gstreamer()?;
+        self_test::main(on_gpu)?;
     }
     Ok(())
 }

@@ -7,14 +7,18 @@ mod logs;
 mod options;
 mod run;
 mod secrets;
+mod self_test;
 mod terminal;
 mod trial;
+mod worker;
 
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
+
+use crate::foreign::process::{WORKER_COMMAND, this_is_the_command};
 
 const RESTARTED: &str = "RSINFER_RESTARTED";
 
@@ -23,13 +27,15 @@ const RESTARTED: &str = "RSINFER_RESTARTED";
 #[command(name = "rsinfer", version)]
 enum Command {
     /// Lists the libraries and GPUs that were found, and how to get what is missing
-    Doctor,
+    Doctor(doctor::Arguments),
     /// Checks a config or a model: its files, symbols and tensors, then a trial inference
     Check(check::Arguments),
     /// Builds a TensorRT engine ahead of time
     Build(build::Arguments),
     /// Runs a model on a picture, a video or a stream
     Run(run::Arguments),
+    #[command(name = WORKER_COMMAND, hide = true)]
+    Worker(worker::Arguments),
 }
 
 /// Starts GStreamer with this build's elements, which take the place of installed ones.
@@ -60,16 +66,18 @@ const MISUSE: u8 = 2;
 
 fn execute(command: Command) -> Result<()> {
     match command {
-        Command::Doctor => doctor::main(),
+        Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Check(arguments) => check::main(&arguments),
         Command::Build(arguments) => build::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
+        Command::Worker(arguments) => worker::main(&arguments),
     }?;
     terminal::finish_output()
 }
 
 /// Runs the `rsinfer` command with the process's arguments.
 pub fn run_command() -> ExitCode {
+    this_is_the_command();
     let outcome = match Command::try_parse() {
         Ok(command) => execute(command),
         Err(misuse) if misuse.use_stderr() => {

@@ -90,7 +90,7 @@ impl From<&Error> for Status {
         match error.kind {
             ErrorKind::Config | ErrorKind::Model => Self::ConfigFailed,
             ErrorKind::Library => Self::CustomLibraryFailed,
-            ErrorKind::Runtime => Self::TensorRtError,
+            ErrorKind::Runtime | ErrorKind::Lost => Self::TensorRtError,
             ErrorKind::Input | ErrorKind::Cancelled => Self::Unknown,
         }
     }

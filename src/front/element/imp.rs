@@ -160,6 +160,10 @@ impl RsInfer {
             stats.set("backend", &model.info().description);
             stats.set("preparing", model.sizes_in_preparation() as u32);
             stats.set("lanes", model.info().lanes as u32);
+            stats.set("lanes-in-use", model.lanes_in_use() as u32);
+            if let Some(process) = model.worker_news(u64::MAX).and_then(|it| it.process) {
+                stats.set("worker-pid", process);
+            }
         }
         stats
     }

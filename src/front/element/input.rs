@@ -1,77 +1,80 @@
-//! The input thread: has each buffer's items selected, and submits them in batches.
+//! The input thread: has each buffer's items selected, and hands them to the submitter.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use gst::prelude::*;
 
-use super::downstream::Epoch;
-use super::held::{HeldBatch, HeldOutputs};
+use super::live::Pacer;
 use super::run::{Run, catch_panic};
 use super::selection::ItemSelector;
 use super::session::Session;
 use super::stats::{Counter, Stage};
-use super::taps::InputReplay;
-use super::work::{Batch, Incoming, Outgoing, Selection, SubmittedBuffer};
+use super::submitter::Submitter;
+use super::work::{Arrival, Incoming, Outgoing, Selection, SubmittedBuffer};
 use crate::description::spec::Tuning;
 use crate::foreign::deepstream::{self, StreamEvent};
 use crate::foreign::exit;
-use crate::inference::model::{Item, Model, Pending};
-use crate::values::error::{Error, ErrorKind, Result};
-use crate::values::log::{CAT, RUN, SELECT};
-
-/// After waiting this long for downstream to release outputs, the user is told why.
-const HELD_WARNING_AFTER: Duration = Duration::from_secs(1);
-/// How often that wait looks for a flush or the stop.
-const HELD_POLL: Duration = Duration::from_millis(20);
+use crate::values::error::Result;
+use crate::values::log::{CAT, SELECT};
 
 pub struct Input {
     run: Arc<Run>,
     selector: ItemSelector,
+    submitter: Submitter,
+    pacer: Pacer,
     buffers: u64,
-    has_failed: bool,
-    held: Arc<HeldOutputs>,
-    replay: Option<InputReplay>,
-    has_warned_of_held: bool,
 }
 
 impl Input {
     pub fn new(run: Arc<Run>) -> Result<Self> {
         Ok(Self {
-            replay: InputReplay::open(&run.state.session().stream.output)?,
+            submitter: Submitter::new(run.clone())?,
             selector: ItemSelector::new(run.clone()),
+            pacer: Pacer::default(),
             run,
             buffers: 0,
-            has_failed: false,
-            held: Arc::default(),
-            has_warned_of_held: false,
         })
     }
 
     pub fn work(mut self) {
-        let run = self.run.clone();
-        while let Some(item) = exit::aside(|| run.state.next_incoming()) {
+        while let Some(item) = self.next_item() {
             match item {
-                Incoming::Event(event) => {
-                    run.guard(|| {
-                        self.note_event(&event);
-                        Ok(())
-                    });
-                    run.state.send(Outgoing::Event(event));
-                }
-                Incoming::Buffer(buffer, epoch) => match self.take_buffer(buffer, epoch) {
-                    Some(submitted) => run.state.send(Outgoing::Buffer(submitted)),
-                    None => run.state.end_item(),
-                },
+                Incoming::Event(event) => self.take_event(event),
+                Incoming::Buffer(arrival) => self.take_buffer(arrival),
             }
         }
+    }
+
+    /// A batch that is not full waits for more only while the model has other work.
+    fn next_item(&mut self) -> Option<Incoming> {
+        let state = &self.run.state;
+        if let Some(session) = self.submitter.filling_for() {
+            let enough_work = session.enough_work;
+            match exit::aside(|| state.next_incoming_while_busy(enough_work)) {
+                Some(item) => return Some(item),
+                None => self.submitter.flush(),
+            }
+        }
+        exit::aside(|| state.next_incoming())
+    }
+
+    fn take_event(&mut self, event: gst::Event) {
+        self.submitter.flush();
+        let run = self.run.clone();
+        run.guard(|| {
+            self.note_event(&event);
+            Ok(())
+        });
+        run.state.send(Outgoing::Event(event));
     }
 
     fn note_event(&mut self, event: &gst::Event) {
         let run = &self.run;
         self.selector.note_event(event);
-        if event.type_() == gst::EventType::Eos {
-            run.state.session().model.step_back();
+        match event.type_() {
+            gst::EventType::Eos => run.state.session().model.step_back(),
+            gst::EventType::Segment => self.pacer = Pacer::default(),
+            _ => {}
         }
         if let Some(StreamEvent::Interval(interval)) = deepstream::parse_event(event) {
             let interval = interval.min(i32::MAX as u32);
@@ -79,36 +82,48 @@ impl Input {
         }
     }
 
-    /// Gives `None` for a buffer that it throws away.
-    fn take_buffer(&mut self, buffer: gst::Buffer, epoch: Epoch) -> Option<Box<SubmittedBuffer>> {
-        if self.has_failed {
-            return None;
-        }
-        let Some(turn) = self.run.state.begin_buffer() else {
-            gst::log!(CAT, obj = self.run.srcpad, "Discarding {buffer:?}");
-            return None;
+    fn take_buffer(&mut self, arrival: Arrival) {
+        let run = self.run.clone();
+        let is_open = !self.submitter.has_failed();
+        let Some(turn) = is_open.then(|| run.state.begin_buffer()).flatten() else {
+            gst::log!(CAT, obj = run.srcpad, "Discarding {:?}", arrival.buffer);
+            drop(arrival);
+            self.submitter.flush();
+            return run.state.end_item();
         };
-        if turn.is_new_model {
+        if let Some((path, old)) = turn.swapped {
+            self.submitter.flush();
+            old.model.step_back();
+            run.state.send(Outgoing::Swapped { path, old });
             self.selector.forget_tracks("the model has been swapped");
         }
-        let number = self.count_buffer(&turn.session)?;
-        let mut submitted = Box::new(SubmittedBuffer {
+        let Some(number) = self.count_buffer(&turn.session) else {
+            drop(arrival);
+            return run.state.end_item();
+        };
+        let session = turn.session;
+        let is_passed_over =
+            session.stream.element.is_live && self.pacer.passes_over(&run, &session, &arrival);
+        let mut buffer = SubmittedBuffer {
             snapshot: None,
             recalled: Vec::new(),
-            buffer,
+            buffer: arrival.buffer,
             number,
             failure: None,
-            session: turn.session,
-            epoch,
-        });
-        if let Err(cause) = catch_panic(|| self.infer(&mut submitted, &turn.tuning)) {
-            self.has_failed = cause.kind != ErrorKind::Cancelled;
-            submitted.failure = Some(cause);
+            session: session.clone(),
+            epoch: arrival.epoch,
+            arrived: arrival.time,
+        };
+        let selections = if is_passed_over {
+            run.stats.add(Counter::SkippedLive, 1);
+            Ok(Vec::new())
+        } else {
+            catch_panic(|| self.select(&mut buffer, &turn.tuning))
+        };
+        self.submitter.add(buffer, selections, &turn.tuning);
+        if self.submitter.has_failed() || run.state.is_discarding() {
+            session.model.step_back();
         }
-        if self.has_failed || self.run.state.is_discarding() {
-            submitted.session.model.step_back();
-        }
-        Some(submitted)
     }
 
     /// The next buffer's number, or `None` within `stabilize-buffer-count`.
@@ -130,89 +145,9 @@ impl Input {
         Some(number)
     }
 
-    fn infer(&mut self, buffer: &mut SubmittedBuffer, tuning: &Arc<Tuning>) -> Result<()> {
+    fn select(&mut self, buffer: &mut SubmittedBuffer, tuning: &Tuning) -> Result<Vec<Selection>> {
         let select = || self.selector.select(buffer, tuning);
         let selections = self.run.stats.time(Stage::Select, select);
-        let selections = selections.map_err(|cause| cause.during("reading a buffer"))?;
-        let submitted = self.submit(selections, buffer, tuning);
-        submitted.map_err(|cause| cause.during("starting inference"))
-    }
-
-    fn submit(
-        &mut self,
-        selections: Vec<Selection>,
-        buffer: &SubmittedBuffer,
-        tuning: &Arc<Tuning>,
-    ) -> Result<()> {
-        let session = &buffer.session;
-        let batch_size = session.model.batch_size();
-        let batches = |selection: &Selection| selection.items.len().div_ceil(batch_size);
-        session.check_held(selections.iter().map(batches).sum())?;
-        let mut sent = 0;
-        for Selection { items, subjects } in selections {
-            let mut subjects = subjects.into_iter();
-            for items in items.chunks(batch_size) {
-                if !self.run.state.wait_to_submit(session.depth) {
-                    return Err(Error::cancelled());
-                }
-                let held = self.hold(session, sent)?;
-                let pending = self.submit_batch(&session.model, items, tuning)?;
-                self.run.state.send(Outgoing::Batch(Batch {
-                    pending,
-                    subjects: subjects.by_ref().take(items.len()).collect(),
-                    session: session.clone(),
-                    buffer_address: buffer.buffer.as_ptr() as usize,
-                    held,
-                }));
-                sent += 1;
-            }
-        }
-        Ok(())
-    }
-
-    fn submit_batch(
-        &mut self,
-        model: &Model,
-        items: &[Item],
-        tuning: &Arc<Tuning>,
-    ) -> Result<Pending> {
-        let stats = &self.run.stats;
-        gst::log!(
-            RUN,
-            obj = self.run.srcpad,
-            "Submitting {} items",
-            items.len()
-        );
-        let pending = stats.time(Stage::Submit, || match &mut self.replay {
-            Some(replay) => replay.submit(model, items, tuning),
-            None => model.submit_with(items, tuning),
-        })?;
-        stats.add(Counter::Batches, 1);
-        stats.add(Counter::Items, items.len());
-        Ok(pending)
-    }
-
-    /// Waits while downstream holds too many outputs. The buffer's `own` batches do not count, as
-    /// they cannot be released before it leaves.
-    fn hold(&mut self, session: &Session, own: usize) -> Result<Option<HeldBatch>> {
-        let Some(limit) = session.held_limit else {
-            return Ok(None);
-        };
-        let began = Instant::now();
-        loop {
-            if let Some(held) = self.held.try_hold(limit + own, HELD_POLL) {
-                return Ok(Some(held));
-            }
-            if self.run.state.is_discarding() {
-                return Err(Error::cancelled());
-            }
-            if began.elapsed() > HELD_WARNING_AFTER && !self.has_warned_of_held {
-                self.has_warned_of_held = true;
-                self.run.warn(&format!(
-                    "The stream waits, as downstream holds the outputs of {limit} batches. Release \
-                     their metadata sooner, or raise held-output-limit or tensor-meta-pool-size"
-                ));
-            }
-        }
+        selections.map_err(|cause| cause.during("reading a buffer"))
     }
 }

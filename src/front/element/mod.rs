@@ -5,9 +5,10 @@
 //!     ! rsinferoverlay ! autovideosink
 //! ```
 //!
-//! A buffer goes from `pads` through `state` to `input`, which submits what `selection` picks, and
+//! A buffer goes from `pads` through `state` to `input`, where `submitter` batches what `selection` picks, and
 //! on to `output`, which attaches what `decoding` finds. `settings` owns what the user has set.
 
+mod allocation;
 mod bus;
 mod decoding;
 mod downstream;
@@ -15,6 +16,8 @@ mod first_load;
 mod held;
 mod imp;
 mod input;
+mod latencies;
+mod live;
 mod output;
 mod pads;
 mod properties;
@@ -26,6 +29,7 @@ mod session;
 mod settings;
 mod state;
 mod stats;
+mod submitter;
 mod swap;
 mod taps;
 mod tensor_files;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use gst::FlowError;
 use gst::prelude::*;
@@ -12,7 +13,7 @@ use super::results_file::ResultsFile;
 use super::run::Run;
 use super::session::Session;
 use super::settings::Listeners;
-use super::stats::Stage;
+use super::stats::{Counter, Stage};
 use super::work::{Outgoing, SubmittedBuffer};
 use crate::foreign::{deepstream, exit};
 use crate::stream::attach::Snapshot;
@@ -52,8 +53,9 @@ impl Output {
                     run.state.end_batch();
                 }
                 Outgoing::Buffer(buffer) => {
+                    let number = buffer.number;
                     run.guard(|| self.take_buffer(*buffer));
-                    self.decoder.findings.clear();
+                    self.decoder.forget_buffer(number);
                     run.state.end_item();
                 }
                 Outgoing::Event(event) => {
@@ -83,6 +85,7 @@ impl Output {
         use gst::EventType::{Eos, SegmentDone};
         let run = &self.run;
         if event.type_() == Eos {
+            self.report_restarts(&run.state.session());
             run.guard(|| self.decoder.finish());
             if let Some(file) = &self.results_file {
                 run.guard(|| file.finish(run));
@@ -109,6 +112,7 @@ impl Output {
     }
 
     fn take_buffer(&mut self, mut buffer: SubmittedBuffer) -> Result<()> {
+        self.report_restarts(&buffer.session);
         if let Some(cause) = buffer.failure {
             return Err(cause);
         }
@@ -116,7 +120,7 @@ impl Output {
             self.attach(&mut buffer)?;
         }
         // Outputs that the findings hold must be free to go once downstream is done with them.
-        self.decoder.findings.clear();
+        self.decoder.forget_buffer(buffer.number);
         if self.run.state.is_discarding() {
             gst::log!(
                 CAT,
@@ -130,7 +134,25 @@ impl Output {
         Ok(())
     }
 
+    fn report_restarts(&self, session: &Session) {
+        let known = session.known_restarts.load(Ordering::Relaxed);
+        if let Some(news) = session.model.worker_news(known) {
+            session
+                .known_restarts
+                .store(news.restarts, Ordering::Relaxed);
+            let new = news.restarts - known;
+            self.run.stats.add(Counter::WorkerRestarts, new as usize);
+            news.causes.iter().for_each(|cause| self.run.warn(cause));
+        }
+    }
+
     fn attach(&mut self, submitted: &mut SubmittedBuffer) -> Result<()> {
+        self.decoder.decode_buffer(submitted.number)?;
+        // Some of a buffer's results would pass for all of them.
+        if self.decoder.is_incomplete {
+            self.run.stats.add(Counter::SkippedWorker, 1);
+            submitted.snapshot = None;
+        }
         let Some(snapshot) = &submitted.snapshot else {
             return Ok(());
         };
@@ -184,7 +206,7 @@ impl Output {
         let run = &self.run;
         let frames = submitted.snapshot.map_or(0, |it| it.frames.len());
         deepstream::stamp_output(&submitted.buffer, &run.name);
-        run.stats.buffer_left(frames);
+        run.stats.buffer_left(frames, submitted.arrived);
         let push = || exit::aside(|| run.srcpad.push(submitted.buffer));
         let answer = run.stats.time(Stage::Push, push);
         gst::log!(

@@ -6,6 +6,7 @@ use gst::prelude::*;
 use gst::subclass::prelude::*;
 use gst::{FlowError, FlowSuccess};
 
+use super::allocation;
 use super::run::Run;
 use crate::foreign::{deepstream, exit};
 use crate::values::log::CAT;
@@ -97,13 +98,16 @@ fn sink_query(imp: &impl Runs, pad: &gst::Pad, query: &mut gst::QueryRef) -> boo
         return false;
     }
     let is_answered = gst::Pad::query_default(pad, pad.parent().as_ref(), query);
+    let gst::QueryViewMut::Allocation(query) = query.view_mut() else {
+        return is_answered;
+    };
     // With crop meta, upstream would leave the cropping to us.
-    if let gst::QueryViewMut::Allocation(allocation) = query.view_mut()
-        && let Some(index) = allocation.find_allocation_meta::<gst_video::VideoCropMeta>()
-    {
-        allocation.remove_nth_allocation_meta(index);
+    if let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
+        query.remove_nth_allocation_meta(index);
     }
-    is_answered
+    let session = imp.run().map(|run| run.state.session());
+    let has_own_wishes = session.is_some_and(|it| allocation::propose(query, pad, &it));
+    is_answered || has_own_wishes
 }
 
 fn src_event(imp: &impl Runs, pad: &gst::Pad, event: gst::Event) -> bool {

@@ -12,7 +12,7 @@ use crate::description::spec::{Feed, Tuning};
 use crate::foreign::deepstream::{self, StreamEvent};
 use crate::inference::model::{Item, Outline};
 use crate::stream::attach::{self, ObjectEntry, Snapshot, Target, Wanted};
-use crate::stream::frames::{Format, Frames};
+use crate::stream::frames::{Copies, Format, Frames};
 use crate::stream::select::{Candidate, Rules, Selector, Skip};
 use crate::stream::tiles;
 use crate::values::error::{Result, error};
@@ -24,13 +24,17 @@ pub struct ItemSelector {
     run: Arc<Run>,
     format: Result<Format>,
     selector: Selector,
+    copies: Copies,
     has_warned_of_tensor: bool,
     has_warned_of_keypoints: bool,
 }
 
 impl ItemSelector {
     pub fn new(run: Arc<Run>) -> Self {
+        let session = run.state.session();
+        let gpu_id = session.model.spec().engine.gpu_id;
         Self {
+            copies: Copies::new(gpu_id, session.stream.element.copy_hardware),
             run,
             format: Err(error!(Input, "a buffer came before any caps")),
             selector: Selector::default(),
@@ -100,8 +104,7 @@ impl ItemSelector {
         let format = self.format.as_ref().map_err(Clone::clone)?;
         let gpu_id = session.model.spec().engine.gpu_id;
         let frames = Arc::new(Frames::map(&buffer.buffer, format, gpu_id)?);
-        let size = frames.get(0).map(|frame| frame.image.size());
-        let snapshot = attach::snapshot_at_size(&buffer.buffer, wanted, size)?;
+        let snapshot = attach::snapshot_at_size(&buffer.buffer, wanted, frames.size(0))?;
         if snapshot.batched && session.stream.output.tensor_meta {
             session
                 .model
@@ -110,8 +113,11 @@ impl ItemSelector {
         let selections = match wanted {
             Wanted::Tensors { .. } => self.tensors(session, &snapshot, &frames)?,
             Wanted::Frames => vec![self.whole_frames(session, &snapshot, &frames)?],
-            Wanted::Objects => vec![self.objects(buffer, tuning, &snapshot, &frames)],
+            Wanted::Objects => vec![self.objects(buffer, tuning, &snapshot, &frames)?],
         };
+        let subjects = selections.iter().flat_map(|it| &it.subjects);
+        let shown = subjects.filter_map(|it| snapshot.frames.get(it.origin.frame));
+        frames.fetch(shown.map(|entry| entry.surface), &mut self.copies)?;
         gst::log!(
             SELECT,
             obj = self.run.srcpad,
@@ -170,21 +176,21 @@ impl ItemSelector {
 
     /// The picture of one of the snapshot's frames, and that frame as an origin.
     fn frame(
-        &self,
+        &mut self,
         session: &Session,
         snapshot: &Snapshot,
         frames: &Arc<Frames>,
         index: usize,
-    ) -> Option<(Picture, Origin)> {
+    ) -> Result<Option<(Picture, Origin)>> {
         let entry = &snapshot.frames[index];
-        let Some(picture) = frames.picture(entry.surface) else {
+        let Some(picture) = frames.picture(entry.surface, &mut self.copies)? else {
             gst::log!(
                 SELECT,
                 obj = self.run.srcpad,
                 "Frame {index} has no surface"
             );
             self.run.stats.add(Counter::SkippedBatchId, 1);
-            return None;
+            return Ok(None);
         };
         let origin = Origin {
             target: Target::Frame(entry.handle),
@@ -192,11 +198,11 @@ impl ItemSelector {
             frame_size: picture.frame().image.size(),
             maintain_aspect_ratio: session.model.spec().input.maintain_aspect_ratio,
         };
-        Some((picture, origin))
+        Ok(Some((picture, origin)))
     }
 
     fn whole_frames(
-        &self,
+        &mut self,
         session: &Session,
         snapshot: &Snapshot,
         frames: &Arc<Frames>,
@@ -204,7 +210,7 @@ impl ItemSelector {
         let tiling = &session.stream.select.tiling;
         let mut selection = Selection::default();
         for index in 0..snapshot.frames.len() {
-            let Some((picture, origin)) = self.frame(session, snapshot, frames, index) else {
+            let Some((picture, origin)) = self.frame(session, snapshot, frames, index)? else {
                 continue;
             };
             let mut add = |part: Option<Rect>, item, target| {
@@ -236,7 +242,7 @@ impl ItemSelector {
         tuning: &Tuning,
         snapshot: &Snapshot,
         frames: &Arc<Frames>,
-    ) -> Selection {
+    ) -> Result<Selection> {
         let session = &buffer.session;
         let rules = Rules {
             select: &session.stream.select,
@@ -246,7 +252,7 @@ impl ItemSelector {
         };
         let mut selection = Selection::default();
         for (index, entry) in snapshot.frames.iter().enumerate() {
-            let Some((picture, frame)) = self.frame(session, snapshot, frames, index) else {
+            let Some((picture, frame)) = self.frame(session, snapshot, frames, index)? else {
                 continue;
             };
             let frame_num = entry.frame_num.unwrap_or(buffer.number as i32);
@@ -276,7 +282,7 @@ impl ItemSelector {
                 }
             }
         }
-        selection
+        Ok(selection)
     }
 
     fn note_skip(&mut self, skip: Skip, object: &ObjectEntry) {

@@ -1,6 +1,7 @@
 //! One model as one element uses it. A swap replaces the session; work in flight keeps the old one.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use crate::description::config::{NetworkType, ProcessMode};
 use crate::description::model_file::Metadata;
@@ -17,6 +18,14 @@ const MOST_HELD: usize = 4096;
 /// What the outputs that leave with one buffer may take, whatever `held-output-limit` says.
 const LEAST_BUFFER_MIB: usize = 4096;
 
+/// Buffers and events inside the element, at least. More lanes get more.
+const LEAST_INSIDE: usize = 8;
+/// The most buffers inside, where that is raised to fill batches or to skip in live mode.
+const MOST_INSIDE: usize = 128;
+const MOST_INSIDE_BYTES: usize = 512 << 20;
+/// With this many batches in flight, a further one that is not full can afford to wait.
+const ENOUGH_WORK: usize = 2;
+
 pub struct Session {
     pub model: Arc<Model>,
     pub stream: StreamSpec,
@@ -29,6 +38,12 @@ pub struct Session {
     pub depth: usize,
     /// How many batches' outputs may be alive, where they leave with the buffers.
     pub held_limit: Option<usize>,
+    /// Whether a batch may have the items of several buffers.
+    pub joins_buffers: bool,
+    /// While so many batches are in flight, one that is not full waits for further buffers.
+    pub enough_work: usize,
+    /// The restarts of the model's worker that the user has heard of.
+    pub known_restarts: AtomicU64,
 }
 
 impl Session {
@@ -56,10 +71,34 @@ impl Session {
             is_async,
             depth: 2 * model.info().lanes + 2,
             held_limit: outputs_leave.then(|| held_limit(&model, &stream)),
+            joins_buffers: joins_buffers(&model, &stream),
+            enough_work: ENOUGH_WORK.min(model.info().lanes),
+            known_restarts: model
+                .worker_news(u64::MAX)
+                .map_or(0, |it| it.restarts)
+                .into(),
             model: Arc::new(model),
             stream,
             metadata,
         }
+    }
+
+    pub fn least_inside(&self) -> usize {
+        self.depth.max(LEAST_INSIDE)
+    }
+
+    /// How many buffers of this size, each with so many items, the element should take in.
+    pub fn buffers_inside(&self, items: f64, bytes: usize) -> usize {
+        let wanted = if self.stream.element.is_live {
+            MOST_INSIDE
+        } else if self.joins_buffers {
+            let batches = self.model.info().lanes + 1;
+            ((batches * self.model.batch_size()) as f64 / items).ceil() as usize
+        } else {
+            0
+        };
+        let affordable = MOST_INSIDE.min(MOST_INSIDE_BYTES / bytes.max(1));
+        wanted.min(affordable).max(self.least_inside())
     }
 
     /// A buffer's outputs cannot be released before it leaves, so they must all fit at once.
@@ -75,6 +114,14 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// A shared engine joins streams instead. Raw outputs, dumps and ready tensors are one buffer's.
+fn joins_buffers(model: &Model, stream: &StreamSpec) -> bool {
+    let spec = model.spec();
+    let is_tapped = spec.delivery.inputs || spec.delivery.is_replayed || stream.output.dump_output;
+    let is_alone = spec.instance_id.is_none() && !stream.element.is_live;
+    model.batch_size() > 1 && spec.feed == Feed::Pictures && is_alone && !is_tapped
 }
 
 fn held_limit(model: &Model, stream: &StreamSpec) -> usize {

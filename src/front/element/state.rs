@@ -7,18 +7,16 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gst::{FlowError, FlowSuccess};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::downstream::{Downstream, Epoch};
 use super::session::Session;
-use super::work::{Incoming, Outgoing};
+use super::work::{Arrival, Incoming, Outgoing};
 use crate::description::spec::Tuning;
 
-/// Buffers and events inside the element, at least. More lanes get more.
-const LEAST_CAPACITY: usize = 8;
 /// An element that has been full for this long is not waited for by those that share its engine.
 const BLOCKED_AFTER: Duration = Duration::from_millis(100);
 /// It says so this often, since each batch that it still submits takes that back.
@@ -38,8 +36,12 @@ struct State {
     outgoing: VecDeque<Outgoing>,
     /// Buffers and events between the two pads.
     inside: usize,
+    /// The most of them.
+    capacity: usize,
     /// Batches between submission and decoding.
     in_flight: usize,
+    /// From the start of the work on a buffer to its results, for the latest batch.
+    inference_time: Duration,
 
     is_flushing: bool,
     is_stopping: bool,
@@ -82,8 +84,6 @@ impl State {
 
 pub struct RunState {
     state: Mutex<State>,
-    /// The most buffers and events inside the element.
-    capacity: usize,
     wake_upstream: Condvar,
     wake_input: Condvar,
     /// The input thread again, while it waits with a batch.
@@ -96,7 +96,8 @@ pub struct RunState {
 pub struct Turn {
     pub session: Arc<Session>,
     pub tuning: Arc<Tuning>,
-    pub is_new_model: bool,
+    /// The path of a model that has just taken over, and its predecessor.
+    pub swapped: Option<(PathBuf, Arc<Session>)>,
 }
 
 pub enum LoaderWork {
@@ -106,12 +107,14 @@ pub enum LoaderWork {
 
 impl RunState {
     pub fn new(session: Session) -> Self {
-        let capacity = session.depth.max(LEAST_CAPACITY);
+        let capacity = session.least_inside();
         let state = State {
             incoming: VecDeque::with_capacity(capacity),
             outgoing: VecDeque::with_capacity(2 * capacity),
             inside: 0,
+            capacity,
             in_flight: 0,
+            inference_time: session.model.info().latency,
             is_flushing: false,
             is_stopping: false,
             has_input_ended: false,
@@ -126,7 +129,6 @@ impl RunState {
         };
         Self {
             state: Mutex::new(state),
-            capacity,
             wake_upstream: Condvar::new(),
             wake_input: Condvar::new(),
             wake_submitter: Condvar::new(),
@@ -147,7 +149,13 @@ impl RunState {
     }
 
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.state.lock().capacity
+    }
+
+    pub fn set_capacity(&self, capacity: usize) {
+        if std::mem::replace(&mut self.state.lock().capacity, capacity) < capacity {
+            self.wake_upstream.notify_all();
+        }
     }
 
     pub fn inside(&self) -> usize {
@@ -181,12 +189,12 @@ impl RunState {
     pub fn begin_stop(&self) {
         self.state.lock().is_stopping = true;
         self.wake_producers();
-        self.wake_input.notify_one();
         self.wake_loader.notify_one();
     }
 
     fn wake_producers(&self) {
         self.wake_upstream.notify_all();
+        self.wake_input.notify_one();
         self.wake_submitter.notify_one();
     }
 }
@@ -195,10 +203,18 @@ impl RunState {
 impl RunState {
     /// Waits for room. Gives downstream's answer to an earlier buffer.
     pub fn queue_buffer(&self, buffer: gst::Buffer) -> Result<FlowSuccess, FlowError> {
+        let time = Instant::now();
         let mut state = self.wait_for_room(State::takes_buffers)?;
         let epoch = state.downstream.epoch();
         let answer = state.downstream.tell_upstream();
-        self.admit(state, Incoming::Buffer(buffer, epoch));
+        self.admit(
+            state,
+            Incoming::Buffer(Arrival {
+                buffer,
+                epoch,
+                time,
+            }),
+        );
         answer
     }
 
@@ -220,7 +236,7 @@ impl RunState {
         let mut patience = BLOCKED_AFTER;
         loop {
             is_open(&state)?;
-            if state.inside < self.capacity {
+            if state.inside < state.capacity {
                 return Ok(state);
             }
             if self
@@ -290,6 +306,34 @@ impl RunState {
         item
     }
 
+    /// As [`Self::next_incoming`], but gives `None` once fewer than `enough` batches are in flight.
+    pub fn next_incoming_while_busy(&self, enough: usize) -> Option<Incoming> {
+        let mut state = self.state.lock();
+        self.wake_input.wait_while(&mut state, |state| {
+            state.incoming.is_empty() && state.in_flight >= enough && !state.is_discarding()
+        });
+        state.incoming.pop_front()
+    }
+
+    /// Waits until no batch is in flight, and gives the time of an inference. Gives `None` instead
+    /// once a newer buffer is waiting and `is_outdated` agrees.
+    pub fn wait_for_idle_model(&self, is_outdated: impl Fn(Duration) -> bool) -> Option<Duration> {
+        let mut state = self.state.lock();
+        loop {
+            let has_newer = state
+                .incoming
+                .iter()
+                .any(|it| matches!(it, Incoming::Buffer(_)));
+            if state.is_discarding() || (has_newer && is_outdated(state.inference_time)) {
+                return None;
+            }
+            if state.in_flight == 0 {
+                return Some(state.inference_time);
+            }
+            self.wake_input.wait(&mut state);
+        }
+    }
+
     /// Puts a model that a swap has loaded in charge. `None` says to throw the buffer away.
     pub fn begin_buffer(&self) -> Option<Turn> {
         let mut state = self.state.lock();
@@ -297,17 +341,12 @@ impl RunState {
             return None;
         }
         let successor = state.successor.take();
-        let is_new_model = successor.is_some();
-        if let Some((session, path)) = successor {
-            let old = std::mem::replace(&mut state.session, session);
-            old.model.step_back();
-            state.outgoing.push_back(Outgoing::Swapped { path, old });
-            self.wake_output.notify_one();
-        }
+        let swapped =
+            successor.map(|(new, path)| (path, std::mem::replace(&mut state.session, new)));
         Some(Turn {
             session: state.session.clone(),
             tuning: state.tuning.clone(),
-            is_new_model,
+            swapped,
         })
     }
 
@@ -321,7 +360,10 @@ impl RunState {
 
     pub fn send(&self, item: Outgoing) {
         let mut state = self.state.lock();
-        state.in_flight += usize::from(matches!(item, Outgoing::Batch(_)));
+        if let Outgoing::Batch(batch) = &item {
+            state.in_flight += 1;
+            state.inference_time = state.inference_time.max(batch.began.elapsed());
+        }
         state.outgoing.push_back(item);
         drop(state);
         self.wake_output.notify_one();
@@ -340,7 +382,12 @@ impl RunState {
 
     pub fn end_batch(&self) {
         self.state.lock().in_flight -= 1;
+        self.wake_input.notify_one();
         self.wake_submitter.notify_one();
+    }
+
+    pub fn note_inference_time(&self, time: Duration) {
+        self.state.lock().inference_time = time;
     }
 
     /// A buffer or an event has been pushed, or has been thrown away by either thread.

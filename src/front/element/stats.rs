@@ -6,6 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use strum::{EnumCount, VariantArray};
 
+use super::latencies::Latencies;
 use super::rate::Rate;
 use crate::inference::decode::Counts;
 use crate::stream::select::Skip;
@@ -18,7 +19,10 @@ pub enum Counter {
     Batches,
     Items,
     Detections,
+    WorkerRestarts,
     SkippedInterval,
+    SkippedLive,
+    SkippedWorker,
     SkippedStabilize,
     SkippedBatchId,
     SkippedComponent,
@@ -67,6 +71,7 @@ pub struct Stats {
     nanoseconds: [AtomicU64; Stage::COUNT],
     /// From the first buffer's arrival on.
     rate: Mutex<Option<Rate>>,
+    latencies: Mutex<Latencies>,
 }
 
 impl Stats {
@@ -102,13 +107,15 @@ impl Stats {
             .get_or_insert_with(|| Rate::new(Instant::now()));
     }
 
-    pub fn buffer_left(&self, frames: usize) {
+    pub fn buffer_left(&self, frames: usize, arrived: Instant) {
         self.add(Counter::Buffers, 1);
         self.add(Counter::Frames, frames);
         if frames > 0
             && let Some(rate) = &mut *self.rate.lock()
         {
-            rate.add(Instant::now(), frames);
+            let now = Instant::now();
+            rate.add(now, frames);
+            self.latencies.lock().add(arrived, now);
         }
     }
 
@@ -122,6 +129,8 @@ impl Stats {
         let mut structure = gst::Structure::new_empty("rsinfer-stats");
         structure.set("frames-per-second", present);
         structure.set("mean-frames-per-second", mean);
+        let latencies = self.latencies.lock().clone();
+        latencies.describe(&mut structure, Instant::now());
         for &counter in Counter::VARIANTS {
             structure.set(counter.to_string(), count(counter));
         }

@@ -96,7 +96,7 @@ fn cut(
     for (row, region) in group.regions.iter().enumerate() {
         let entry = &snapshot.frames[region.frame];
         let surface = entry.surface;
-        let Some(frame) = frames.get(surface) else {
+        let Some(frame_size) = frames.size(surface) else {
             bail!(
                 Input,
                 "a region belongs to surface {surface}, which the batch does not have"
@@ -120,7 +120,7 @@ fn cut(
         let origin = Origin {
             target: Target::Region(entry.handle, region.handle),
             frame: region.frame,
-            frame_size: frame.image.size(),
+            frame_size,
             maintain_aspect_ratio: group.maintain_aspect_ratio,
         };
         let mapping = Mapping::upright(region.ratio, region.offset, source, origin.frame_size);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::downstream::Epoch;
 use super::held::HeldBatch;
@@ -14,8 +15,14 @@ use crate::values::results::Decoded;
 
 /// From the sink pad to the input thread.
 pub enum Incoming {
-    Buffer(gst::Buffer, Epoch),
+    Buffer(Arrival),
     Event(gst::Event),
+}
+
+pub struct Arrival {
+    pub buffer: gst::Buffer,
+    pub epoch: Epoch,
+    pub time: Instant,
 }
 
 /// From the input thread to the output thread. A buffer's batches come before the buffer.
@@ -58,6 +65,8 @@ impl Origin {
 pub struct Subject {
     pub origin: Origin,
     pub stamp: Option<Stamp>,
+    /// The number of its buffer, from when it is in a batch.
+    pub buffer: u64,
 }
 
 /// Items that may share a batch, each with its subject.
@@ -70,11 +79,15 @@ pub struct Selection {
 impl Selection {
     pub fn add(&mut self, item: Item, origin: Origin, stamp: Option<Stamp>) {
         self.items.push(item);
-        self.subjects.push(Subject { origin, stamp });
+        self.subjects.push(Subject {
+            origin,
+            stamp,
+            buffer: 0,
+        });
     }
 }
 
-/// Some of one buffer's items, on their way through the model.
+/// Items of one buffer or of several in a row, on their way through the model.
 pub struct Batch {
     pub pending: Pending,
     pub subjects: Vec<Subject>,
@@ -82,6 +95,8 @@ pub struct Batch {
     /// For the raw output callback.
     pub buffer_address: usize,
     pub held: Option<HeldBatch>,
+    /// When the work on its oldest buffer began.
+    pub began: Instant,
 }
 
 /// A buffer, with what the input thread has found out about it.
@@ -96,4 +111,5 @@ pub struct SubmittedBuffer {
     pub failure: Option<Error>,
     pub session: Arc<Session>,
     pub epoch: Epoch,
+    pub arrived: Instant,
 }

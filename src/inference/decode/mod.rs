@@ -24,6 +24,8 @@ mod scores;
 mod segmenter;
 mod summit;
 mod survivors;
+use serde::{Deserialize, Serialize};
+
 #[cfg(test)]
 mod tests;
 mod text;
@@ -42,7 +44,7 @@ use crate::description::config::DecodeConfig;
 use crate::description::layouts;
 pub use crate::description::layouts::Values;
 use crate::description::spec::ThresholdOverrides;
-use crate::foreign::cuda::Stream;
+use crate::foreign::cuda::{ImageStore, Stream};
 use crate::foreign::custom::{CustomLibrary, Parser};
 use crate::values::error::{Result, bail};
 use crate::values::log::DECODE;
@@ -57,7 +59,7 @@ use segmenter::Segmenter;
 use text::TextReader;
 
 /// Why candidates were dropped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Candidates, classifier outputs or pixels with a NaN or an infinity.
     pub non_finite: u64,
@@ -69,6 +71,18 @@ pub struct Counts {
     pub outside_roi: u64,
     /// Objects that were kept, but without an angle that their parser may have meant.
     pub doubtful_angles: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.non_finite += other.non_finite;
+        self.unknown_class += other.unknown_class;
+        self.fractional_class += other.fractional_class;
+        self.filtered_class += other.filtered_class;
+        self.size += other.size;
+        self.outside_roi += other.outside_roi;
+        self.doubtful_angles += other.doubtful_angles;
+    }
 }
 
 #[derive(Clone)]
@@ -254,7 +268,11 @@ impl Decoder {
     }
 
     /// The part of the work that can run on the stream's device, unless `gpu-decode` is off.
-    pub fn on_device(&self, stream: &Stream) -> Result<Option<DeviceStage>> {
+    pub fn on_device(
+        &self,
+        stream: &Stream,
+        store: Option<&dyn ImageStore>,
+    ) -> Result<Option<DeviceStage>> {
         let Some(plan) = self.device_plan() else {
             gst::debug!(DECODE, "No part of {} runs on the GPU", self.name);
             return Ok(None);
@@ -264,7 +282,7 @@ impl Decoder {
             "The outputs for {} are reduced on the GPU",
             self.name
         );
-        DeviceStage::load(plan, stream).map(Some)
+        DeviceStage::load(plan, stream, store).map(Some)
     }
 
     /// Compiles the device stage's kernels, which needs no GPU. False where there are none.

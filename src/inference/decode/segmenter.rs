@@ -21,7 +21,7 @@ pub enum Reader {
 pub struct Segmenter {
     pub reader: Reader,
     threshold: f32,
-    pub probabilities: bool,
+    probabilities: bool,
     classes: u32,
     /// Without a threshold the best class wins even if its score is negative, as logits can be.
     takes_logits: bool,
@@ -43,6 +43,12 @@ impl Segmenter {
             classes: config.num_classes,
             takes_logits: config.rules.allows_negative_scores && config.num_classes > 1,
         }
+    }
+
+    /// Whether the scores are attached, or must be checked since they are only taken for
+    /// probabilities.
+    pub fn reads_scores(&self) -> bool {
+        self.probabilities || self.mask_scoring.is_some_and(|it| it.is_assumed)
     }
 
     /// What a pixel's best score must exceed.
@@ -89,8 +95,12 @@ impl Segmenter {
                     Some(reduced) => class_map(grid, reduced, counts)?,
                     None => self.best_classes(grid, outputs, self.floor(overrides), counts)?,
                 };
-                let probabilities = self.probabilities.then(|| self.scores(&outputs[0]));
-                (grid, class_map, probabilities.transpose()?)
+                let scores = self.reads_scores().then(|| self.scores(&outputs[0]));
+                (
+                    grid,
+                    class_map,
+                    scores.transpose()?.filter(|_| self.probabilities),
+                )
             }
         };
         Ok(Segmentation {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::{Loading, MAX_ENGINE_MIB};
+use crate::foreign::cuda::ImageStore;
 use crate::foreign::{file, rlimit};
 use crate::values::error::{Error, Result, bail, error};
 use crate::values::log::LOAD;
@@ -65,6 +66,19 @@ impl Key {
             hasher.update(format!("{name}\0{value}\0").as_bytes());
         }
         hasher.finalize().to_hex()[..32].to_owned()
+    }
+}
+
+impl ImageStore for Cache {
+    fn get(&self, name: &str) -> Option<Vec<u8>> {
+        Some(self.read_aid(name)).filter(|image| !image.is_empty())
+    }
+
+    /// Losing an image costs only time.
+    fn put(&self, name: &str, image: &[u8]) {
+        if let Err(cause) = self.write(name, image) {
+            gst::warning!(LOAD, "{cause}");
+        }
     }
 }
 

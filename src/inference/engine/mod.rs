@@ -3,6 +3,8 @@
 pub mod cache;
 mod cpu;
 pub mod tensorrt;
+use serde::{Deserialize, Serialize};
+
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::description::config::{Backend, EngineConfig, InputConfig, LegacyModel};
+use crate::description::config::{Backend, EngineConfig, InputConfig, Isolation, LegacyModel};
 use crate::description::model_file::{self, Metadata, OnnxSummary};
 use crate::description::spec::ModelSpec;
 use crate::foreign::cuda::{self, Device};
@@ -26,7 +28,7 @@ use crate::values::signature::{PictureShape, Signature};
 const MAX_ENGINE_MIB: u64 = 16 << 10;
 
 /// What the user should hear while a model loads.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Notice {
     Info(String),
     Warning(String),
@@ -84,6 +86,15 @@ impl Sources {
             library,
             absent_library,
             onnx: engine.onnx_file.as_deref().map(model_file::read_onnx),
+        })
+    }
+
+    /// Leaves the custom library of an isolated model to its worker.
+    pub fn open_unless_isolated(engine: &EngineConfig) -> Result<Self> {
+        let is_here = engine.isolation == Isolation::None;
+        Self::open(&EngineConfig {
+            custom_lib: engine.custom_lib.clone().filter(|_| is_here),
+            ..engine.clone()
         })
     }
 

@@ -25,6 +25,23 @@ impl DeviceTensors {
         Ok(found)
     }
 
+    /// The application needs a CUDA context of its own only for tensors that it attaches.
+    pub fn of_worker(has_device: Result<bool>, spec: &ModelSpec) -> Result<Self> {
+        Ok(match has_device {
+            Ok(true) if spec.delivery.tensor_meta => Self::On(Device::open(spec.engine.gpu_id)?),
+            Ok(_) => Self::Unneeded,
+            Err(obstacle) => Self::Impossible(obstacle),
+        })
+    }
+
+    pub fn has_device(&self) -> Result<bool> {
+        match self {
+            Self::On(_) => Ok(true),
+            Self::Unneeded => Ok(false),
+            Self::Impossible(obstacle) => Err(obstacle.clone()),
+        }
+    }
+
     fn find(engine: &Engine, spec: &ModelSpec) -> Self {
         let obstacle = match engine {
             Engine::TensorRt(opened) => return Self::On(opened.engine.device()),

@@ -111,7 +111,7 @@ impl<'a> Examination<'a> {
             let bytes = self.inputs.iter().map(|info| info.bytes()).max();
             zeros = vec![0u8; bytes.unwrap_or_default()];
             let open = (0..self.inputs.len()).filter(|&input| !extra.fills(input));
-            BatchInput::Rows(open.map(|input| (input, zeros.as_ptr() as u64)).collect())
+            BatchInput::rows(open.map(|input| (input, zeros.as_ptr() as u64)))
         };
         let stages = Stages {
             preprocessor: preprocessor.cloned().map(Arc::new),

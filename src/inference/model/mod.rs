@@ -10,6 +10,7 @@ mod pipeline;
 mod shared;
 #[cfg(test)]
 mod tests;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,8 +20,9 @@ use device_tensors::DeviceTensors;
 pub use item::{Item, TensorRow, TensorRows};
 pub use open::OpenedModel;
 pub use pending::{Finished, Inference, Pending};
+pub use worker::serve_as_worker;
 
-pub use super::runner::{Column, Outputs};
+pub use super::runner::{Column, Outputs, WorkerNews};
 use crate::description::spec::{ModelSpec, Tuning};
 use crate::inference::preprocess::Preprocessor;
 use crate::inference::runner::{BatchInput, Member, Runner, RunnerInfo};
@@ -104,12 +106,9 @@ impl Model {
             bail!(Input, "a batch has 1 to {most} items, not {}", items.len());
         }
         let mut inputs = Vec::with_capacity(items.len());
-        let mut mappings = Vec::with_capacity(items.len());
         let mut owners = Vec::<Arc<dyn Send + Sync>>::new();
         for item in items {
-            let (input, mapping) = self.place(item)?;
-            inputs.push(input);
-            mappings.push(mapping);
+            inputs.push(self.place(item)?);
             // Neighbours are mostly parts of one picture or buffer.
             if !owners
                 .last()
@@ -124,24 +123,24 @@ impl Model {
         let reading = Reading {
             decoder: self.pipeline.decoder.clone(),
             tuning: tuning.clone(),
-            mappings,
+            mappings: inputs.iter().map(BatchInput::mapping).collect(),
         };
         Ok(Pending::new(submitted, owners, reading))
     }
 
-    /// What the runner reads for an item, and the way back for its results.
-    fn place(&self, item: &Item) -> Result<(BatchInput, Mapping)> {
+    /// What the runner reads for an item.
+    fn place(&self, item: &Item) -> Result<BatchInput> {
         match &item.0 {
             Content::Picture(picture, part) => {
                 let frame = picture.frame();
                 let placement = part
                     .placed(self.preprocessor()?, frame.image.size())
                     .ok_or_else(|| error!(Input, "the item {part:?} has no pixels to infer on"))?;
-                Ok((BatchInput::Picture(frame, placement), placement.mapping()))
+                Ok(BatchInput::Picture(frame, placement))
             }
             Content::Tensors(tensors, mapping) => {
                 let checked = tensors.rows.iter().map(|row| self.check_row(row));
-                Ok((BatchInput::Rows(checked.collect::<Result<_>>()?), *mapping))
+                Ok(BatchInput::Rows(checked.collect::<Result<_>>()?, *mapping))
             }
         }
     }
@@ -179,8 +178,17 @@ impl Model {
         self.runner().info()
     }
 
+    pub(crate) fn lanes_in_use(&self) -> usize {
+        self.pipeline.runner.lanes_in_use()
+    }
+
     pub(crate) fn sizes_in_preparation(&self) -> usize {
         self.runner().sizes_in_preparation()
+    }
+
+    /// `None` unless the model is in a worker process.
+    pub(crate) fn worker_news(&self, known_restarts: u64) -> Option<WorkerNews> {
+        self.pipeline.runner.worker_news(known_restarts)
     }
 
     pub(crate) fn preprocessor(&self) -> Result<&Preprocessor> {
@@ -189,7 +197,7 @@ impl Model {
     }
 
     pub(crate) fn describe_decoding(&self) -> String {
-        self.pipeline.decoder.describe()
+        self.pipeline.decoding.clone()
     }
 
     /// Whether a frame of this size, or this box of it, leaves any pixels to infer on.
@@ -226,7 +234,7 @@ impl Model {
 
     /// The way back from the network to this item's frame.
     pub(crate) fn mapping_of(&self, item: &Item) -> Result<Mapping> {
-        Ok(self.place(item)?.1)
+        Ok(self.place(item)?.mapping())
     }
 
     /// Whether this input is filled without a tensor from upstream.

@@ -80,7 +80,7 @@ impl Model {
     fn open_unhinted(request: &Request, loading: &Loading) -> Result<OpenedModel> {
         // A custom library is code, and is not loaded for a config that is refused anyway.
         request.config.validate()?;
-        let sources = Sources::open(&request.config.engine)?;
+        let sources = Sources::open_unless_isolated(&request.config.engine)?;
         let metadata = if request.reads_metadata() {
             metadata(request, &sources)?
         } else {
@@ -97,7 +97,7 @@ impl Model {
             let idle = file.idle_keys(&request.config, &pipeline.spec.decode);
             idle.into_iter().for_each(|it| loading.warn(it));
         }
-        if let Some(names) = pipeline.decoder.class_names() {
+        if let Some(names) = &pipeline.class_names {
             specs.tuning.class_filter.check(names)?;
         }
         let timeout = specs.stream.element.batch_timeout;

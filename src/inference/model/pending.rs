@@ -88,13 +88,19 @@ impl Finished {
             tuning,
             mappings,
         } = &self.reading;
-        let decoded = decoder.decode(
-            &self.tensors(item),
-            self.outputs.reduced(item).as_ref(),
-            &mappings[item],
-            tuning.thresholds,
-            counts,
-        );
+        let decoded = match self.outputs.decoded.get(item) {
+            Some(by_worker) => by_worker.clone().map(|(decoded, dropped)| {
+                *counts += dropped;
+                decoded
+            }),
+            None => decoder.decode(
+                &self.tensors(item),
+                self.outputs.reduced(item).as_ref(),
+                &mappings[item],
+                tuning.thresholds,
+                counts,
+            ),
+        };
         let mut decoded = decoded.map_err(|cause| cause.during("parsing the outputs"))?;
         if let Decoded::Detections(detections) = &mut decoded {
             let found = detections.len();

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::DeviceTensors;
 use super::cropping::Cropping;
 use super::examination::Examination;
-use crate::description::config::{self, ColourFormat, NetworkType};
+use crate::description::config::{self, ColourFormat, Isolation, NetworkType};
 use crate::description::spec::{Feed, ModelSpec};
 use crate::inference::decode::Decoder;
 use crate::inference::engine::{Engine, Loading, Sources};
 use crate::inference::preprocess::Preprocessor;
+use crate::inference::runner::remote::RemoteRunner;
+use crate::inference::runner::remote::messages::Description;
 use crate::inference::runner::{self, Batcher, ExtraInputs, Runner, Stages};
 use crate::values::error::{Error, Result, bail};
 use crate::values::log::LOAD;
@@ -24,7 +26,12 @@ pub struct Pipeline {
     /// `None` where the input comes as ready tensors.
     pub preprocessor: Option<Arc<Preprocessor>>,
     pub cropping: Cropping,
+    /// It is idle where a worker decodes.
     pub decoder: Arc<Decoder>,
+    /// How the outputs are read, in words.
+    pub decoding: String,
+    /// A detector's.
+    pub class_names: Option<Vec<Arc<str>>>,
     /// For each input, whether it is filled without a tensor from upstream.
     pub filled_inputs: Vec<bool>,
     /// Present with a `model-instance-id`.
@@ -34,7 +41,57 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn load(mut spec: ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
+    pub fn load(spec: ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
+        let mut pipeline = match spec.engine.isolation {
+            Isolation::None => Self::load_here(spec, sources, loading),
+            Isolation::Process => Self::load_in_worker(spec, loading),
+        }?;
+        gst::debug!(LOAD, "Loaded: {}", pipeline.runner.info().description);
+        if pipeline.spec.instance_id.is_some() {
+            let most = pipeline.signature.batches.most;
+            pipeline.batcher = Some(Batcher::new(pipeline.runner.clone(), most)?);
+        }
+        Ok(pipeline)
+    }
+
+    fn load_in_worker(asked: ModelSpec, loading: &Loading) -> Result<Self> {
+        if asked.delivery.is_replayed {
+            bail!(Config, "the overwrite-* keys need isolation=none");
+        }
+        let (runner, described) = RemoteRunner::start(&asked, loading)?;
+        let mut spec = described.spec;
+        spec.delivery = asked.delivery;
+        Ok(Self {
+            preprocessor: preprocessor(&mut spec, &described.signature)?.map(Arc::new),
+            cropping: Cropping::new(&spec, described.network),
+            device_tensors: DeviceTensors::of_worker(described.has_device, &spec)?,
+            spec,
+            signature: described.signature,
+            network: described.network,
+            decoder: Arc::new(Decoder::unparsed()),
+            decoding: described.decoding,
+            class_names: described.class_names,
+            filled_inputs: described.filled_inputs,
+            batcher: None,
+            runner: Arc::new(runner),
+        })
+    }
+
+    /// What [`Self::load_in_worker`] learns of this one.
+    pub fn description(&self) -> Description {
+        Description {
+            spec: self.spec.clone(),
+            signature: self.signature.clone(),
+            network: self.network,
+            filled_inputs: self.filled_inputs.clone(),
+            decoding: self.decoding.clone(),
+            class_names: self.class_names.clone(),
+            info: self.runner.info().clone(),
+            has_device: self.device_tensors.has_device(),
+        }
+    }
+
+    pub fn load_here(mut spec: ModelSpec, sources: &Sources, loading: &Loading) -> Result<Self> {
         check_labels(&spec)?;
         let engine = Engine::open(&spec, sources, loading)?;
         // A build may outlast the stop, after which no custom library is called.
@@ -71,11 +128,10 @@ impl Pipeline {
             extra,
         };
         let runner = runner::start(engine, stages, &spec, device, loading)?;
-        gst::debug!(LOAD, "Loaded: {}", runner.info().description);
-        let is_shared = spec.instance_id.is_some();
-        let batcher = is_shared.then(|| Batcher::new(runner.clone(), signature.batches.most));
         Ok(Self {
-            batcher: batcher.transpose()?,
+            batcher: None,
+            decoding: decoder.describe(),
+            class_names: decoder.class_names().map(<[_]>::to_vec),
             cropping: Cropping::new(&spec, network),
             spec,
             signature,

@@ -1,14 +1,13 @@
 //! Models that elements share by `model-instance-id`.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::Pipeline;
+use crate::description::model_file::ModelFiles;
 use crate::description::spec::ModelSpec;
 use crate::inference::engine::{Loading, Sources};
 use crate::values::error::{Error, Result};
@@ -22,25 +21,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(20);
 struct Identity {
     spec: ModelSpec,
     /// A file that was replaced is another model.
-    files: [Option<FileVersion>; 3],
-}
-
-#[derive(PartialEq)]
-struct FileVersion {
-    inode: u64,
-    bytes: u64,
-    modified: SystemTime,
-}
-
-impl FileVersion {
-    fn of(path: Option<&PathBuf>) -> Option<Self> {
-        let file = path?.metadata().ok()?;
-        Some(Self {
-            inode: file.ino(),
-            bytes: file.len(),
-            modified: file.modified().ok()?,
-        })
-    }
+    files: ModelFiles,
 }
 
 type Instances = Arc<Mutex<Vec<(Identity, Weak<Pipeline>)>>>;
@@ -71,14 +52,8 @@ pub fn load(
     let Some(id) = &spec.instance_id.clone() else {
         return Ok((Arc::new(Pipeline::load(spec, sources, loading)?), false));
     };
-    let engine = &spec.engine;
-    let files = [
-        engine.onnx_file.as_ref().or(engine.engine_file.as_ref()),
-        spec.decode.label_file.as_ref(),
-        spec.input.mean_file.as_ref(),
-    ];
     let identity = Identity {
-        files: files.map(FileVersion::of),
+        files: ModelFiles::of(spec.files(), None),
         spec: spec.clone(),
     };
     let instances = instances_of(id);

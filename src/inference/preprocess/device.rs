@@ -4,7 +4,7 @@ use super::input::Input;
 use super::normalise::Terms;
 use super::{Method, Preprocessor};
 use crate::description::config::TensorOrder;
-use crate::foreign::cuda::{DeviceBuffer, Kernel, Module, Stream};
+use crate::foreign::cuda::{DeviceBuffer, ImageStore, Kernel, Module, Stream};
 use crate::values::error::{Result, bail};
 
 const SOURCE: &str = include_str!("kernel.cu");
@@ -44,8 +44,17 @@ fn defines(input: &Input, method: Method) -> Vec<String> {
 }
 
 impl DevicePreprocessor {
-    pub(super) fn new(host: &Preprocessor, stream: &Stream) -> Result<Self> {
-        let module = Module::load(stream.device(), SOURCE, &defines(&host.input, host.method))?;
+    pub(super) fn new(
+        host: &Preprocessor,
+        stream: &Stream,
+        store: Option<&dyn ImageStore>,
+    ) -> Result<Self> {
+        let module = Module::load(
+            stream.device(),
+            SOURCE,
+            &defines(&host.input, host.method),
+            store,
+        )?;
         let mean_image = host.normalisation.mean_image.as_deref();
         let mean_image = mean_image.map(|image| stream.upload(image)).transpose()?;
         Ok(Self {

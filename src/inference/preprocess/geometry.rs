@@ -1,5 +1,7 @@
 //! Which pixels of a frame go where in the network's input. Pairs are x, then y.
 
+use serde::{Deserialize, Serialize};
+
 use super::Method;
 use crate::description::config::InputConfig;
 use crate::values::overlap::rotated_iou;
@@ -7,7 +9,7 @@ use crate::values::results::{Mapping, Rect, Source};
 use crate::values::transform::Transform;
 
 /// A run of pixels along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Span {
     pub start: u32,
     pub length: u32,
@@ -64,7 +66,7 @@ impl Fit {
 }
 
 /// What an item shows of its frame.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Crop {
     /// Whole pixels within the frame, which the configured filter scales along each axis.
     Upright([Span; 2]),
@@ -74,7 +76,7 @@ pub(super) enum Crop {
 
 /// A crop, its target within the network's input, and the transform between them. Neither is
 /// empty.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub(super) crop: Crop,
     pub(super) target: [Span; 2],

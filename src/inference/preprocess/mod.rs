@@ -21,7 +21,7 @@ pub use geometry::Placement;
 pub use job::Job;
 
 use crate::description::config::{ColourFormat, Filter, InputConfig, Sampling, TensorOrder};
-use crate::foreign::cuda::Stream;
+use crate::foreign::cuda::{ImageStore, Stream};
 use crate::values::error::Result;
 use crate::values::image::Image;
 use crate::values::results::Rect;
@@ -196,7 +196,11 @@ impl Preprocessor {
     }
 
     /// Compiles and loads the kernel on the stream's device.
-    pub fn on_device(&self, stream: &Stream) -> Result<DevicePreprocessor> {
-        DevicePreprocessor::new(self, stream)
+    pub fn on_device(
+        &self,
+        stream: &Stream,
+        store: Option<&dyn ImageStore>,
+    ) -> Result<DevicePreprocessor> {
+        DevicePreprocessor::new(self, stream, store)
     }
 }

@@ -38,6 +38,7 @@ impl CpuRunner {
         let batches = signature.batches;
         let info = RunnerInfo {
             description: "ONNX Runtime on the CPU".into(),
+            is_on_gpu: false,
             lanes: 1,
             latency: session.trial_time * (batches.most / batches.least) as u32,
             output_bytes: signature
@@ -98,7 +99,7 @@ impl CpuRunner {
                         preprocessor.run_on_cpu(&job, &mut inputs[picture][part(picture)]);
                     }
                 }
-                BatchInput::Rows(rows) => {
+                BatchInput::Rows(rows, _) => {
                     for &(input, address) in rows {
                         if let Some(out) = inputs[input].get_mut(part(input)) {
                             // SAFETY: by the caller.
@@ -149,6 +150,7 @@ impl Runner for CpuRunner {
             outputs,
             inputs,
             reduced: None,
+            decoded: Vec::new(),
         }))
     }
 

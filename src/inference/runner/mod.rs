@@ -4,7 +4,9 @@ mod batcher;
 mod cpu;
 mod extra_inputs;
 mod gpu;
+mod host_copy;
 mod lanes;
+pub mod remote;
 mod transfer;
 mod trial;
 
@@ -20,25 +22,39 @@ pub use extra_inputs::ExtraInputs;
 use gpu::GpuRunner;
 pub use trial::try_engine;
 
+use serde::{Deserialize, Serialize};
+
 use crate::description::spec::{ModelSpec, ThresholdOverrides};
 use crate::foreign::cuda::Device;
-use crate::inference::decode::Decoder;
+use crate::inference::decode::{Counts, Decoder};
 use crate::inference::engine::{Engine, Loading};
 use crate::inference::preprocess::{Placement, Preprocessor};
 use crate::values::error::Result;
 use crate::values::image::Frame;
+use crate::values::results::{Decoded, Mapping};
 use crate::values::tensor::{Shared, Tensor, TensorInfo};
 
 /// Where one item of a batch is. It owns nothing.
 #[derive(Clone, Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would be an allocation for each picture"
-)]
 pub enum BatchInput {
     Picture(Frame, Placement),
     /// Ready tensors: an input's index, and the host or device address of this item's data.
-    Rows(SmallVec<[(usize, u64); 1]>),
+    Rows(SmallVec<[(usize, u64); 1]>, Mapping),
+}
+
+impl BatchInput {
+    /// Rows whose results nobody maps back.
+    pub fn rows(rows: impl IntoIterator<Item = (usize, u64)>) -> Self {
+        Self::Rows(rows.into_iter().collect(), Mapping::unscaled([1, 1]))
+    }
+
+    /// The way back for the item's results.
+    pub fn mapping(&self) -> Mapping {
+        match self {
+            Self::Picture(_, placement) => placement.mapping(),
+            Self::Rows(_, mapping) => *mapping,
+        }
+    }
 }
 
 /// What a runner works with, besides its engine.
@@ -64,9 +80,10 @@ pub fn start(
 }
 
 /// What a caller needs to know to keep a runner busy.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunnerInfo {
     pub description: String,
+    pub is_on_gpu: bool,
     pub lanes: usize,
     /// The time of one full batch on an idle runner.
     pub latency: Duration,
@@ -92,6 +109,11 @@ pub trait Runner: Send + Sync {
     /// The items a second of the engine alone, on full batches.
     fn engine_rate(&self, time: Duration) -> Result<f64>;
 
+    /// Of the most that [`RunnerInfo`] gives.
+    fn lanes_in_use(&self) -> usize {
+        self.info().lanes
+    }
+
     /// Batch sizes that another thread is making ready. Their batches are padded meanwhile.
     fn sizes_in_preparation(&self) -> usize {
         0
@@ -99,6 +121,20 @@ pub trait Runner: Send + Sync {
 
     /// Ends a batch that could outlast a stop, and fails all later ones.
     fn interrupt(&self) {}
+
+    /// `None` unless the model is in a worker process.
+    fn worker_news(&self, _known_restarts: u64) -> Option<WorkerNews> {
+        None
+    }
+}
+
+pub struct WorkerNews {
+    /// Whether a batch would have to wait for a new worker.
+    pub is_restarting: bool,
+    pub process: Option<u32>,
+    pub restarts: u64,
+    /// A sentence for each restart that was not known.
+    pub causes: Vec<String>,
 }
 
 /// A batch under way. Dropping it waits until the items' memory has been read.
@@ -148,6 +184,8 @@ pub struct Outputs {
     pub inputs: Vec<Column>,
     /// What the decoder's device stage made, in equal parts for each item.
     reduced: Option<Shared<u8>>,
+    /// Empty, unless a worker process has decoded each item already.
+    pub decoded: Vec<Result<(Decoded, Counts)>>,
 }
 
 impl Outputs {
@@ -158,6 +196,7 @@ impl Outputs {
             outputs: cut(&self.outputs),
             inputs: cut(&self.inputs),
             reduced: self.reduced_part(&range),
+            decoded: self.decoded.get(range).unwrap_or_default().to_vec(),
         }
     }
 
@@ -189,6 +228,11 @@ impl Outputs {
             .chain(&mut self.reduced)
         {
             *data = data.clone().holding(guard.clone());
+        }
+        for (decoded, _) in self.decoded.iter_mut().flatten() {
+            if let Decoded::Segmentation(map) = decoded {
+                map.class_map = map.class_map.clone().holding(guard.clone());
+            }
         }
     }
 }

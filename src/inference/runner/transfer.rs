@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::Column;
 use crate::foreign::cuda::{Device, DeviceBuffer, Stream};
 use crate::values::error::Result;
-use crate::values::image::{Frame, Image, Memory};
+use crate::values::image::{Frame, Image};
 
 /// Brings input from device memory, where a GPU decodes and the CPU infers.
 pub struct Downloader {
@@ -42,7 +42,7 @@ impl Downloader {
     /// # Safety
     /// The frame's memory must be valid.
     pub unsafe fn on_host(&mut self, frame: &Frame) -> Result<Image> {
-        if frame.memory != Memory::Device {
+        if frame.memory.is_on_host() {
             return Ok(frame.image);
         }
         if self.copied != Some(frame.image) {

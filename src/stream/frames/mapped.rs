@@ -1,14 +1,16 @@
 //! Maps a buffer for as long as its pictures are being read.
 
+use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
 use gst::ffi;
-use once_cell::sync::Lazy;
+use once_cell::sync::{Lazy, OnceCell};
 
+use super::copies::Copies;
 use super::video;
-use crate::foreign::deepstream::{self, SurfaceMemory, Surfaces};
+use crate::foreign::deepstream::{self, Canvas, Opaque, Surface, SurfaceMemory};
 use crate::foreign::library::Library;
 use crate::values::error::{Result, bail, error};
 use crate::values::image::{Frame, Memory, Picture};
@@ -99,10 +101,19 @@ impl Drop for Mapping {
     }
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would be an allocation for each frame"
+)]
+enum Entry {
+    InPlace(Frame),
+    /// It is read from a copy.
+    Opaque(Opaque, OnceCell<Canvas>),
+}
+
 /// The pictures of one buffer. It holds a reference to the buffer.
 pub struct Frames {
-    frames: Vec<Frame>,
-    _surfaces: Option<Surfaces>,
+    frames: Vec<Entry>,
     _mappings: Vec<Mapping>,
     _buffer: gst::Buffer,
 }
@@ -144,8 +155,7 @@ impl Frames {
             unsafe { sync(buffer.peek_memory(0).as_ptr()) };
         }
         Ok(Self {
-            frames: vec![Frame { image, memory }],
-            _surfaces: None,
+            frames: vec![Entry::InPlace(Frame { image, memory })],
             _mappings: mappings,
             _buffer: buffer.clone(),
         })
@@ -161,35 +171,69 @@ impl Frames {
             ))
         }?;
         let memory = match surfaces.memory {
-            SurfaceMemory::Device if surfaces.gpu_id != gpu_id => bail!(
+            SurfaceMemory::Device | SurfaceMemory::Opaque if surfaces.gpu_id != gpu_id => bail!(
                 Input,
                 "the surface is in the memory of GPU {}, but gpu-id is {gpu_id}; use one GPU for both, or unified memory",
                 surfaces.gpu_id
             ),
-            SurfaceMemory::Device => Memory::Device,
+            SurfaceMemory::Device | SurfaceMemory::Opaque => Memory::Device,
             SurfaceMemory::Pinned | SurfaceMemory::Unified => Memory::Both,
             SurfaceMemory::System => Memory::Host,
         };
-        let frames = surfaces
-            .images
-            .iter()
-            .map(|&image| Frame { image, memory })
-            .collect();
+        let entry = |surface| match surface {
+            Surface::Pitched(image) => Entry::InPlace(Frame { image, memory }),
+            Surface::Opaque(opaque) => Entry::Opaque(opaque, OnceCell::new()),
+        };
         Ok(Self {
-            frames,
-            _surfaces: Some(surfaces),
+            frames: surfaces.list.into_iter().map(entry).collect(),
             _mappings: vec![mapping],
             _buffer: buffer.clone(),
         })
     }
 
-    /// The picture keeps the mapping, and so a reference to the buffer.
-    pub fn picture(self: &Arc<Self>, index: usize) -> Option<Picture> {
+    /// The picture keeps the mapping, and so a reference to the buffer. That of an opaque surface
+    /// has its pixels only after [`Self::fetch`].
+    pub fn picture(self: &Arc<Self>, index: usize, copies: &mut Copies) -> Result<Option<Picture>> {
+        let frame = match self.frames.get(index) {
+            None => return Ok(None),
+            Some(Entry::InPlace(frame)) => *frame,
+            Some(Entry::Opaque(opaque, canvas)) => {
+                let take = || copies.copier()?.canvas(opaque.shape);
+                canvas.get_or_try_init(take)?.frame()
+            }
+        };
         // SAFETY: the frame was checked against memory that stays mapped while `self` lives.
-        Some(unsafe { Picture::from_raw(*self.get(index)?, self.clone()) })
+        Ok(Some(unsafe { Picture::from_raw(frame, self.clone()) }))
     }
 
-    pub fn get(&self, index: usize) -> Option<&Frame> {
-        self.frames.get(index)
+    /// Copies those of these pictures that cannot be read in place. Call it once, before any of
+    /// them is submitted.
+    pub fn fetch(
+        &self,
+        indices: impl IntoIterator<Item = usize>,
+        copies: &mut Copies,
+    ) -> Result<()> {
+        let mut pairs = BTreeMap::new();
+        for index in indices {
+            if let Some(Entry::Opaque(opaque, canvas)) = self.frames.get(index)
+                && let Some(canvas) = canvas.get()
+            {
+                pairs.insert(index, (*opaque, canvas));
+            }
+        }
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: we hold the sources' buffer, and no batch has the canvases yet.
+        let copied = unsafe { copies.copier()?.fill(&Vec::from_iter(pairs.into_values())) };
+        copied.map_err(|cause| cause.during("copying a surface array"))
+    }
+
+    /// Width and height.
+    pub fn size(&self, index: usize) -> Option<[u32; 2]> {
+        Some(match self.frames.get(index)? {
+            Entry::InPlace(frame) => frame.image.size(),
+            Entry::Opaque(opaque, _) => [opaque.shape.width, opaque.shape.height],
+        })
     }
 }

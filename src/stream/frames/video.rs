@@ -31,6 +31,11 @@ pub fn caps() -> gst::Caps {
     caps
 }
 
+pub fn is_system_memory(caps: &gst::CapsRef) -> bool {
+    let features = caps.features(0);
+    features.is_none_or(|it| !it.contains(NVMM) && !it.contains(CUDA))
+}
+
 /// The picture in `buffer`, with offsets into that for addresses.
 pub(super) fn layout(info: &VideoInfo, buffer: &gst::BufferRef) -> Result<Image> {
     let bytes = buffer.size();

@@ -130,11 +130,6 @@ fn a_buffer_that_cannot_be_read_gives_one_error() {
         ),
         (
             &nvmm,
-            batch().claiming_memory(4).batch(0),
-            "Jetson surface arrays",
-        ),
-        (
-            &nvmm,
             batch().claiming_memory(99).batch(0),
             "unknown memory type 99",
         ),

@@ -37,10 +37,10 @@ static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| {
     folder.read("built.so")
 });
 
-const DETECTOR: &str = "onnx-file=spots.onnx labelfile-path=spot-labels.txt num-detected-classes=3 \
+pub const DETECTOR: &str = "onnx-file=spots.onnx labelfile-path=spot-labels.txt num-detected-classes=3 \
                         cluster-mode=4 net-scale-factor=0.00392156862745098";
 
-fn rig(backend: Backend, folder: &Folder, keys: &[&str]) -> Rig {
+pub fn rig(backend: Backend, folder: &Folder, keys: &[&str]) -> Rig {
     folder.write("parsers.so", &*LIBRARY);
     Rig::new(
         backend,

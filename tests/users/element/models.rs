@@ -241,11 +241,7 @@ fn keys_that_cannot_be_honoured_are_named() {
             "output-blob-names=output;boxes",
             "'boxes', which is not an output",
         ),
-        (
-            "scaling-compute-hw=2",
-            "config.txt:7: scaling-compute-hw: 2 (VIC) has no effect",
-        ),
-        ("scaling-filter=5", "nearest is used"),
+        ("scaling-filter=5", "config.txt:7: scaling-filter"),
         ("batchsize=2", "did you mean batch-size?"),
         ("cluster-mode=0", "topk"),
     ] {

@@ -181,13 +181,6 @@ pub fn filter(value: &mut Value) -> Parsed<Filter> {
     })
 }
 
-pub fn compute_hardware(value: &mut Value) -> Parsed<()> {
-    if value.within(0..=2)? == 2 {
-        value.warn("2 (VIC) has no effect: scaling runs where the model runs");
-    }
-    Ok(())
-}
-
 pub fn unused_text(value: &mut Value) -> Parsed<String> {
     value.warn("has no effect, as in nvinfer");
     value.text()

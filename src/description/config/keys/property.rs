@@ -8,8 +8,8 @@ use super::Trait::{Before, Model, Only, Ours};
 use super::Use::*;
 use super::{Section, Table, compound, section};
 use crate::description::config::{
-    Backend, ClusterMode, ColourFormat, Config, Layout, NetworkType, Precision, ProcessMode,
-    Sampling, TensorOrder,
+    Backend, ClusterMode, ColourFormat, Config, Hardware, Isolation, Layout, NetworkType,
+    Precision, ProcessMode, Sampling, TensorOrder,
 };
 use crate::description::layouts::{Activation, Axis, Background, Blank, BoxFormat, Units};
 use crate::description::model_file::MAX_CLASSES;
@@ -77,7 +77,7 @@ const RUNNING: Section<Config> = section! {
     "gie-unique-id" [] "integer, not 0", "15", "Marks this element's results."
         => c.element.unique_id = compound::unique_id(v)?;
     "lanes" [Ours] "0 to 16", "0",
-        "Runs in flight at once. 0 picks the number from the model's size and free memory."
+        "Runs in flight at once. 0 adds them under load, while that pays."
         => c.engine.lanes = v.within(0..=16)?;
     "cuda-graphs" [Ours] "flag", "",
         "Replays each run as a CUDA graph. By default it does, unless the engine has an \
@@ -90,6 +90,17 @@ const RUNNING: Section<Config> = section! {
         => c.element.model_instance_id = v.name()?;
     "batch-timeout" [Ours] "microseconds", "5000", "How long a shared batch waits to fill."
         => c.element.batch_timeout = Duration::from_micros(v.count()?.into());
+    "isolation" [Ours] "none, process", "none",
+        "`process` runs the model and its custom library in a worker, which restarts after a crash."
+        => c.engine.isolation = v.named([
+            ("none", Isolation::None), ("process", Isolation::Process),
+        ])?;
+    "worker-timeout" [Ours] "1 to 3600 seconds", "30",
+        "A worker that finishes no batch for this long is restarted."
+        => c.engine.worker_timeout = Duration::from_secs(v.within(1..=3600)?.into());
+    "worker-restarts" [Ours] "0 to 1000", "30",
+        "The most restarts within a minute. One more is an error."
+        => c.engine.worker_restarts = v.within(0..=1000)?;
     "warmup-engine" [] "flag", "0", "Runs the engine at start, before the first buffer."
         => c.engine.warmup = v.flag()?;
     "stabilize-buffer-count" [] "integer", "0", "Drops this many buffers at start."
@@ -104,6 +115,9 @@ const SELECT: Section<Config> = section! {
         => c.element.input_tensor_from_meta = v.flag()?;
     "interval" [Only(Frames)] "integer", "0", "Buffers skipped after each inferred one, in mode 1."
         => c.select.interval = v.count()?;
+    "live" [Ours] "flag", "0",
+        "A model that cannot keep up infers the newest buffer, and passes the others on."
+        => c.element.is_live = v.flag()?;
     "operate-on-gie-id" [Only(Objects)] "integer", "-1",
         "Only objects from this element. -1 is any."
         => c.select.operate_on_gie_id = Some(v.integer()?).filter(|&id| id >= 0);
@@ -201,8 +215,12 @@ const INPUT: Section<Config> = section! {
          says."
         => c.input.sampling =
             v.named([("nvinfer", Sampling::Nvinfer), ("half-pixel", Sampling::HalfPixel)])?;
-    "scaling-compute-hw" [] "0 to 2", "0", "No effect: scaling runs where the model runs."
-        => compound::compute_hardware(v)?;
+    "scaling-compute-hw" [] "0 to 2", "0",
+        "What copies Jetson's surface arrays: 0 the board's default, 1 the GPU, 2 the VIC. \
+         Scaling runs where the model runs."
+        => c.element.copy_hardware = v.numbered(&[
+            (0, Hardware::Default), (1, Hardware::Gpu), (2, Hardware::Vic),
+        ])?;
     "extra-inputs" [Ours, Model] "list", "",
         "Fills the other inputs: `name:frame-size`, `name:network-size` (both width, height), \
          `name:1.5` for every element, or `name:1,2` for each."

@@ -122,7 +122,6 @@ fn bad_values_are_refused_with_line_key_and_cause() {
 #[test]
 fn keys_without_effect_say_so() {
     for lines in [
-        "scaling-compute-hw=2",
         "dynamic-properties=a=1;b=2",
         "symmetric-padding=1",
         "parse-bbox-func-name=Parse",

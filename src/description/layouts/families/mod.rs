@@ -43,7 +43,7 @@ use crate::values::error::{Result, error};
 macro_rules! layouts {
     ($($name:ident = $family:expr,)+) => {
         /// The `decoder` key: a built-in way to read the outputs.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
         #[strum(serialize_all = "kebab-case")]
         pub enum Layout {

@@ -15,5 +15,6 @@ void* const ADAPTER[] = {
     ENTRY(useDla),       ENTRY(newNetwork),   ENTRY(parseOnnx),       ENTRY(parseCustom),
     ENTRY(networkInput), ENTRY(setProfile),   ENTRY(setOutputFormat), ENTRY(setLayer),
     ENTRY(build),        ENTRY(buildCustom),  ENTRY(saveTimings),     ENTRY(pluginCreator),
-    ENTRY(setInputDimensions), ENTRY(maxOutputBytes), ENTRY(bindVarying),
+    ENTRY(setInputDimensions), ENTRY(maxOutputBytes), ENTRY(bindVarying), ENTRY(dlaCores),
+    ENTRY(countLayers),
 };

@@ -110,12 +110,21 @@ bool setPrecision([[maybe_unused]] Builder* self, [[maybe_unused]] bool fp16, [[
 #endif
 }
 
-bool useDla(Builder* self, int32_t core) {
-    if (IS_RTX || core >= self->builder->getNbDLACores()) return false;
+// Returns the number of cores, and changes nothing unless `core` is one of them.
+int32_t useDla(Builder* self, int32_t core) {
+    int32_t const cores = IS_RTX ? 0 : self->builder->getNbDLACores();
+    if (core >= cores) return cores;
     self->config->setDefaultDeviceType(DeviceType::kDLA);
     self->config->setDLACore(core);
     self->config->setFlag(BuilderFlag::kGPU_FALLBACK);
-    return true;
+    return cores;
+}
+
+// Returns the number of layers. `onDla` gets how many of them the DLA can run.
+int32_t countLayers(Builder* self, int32_t* onDla) {
+    int32_t const count = self->network->getNbLayers();
+    for (int32_t i = 0; !IS_RTX && i < count; ++i) *onDla += self->config->canRunOnDLA(self->network->getLayer(i));
+    return count;
 }
 
 bool newNetwork(Builder* self, [[maybe_unused]] bool stronglyTyped) {

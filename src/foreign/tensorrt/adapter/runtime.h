@@ -82,13 +82,20 @@ Engine* load(Factory factory, Bytes plan, int32_t dlaCore, [[maybe_unused]] Byte
         auto self = std::make_unique<Engine>();
         self->runtime.reset(create<IRuntime>(factory));
         if (!self->runtime) return nullptr;
-        if (dlaCore >= 0 && self->runtime->getNbDLACores() > 0) self->runtime->setDLACore(dlaCore);
+        if (dlaCore >= 0 && dlaCore < self->runtime->getNbDLACores()) self->runtime->setDLACore(dlaCore);
         self->engine.reset(self->runtime->deserializeCudaEngine(plan.data, plan.size));
         if (!self->engine) return nullptr;
 #if IS_RTX
         if (!self->compiler.open(*self->engine, kernels)) return nullptr;
 #endif
         return self.release();
+    });
+}
+
+int32_t dlaCores(Factory factory) {
+    return guarded([&] {
+        std::unique_ptr<IRuntime> runtime{IS_RTX ? nullptr : create<IRuntime>(factory)};
+        return runtime ? runtime->getNbDLACores() : 0;
     });
 }
 

@@ -7,7 +7,7 @@ use glib::Value;
 use glib::prelude::*;
 use strum::VariantArray;
 
-use crate::description::config::{self, Backend, Config, Layout, ProcessMode};
+use crate::description::config::{self, Backend, Config, Isolation, Layout, ProcessMode};
 use crate::front::property_value::{path, path_value, string_value, text, typed};
 use crate::values::error::{Result, error};
 
@@ -29,6 +29,15 @@ pub enum BackendValue {
     Tensorrt,
     #[enum_value(name = "ONNX Runtime on the CPU")]
     Cpu,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsInferIsolation")]
+pub enum IsolationValue {
+    #[enum_value(name = "In the application's process")]
+    None,
+    #[enum_value(name = "In a worker process, which restarts after a crash")]
+    Process,
 }
 
 const BACKENDS: [(BackendValue, Backend); 3] = [
@@ -142,6 +151,7 @@ static MIRRORS: &[Mirror] = &[
     ),
     mirror!("raw-output-file-write", Rule::Either, output.raw_file_write),
     mirror!("strongly-typed", Rule::Either, engine.strongly_typed),
+    mirror!("live", Rule::Wins, element.is_live),
     mirror!("lanes", Rule::Wins, engine.lanes),
     mirror!(
         "cuda-graphs",
@@ -238,6 +248,19 @@ static MIRRORS: &[Mirror] = &[
             ProcessMode::Primary
         } else {
             ProcessMode::Secondary
+        }
+    ),
+    mirror!(
+        "isolation",
+        Rule::Wins,
+        engine.isolation,
+        |isolation| match isolation {
+            Isolation::None => IsolationValue::None.to_value(),
+            Isolation::Process => IsolationValue::Process.to_value(),
+        },
+        |value| match typed(value) {
+            IsolationValue::None => Isolation::None,
+            IsolationValue::Process => Isolation::Process,
         }
     ),
     mirror!(

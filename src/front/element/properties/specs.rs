@@ -8,7 +8,7 @@ use glib::{
 };
 use gst::prelude::*;
 
-use super::mirrors::{BackendValue, ModeValue, mirror};
+use super::mirrors::{BackendValue, IsolationValue, ModeValue, mirror};
 use crate::description::config::Config;
 use crate::front::property_value::typed;
 
@@ -187,8 +187,15 @@ fn running() -> Vec<ParamSpec> {
             "lanes",
             0..=16,
             READY,
-            "How many batches run on the GPU at once, or 0 to decide from the model and free \
-             memory",
+            "How many batches run on the GPU at once, or 0 to add them while that pays",
+        ),
+        ParamSpecEnum::builder_with_default("isolation", IsolationValue::None)
+            .blurb("Where the model and its custom library run")
+            .flags(READY)
+            .build(),
+        flag(
+            "live",
+            "Where the model cannot keep up, infer the newest buffer and pass the others on",
         ),
         flag("cuda-graphs", "Launch each batch as one CUDA graph"),
         flag(

@@ -20,8 +20,8 @@ use crate::values::error::{Result, bail, error};
 /// The batch of a shared or tiled model where nothing says otherwise.
 const LARGER_BATCH_SIZE: u32 = 16;
 
-pub const NO_QOS: &str = "qos has no effect: rsinfer drops no late buffers. Put a leaky queue \
-                          before it, or set interval";
+pub const NO_QOS: &str = "qos has no effect: rsinfer drops no late buffers. Set live=true to skip \
+                          inference when the model is behind";
 
 /// `None` where no file is named.
 pub type ConfigFile = Option<Result<Arc<Loaded>>>;

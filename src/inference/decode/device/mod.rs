@@ -13,7 +13,7 @@ use super::Task;
 use super::detector::Reader;
 use crate::description::layouts::Field;
 use crate::description::spec::ThresholdOverrides;
-use crate::foreign::cuda::{self, Module, Stream};
+use crate::foreign::cuda::{self, ImageStore, Module, Stream};
 use crate::values::error::{Result, bail};
 use crate::values::tensor::{DataType, TensorInfo};
 
@@ -75,9 +75,13 @@ enum Stage {
 }
 
 impl DeviceStage {
-    pub(super) fn load(plan: Plan, stream: &Stream) -> Result<Self> {
+    pub(super) fn load(
+        plan: Plan,
+        stream: &Stream,
+        store: Option<&dyn ImageStore>,
+    ) -> Result<Self> {
         let (source, defines) = plan.program();
-        let module = Module::load(stream.device(), source, &defines)?;
+        let module = Module::load(stream.device(), source, &defines, store)?;
         Ok(Self(match plan {
             Plan::Detect(plan) => Stage::Detect(plan, detect::Kernels::new(&module)?),
             Plan::Segment(plan) => Stage::Segment(plan, module.kernel(segment::KERNEL)?),
@@ -91,7 +95,7 @@ impl DeviceStage {
         match &self.0 {
             Stage::Detect(plan, _) => plan.mask_output() == Some(output),
             Stage::Summits(plan, _) => plan.search.needs_host && output == 0,
-            Stage::Segment(plan, _) => output == 0 && plan.segmenter.probabilities,
+            Stage::Segment(plan, _) => output == 0 && plan.segmenter.reads_scores(),
             Stage::TextLevels(..) => false,
         }
     }
@@ -121,6 +125,11 @@ impl DeviceStage {
             Stage::Segment(plan, _) => write(&[plan.segmenter.floor(overrides)]),
             Stage::Summits(..) | Stage::TextLevels(..) => write(&[0.0]),
         }
+    }
+
+    /// Whether a run's scratch memory is its result, so that it can run straight into pinned memory.
+    pub fn works_in_its_result(&self) -> bool {
+        !matches!(self.0, Stage::Detect(..))
     }
 
     /// The device memory that a run works in. It need not be initialised.

@@ -95,7 +95,7 @@ impl<'a> Batch<'a> {
     /// The first item's config serves all.
     fn new(stream: &'a Stream, items: &'a [Case]) -> Self {
         let decoder = items[0].decoder();
-        let stage = decoder.on_device(stream).unwrap().unwrap();
+        let stage = decoder.on_device(stream, None).unwrap().unwrap();
         let upload = |output: usize| {
             let parts: Vec<_> = items
                 .iter()

@@ -180,16 +180,20 @@ impl EngineBuild<'_> {
         let builder = Builder::new(self.timings, progress)?;
         let engine = &self.spec.engine;
         let core = engine.dla_core;
-        let on_dla = engine.enable_dla && builder.use_dla(core);
+        let on_dla = engine.enable_dla && builder.use_dla(core)?;
         if engine.enable_dla && !on_dla {
             self.warn(format!(
-                "enable-dla has no effect: {} finds no DLA core {core} here, so the engine runs \
+                "enable-dla has no effect: {} finds no DLA here, so the engine runs \
                  on the GPU",
                 TensorRt::get()?.version
             ));
         }
         if !self.recipe.strongly_typed {
-            let Flags { fp16, int8 } = self.recipe.flags();
+            let Flags { mut fp16, int8 } = self.recipe.flags();
+            if on_dla && !fp16 && !int8 {
+                self.warn("The DLA has no fp32, so the engine is built in fp16".into());
+                fp16 = true;
+            }
             builder.set_precision(fp16, int8, &self.recipe.calibration);
         }
         Ok((builder, on_dla))
@@ -218,7 +222,8 @@ impl EngineBuild<'_> {
     fn build_as_declared(&self, parsed: Parsed) -> Result<Built> {
         self.describe_build(&parsed)?;
         let recipe = self.recipe;
-        let may_retry = recipe.precision == Precision::Fp16 && !recipe.strongly_typed;
+        let may_retry =
+            recipe.precision == Precision::Fp16 && !recipe.strongly_typed && !parsed.on_dla;
         let plan = match parsed.network.build() {
             Err(cause) if may_retry && !self.loading.is_cancelled() => {
                 self.warn(format!(
@@ -236,7 +241,22 @@ impl EngineBuild<'_> {
     fn describe_build(&self, parsed: &Parsed) -> Result<()> {
         self.set_profile(parsed)?;
         self.set_output_formats(&parsed.network)?;
-        self.set_layers(parsed)
+        self.set_layers(parsed)?;
+        if parsed.on_dla {
+            self.report_fallback(&parsed.network);
+        }
+        Ok(())
+    }
+
+    /// TensorRT itself moves layers to the GPU without a word.
+    fn report_fallback(&self, network: &Network) {
+        let (on_dla, all) = network.layers_for_dla();
+        let _for_handlers = self.device.enter_primary();
+        let text = format!("The DLA can run {on_dla} of {all} layers, and the GPU runs the rest");
+        match on_dla {
+            0 => self.loading.warn(text),
+            _ => self.loading.info(text),
+        }
     }
 
     fn set_profile(&self, parsed: &Parsed) -> Result<()> {

@@ -24,6 +24,7 @@ pub struct Opened {
     pub engine: Arc<Engine>,
     /// Where it came from, in words.
     pub origin: String,
+    pub cache: Option<Cache>,
     kernel_store: Option<(Cache, String)>,
 }
 
@@ -178,6 +179,7 @@ impl Opener<'_> {
         Ok(Opened {
             engine: Arc::new(engine),
             origin,
+            cache: self.cache.clone(),
             kernel_store,
         })
     }

@@ -9,6 +9,8 @@ mod engines;
 mod exits;
 mod fall;
 mod faults;
+mod isolation;
+mod jetson;
 mod limits;
 mod neighbours;
 mod plugins;

@@ -59,6 +59,7 @@ fn gpu_an_illegal_address_ends_three_elements_cleanly() {
             device,
             r#"extern "C" __global__ void fault(int* at) { *at = 1; }"#,
             &[],
+            None,
         )
         .unwrap();
         let stream = Stream::new(device).unwrap();

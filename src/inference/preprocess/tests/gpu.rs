@@ -84,7 +84,7 @@ fn assert_twins_agree(
     let bytes = setup.input.bytes();
     let jobs = stream.upload(bytemuck::cast_slice(&device)).unwrap();
     let out = stream.upload(&vec![0x5A; bytes * host.len()]).unwrap();
-    let kernel = preprocessor.on_device(stream).unwrap();
+    let kernel = preprocessor.on_device(stream, None).unwrap();
     // SAFETY: every buffer has its exact size, and outlives the download below.
     let launch = || unsafe { kernel.launch(stream, jobs.address(), host.len(), out.address()) };
     let graph = stream.capture(launch).unwrap();
@@ -178,7 +178,7 @@ fn gpu_batch_of_full_frames() {
             .upload(bytemuck::cast_slice(&copies.each_ref().map(job)))
             .unwrap();
         let out = DeviceBuffer::new(stream.device(), BATCH * setup.input.bytes()).unwrap();
-        let kernel = preprocessor.on_device(&stream).unwrap();
+        let kernel = preprocessor.on_device(&stream, None).unwrap();
         let time = |launches: u32| {
             let start = Instant::now();
             for _ in 0..launches {

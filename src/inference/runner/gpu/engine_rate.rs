@@ -33,7 +33,8 @@ impl BareLane<'_> {
 }
 
 pub fn measure(lanes: &Lanes<Plan>, time: Duration) -> Result<f64> {
-    let mut held = lanes.hold_all();
+    let lanes = lanes.in_use();
+    let mut held: Vec<_> = lanes.iter().map(|lane| lane.lock()).collect();
     let mut bare = Vec::new();
     for lane in &mut held {
         let lane = &mut **lane;

@@ -10,7 +10,7 @@ mod staging;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::lanes::{Lanes, Policy};
+use super::lanes::{Lanes, Policy, SHORT_BATCH};
 use super::{BatchInput, Runner, RunnerInfo, Stages, Submitted};
 use crate::description::spec::{ModelSpec, ThresholdOverrides};
 use crate::foreign::tensorrt::TensorRt;
@@ -19,8 +19,6 @@ use crate::inference::engine::tensorrt::Opened;
 use crate::values::error::Result;
 use plan::Plan;
 
-/// Under this, a batch leaves most of the GPU idle.
-const SHORT_BATCH: Duration = Duration::from_micros(500);
 /// Further lanes may take this part of the free memory.
 const LANE_SHARE: usize = 10;
 
@@ -46,10 +44,13 @@ impl GpuRunner {
         if engine.signature().varies() {
             policy = policy.for_varying_outputs();
         }
+        if engine.is_on_dla {
+            policy = policy.for_dla();
+        }
         if let Some(note) = &policy.note {
             loading.info(note.clone());
         }
-        let plan = Arc::new(Plan::new(engine.clone(), stages, spec, &policy)?);
+        let plan = Arc::new(Plan::new(&opened, stages, spec, &policy)?);
         let useful = |latency| useful_lanes(&plan, latency);
         let lanes = Lanes::new(plan.clone(), &policy, useful, loading)?;
         opened.keep_kernels();
@@ -80,9 +81,13 @@ fn describe(plan: &Plan, lanes: &Lanes<Plan>, opened: &Opened) -> Result<RunnerI
     let (free, total) = device.memory()?;
     let reserved = (total as f64 * (1.0 - plan.delivery.max_gpu_mem_percent / 100.0)) as usize;
     let room = free.saturating_sub(reserved);
-    let gpu = device.info()?.name;
+    let mut gpu = device.info()?.name;
+    if plan.engine.is_on_dla {
+        gpu += "'s DLA";
+    }
     Ok(RunnerInfo {
         description: format!("{} on {gpu}, {}", TensorRt::get()?.version, opened.origin),
+        is_on_gpu: true,
         lanes: lanes.count(),
         latency: lanes.latency,
         output_bytes: host_bytes + device_bytes,
@@ -108,6 +113,10 @@ impl Runner for GpuRunner {
         engine_rate::measure(&self.lanes, time)
     }
 
+    fn lanes_in_use(&self) -> usize {
+        self.lanes.in_use().len()
+    }
+
     fn sizes_in_preparation(&self) -> usize {
         self.lanes.sizes_in_preparation()
     }
@@ -117,8 +126,8 @@ impl Drop for GpuRunner {
     fn drop(&mut self) {
         if self.lanes.have_met_new_sizes() {
             // TensorRT adds to its kernels as it runs.
-            for lane in self.lanes.hold_all() {
-                _ = lane.queue.stream().synchronize();
+            for lane in self.lanes.in_use() {
+                _ = lane.lock().queue.stream().synchronize();
             }
             self.opened.keep_kernels();
         }

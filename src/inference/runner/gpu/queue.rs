@@ -150,7 +150,7 @@ impl GpuQueue {
         for (index, input) in self.plan.signature().inputs.iter().enumerate() {
             let bytes = input.info.bytes();
             let address = |item: &BatchInput| match item {
-                BatchInput::Rows(rows) => rows
+                BatchInput::Rows(rows, _) => rows
                     .iter()
                     .find(|(input, _)| *input == index)
                     .map(|(_, address)| *address),
@@ -253,6 +253,9 @@ impl Queue for GpuQueue {
             let Some(stage) = &self.plan.decoder else {
                 return Ok(());
             };
+            if self.plan.in_place_decoder().is_some() {
+                return Ok(());
+            }
             let parameters = self.table.address();
             stage.record(
                 &self.stream,
@@ -288,7 +291,11 @@ impl Queue for GpuQueue {
         }
         // SAFETY: by the caller; the slot's buffers are sized for the largest batch.
         unsafe {
-            if let Some((stage, reduced)) = plan.decoder.as_ref().zip(slot.reduced.as_ref()) {
+            if let Some((stage, reduced)) = plan.in_place_decoder().zip(slot.reduced.as_ref()) {
+                let parameters = self.table.address();
+                stage.record(stream, &self.outputs, count, parameters, reduced.address())?;
+            } else if let Some((stage, reduced)) = plan.decoder.as_ref().zip(slot.reduced.as_ref())
+            {
                 stage.deliver(
                     stream,
                     batch,

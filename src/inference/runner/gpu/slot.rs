@@ -43,7 +43,7 @@ pub fn bytes(plan: &Plan) -> (usize, usize) {
         if is_on_host(plan, output) {
             host += info.room();
         }
-        if plan.delivery.device_outputs {
+        if plan.has_device_copies() {
             device += info.room();
         }
     }
@@ -66,7 +66,7 @@ impl GpuSlot {
                 .transpose()
         });
         let copies = outputs()
-            .filter(|_| plan.delivery.device_outputs)
+            .filter(|_| plan.has_device_copies())
             .map(|info| DeviceBuffer::for_application(device, info.room() * batch));
         let inputs = signature
             .inputs
@@ -125,10 +125,16 @@ pub unsafe fn outputs(plan: &Plan, slot: &Arc<Lease<GpuSlot>>, count: usize) -> 
         // SAFETY: the batch is done, and nothing writes to the slot while the lease lives.
         unsafe { Shared::from_raw(data.as_ptr(), data.len(), slot.clone()) }
     };
-    let column = |info: &Arc<TensorInfo>, host, device: Option<&DeviceBuffer>| Column {
+    let column = |info: &Arc<TensorInfo>, host, device| Column {
         info: info.clone(),
         host: view(host, info.bytes()),
-        device: device.map_or(0, DeviceBuffer::address),
+        device,
+    };
+    let on_device = |output: usize| match (slot.device.get(output), &slot.host[output]) {
+        (Some(copy), _) => copy.address(),
+        // An integrated GPU reads the pinned buffer.
+        (None, Some(pinned)) if plan.delivery.device_outputs => pinned.address(),
+        _ => 0,
     };
     let signature = plan.signature();
     let outputs = slot.outputs.iter().enumerate();
@@ -137,11 +143,12 @@ pub unsafe fn outputs(plan: &Plan, slot: &Arc<Lease<GpuSlot>>, count: usize) -> 
     Outputs {
         count,
         outputs: outputs
-            .map(|(index, info)| column(info, slot.host[index].as_ref(), slot.device.get(index)))
+            .map(|(index, info)| column(info, slot.host[index].as_ref(), on_device(index)))
             .collect(),
         inputs: inputs
-            .map(|(input, host)| column(&input.info, Some(host), None))
+            .map(|(input, host)| column(&input.info, Some(host), 0))
             .collect(),
         reduced: stage.map(|stage| view(slot.reduced.as_ref(), stage.result_bytes())),
+        decoded: Vec::new(),
     }
 }

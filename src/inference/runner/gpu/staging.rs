@@ -2,6 +2,7 @@
 
 use crate::foreign::cuda::{DeviceBuffer, Owner, PinnedBuffer, Stream};
 use crate::inference::runner::BatchInput;
+use crate::inference::runner::host_copy::copy_in_parallel;
 use crate::values::error::{Result, bail};
 use crate::values::image::{Frame, Image, Memory};
 
@@ -10,14 +11,27 @@ enum Route {
     InPlace,
     /// Pageable memory goes through pinned memory, so that the copy is asynchronous.
     Upload,
+    UploadPinned,
     /// GStreamer's CUDA elements have a context of their own, and so may we. The copy stays on
     /// the device.
     FromContext(usize),
 }
 
+fn is_pinned(frame: &Frame, stream: &Stream) -> Result<bool> {
+    for span in frame.image.spans() {
+        if stream.device().owner(span.start)?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn route(frame: &Frame, stream: &Stream) -> Result<Route> {
-    if frame.memory == Memory::Host {
-        return Ok(Route::Upload);
+    match frame.memory {
+        Memory::Host if is_pinned(frame, stream)? => return Ok(Route::UploadPinned),
+        Memory::Host => return Ok(Route::Upload),
+        Memory::Mapped => return Ok(Route::InPlace),
+        Memory::Device | Memory::Both => {}
     }
     let device = stream.device();
     match device.owner(frame.image.channels[0].address)? {
@@ -92,16 +106,21 @@ impl Staging {
                 let bytes = (span.end - span.start) as usize;
                 // SAFETY: by the caller; both of our buffers were sized for all spans above.
                 unsafe {
-                    if let Route::FromContext(context) = *route {
-                        stream.copy_from_context(to, span.start, context, bytes)?;
-                    } else {
-                        std::ptr::copy_nonoverlapping(
-                            span.start as *const u8,
-                            through as *mut u8,
-                            bytes,
-                        );
-                        stream.copy(to, through, bytes)?;
-                        through += bytes as u64;
+                    match *route {
+                        Route::FromContext(context) => {
+                            stream.copy_from_context(to, span.start, context, bytes)?;
+                        }
+                        Route::Upload => {
+                            copy_in_parallel(
+                                std::slice::from_raw_parts(span.start as *const u8, bytes),
+                                std::slice::from_raw_parts_mut(through as *mut u8, bytes),
+                            );
+                            stream.copy(to, through, bytes)?;
+                            through += bytes as u64;
+                        }
+                        Route::UploadPinned | Route::InPlace => {
+                            stream.copy(to, span.start, bytes)?
+                        }
                     }
                 }
                 to += bytes as u64;

@@ -54,7 +54,7 @@ pub trait Marker {
 ///
 /// Each unsafe function queues work, and needs what it is given to stay valid until that has run.
 /// `batch` is the size that the engine runs at, which may be more than there are items.
-pub trait Queue: Send {
+pub trait Queue: Send + 'static {
     /// An execution context with one batch size.
     type Context: Send;
     /// A run that was captured. It is valid only while its context keeps its size.

@@ -1,25 +1,28 @@
 //! Batches take turns on several lanes, and leave their results in slots.
 
 mod device;
+mod growth;
 mod lane;
 mod policy;
 mod pool;
 mod programs;
+mod roster;
 #[cfg(test)]
 mod tests;
 mod waiting;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 pub use device::{Accelerator, Marker, Queue, Slot};
 use lane::Lane;
 pub use policy::Policy;
 pub use pool::Lease;
 use pool::Pool;
+use roster::{Booking, Roster, SharedLane};
+pub use waiting::SHORT_BATCH;
 use waiting::{BatchTimes, InFlight};
 
 use super::{BatchInput, Outputs, Submitted};
@@ -32,8 +35,7 @@ use crate::values::log::RUN;
 const TRIALS: usize = 3;
 
 pub struct Lanes<A: Accelerator> {
-    lanes: Vec<Mutex<Lane<A>>>,
-    turn: AtomicUsize,
+    roster: Mutex<Roster<A>>,
     times: Arc<BatchTimes>,
     pool: Pool<A::Slot>,
     accelerator: Arc<A>,
@@ -42,7 +44,8 @@ pub struct Lanes<A: Accelerator> {
 }
 
 impl<A: Accelerator> Lanes<A> {
-    /// Where the policy leaves the number of lanes open, `useful` gives it from a batch's time.
+    /// Where the policy leaves the number of lanes open, `useful` gives the most from a batch's
+    /// time, and all but the first come under load.
     pub fn new(
         accelerator: Arc<A>,
         policy: &Policy,
@@ -55,9 +58,10 @@ impl<A: Accelerator> Lanes<A> {
                 "This engine cannot be captured in a CUDA graph, so it runs without: {cause}"
             ));
         }
+        let mut roster = Roster::new(accelerator.clone(), policy.clone());
+        roster.add(first);
         let mut lanes = Self {
-            lanes: vec![Mutex::new(first)],
-            turn: AtomicUsize::new(0),
+            roster: Mutex::new(roster),
             times: BatchTimes::new(accelerator.batches().most),
             pool: Pool::default(),
             accelerator,
@@ -65,23 +69,31 @@ impl<A: Accelerator> Lanes<A> {
         };
         lanes.time_full_batches()?;
         let count = policy.lanes.map_or_else(|| useful(lanes.latency), Ok)?;
-        gst::debug!(RUN, "A batch takes {:?}; {count} lanes", lanes.latency);
-        while lanes.count() < count {
+        gst::debug!(
+            RUN,
+            "A batch takes {:?}; up to {count} lanes",
+            lanes.latency
+        );
+        lanes.times.expect(lanes.latency, count);
+        lanes.roster.get_mut().most = count;
+        let is_fixed = policy.lanes.is_some() || policy.warms_every_size;
+        let at_start = if is_fixed { count } else { 1 };
+        for _ in 1..at_start {
             if loading.is_cancelled() {
                 return Err(Error::cancelled());
             }
             let lane = Lane::new(&lanes.accelerator, policy)?;
-            lanes.lanes.push(Mutex::new(lane));
+            lanes.roster.get_mut().add(lane);
         }
         // The first batches then allocate nothing.
-        let slots: Result<Vec<_>> = (0..=count).map(|_| lanes.take_slot()).collect();
+        let slots: Result<Vec<_>> = (0..=at_start).map(|_| lanes.take_slot()).collect();
         drop(slots?);
         Ok(lanes)
     }
 
     /// Runs full batches of whatever the inputs hold, through to their slots.
     fn time_full_batches(&mut self) -> Result<()> {
-        let blanks = vec![BatchInput::Rows(Default::default()); self.accelerator.batches().most];
+        let blanks = vec![BatchInput::rows([]); self.accelerator.batches().most];
         drop(self.take_slot()?);
         for _ in 0..TRIALS {
             let began = Instant::now();
@@ -97,27 +109,31 @@ impl<A: Accelerator> Lanes<A> {
         slot.map_err(A::explain)
     }
 
+    /// The most that there may be.
     pub fn count(&self) -> usize {
-        self.lanes.len()
+        self.roster.lock().most
+    }
+
+    /// Those that there are now.
+    pub fn in_use(&self) -> Vec<SharedLane<A>> {
+        self.roster.lock().lanes()
     }
 
     /// Whether any batch has had another size than the contexts that a lane began with.
     pub fn have_met_new_sizes(&self) -> bool {
-        let mut lanes = self.lanes.iter();
-        lanes.any(|lane| lane.lock().programs.have_met_new_sizes())
-    }
-
-    /// Batch sizes whose contexts are being made.
-    pub fn sizes_in_preparation(&self) -> usize {
-        let lanes = self.lanes.iter();
+        let lanes = self.in_use();
         lanes
-            .map(|lane| lane.lock().programs.in_preparation())
-            .sum()
+            .iter()
+            .any(|lane| lane.lock().programs.have_met_new_sizes())
     }
 
-    /// Every lane, kept from batches for as long as the guards live.
-    pub fn hold_all(&self) -> Vec<MutexGuard<'_, Lane<A>>> {
-        self.lanes.iter().map(Mutex::lock).collect()
+    /// Batch sizes whose contexts are being made, and any lane that is.
+    pub fn sizes_in_preparation(&self) -> usize {
+        let lanes = self.in_use();
+        let sizes = lanes
+            .iter()
+            .map(|lane| lane.lock().programs.in_preparation());
+        sizes.sum::<usize>() + usize::from(self.roster.lock().is_growing())
     }
 
     /// # Safety
@@ -129,22 +145,15 @@ impl<A: Accelerator> Lanes<A> {
     ) -> Result<Box<dyn Submitted>> {
         let mut slot = self.take_slot()?;
         let flight = self.times.begin(items.len());
-        // An idle runner keeps to its first lane, whose memory is still in the GPU's cache.
-        if flight.is_alone {
-            self.turn.store(0, Ordering::Relaxed);
-        }
-        let index = self.turn.fetch_add(1, Ordering::Relaxed) % self.count();
+        let (index, lane, booking) = self.roster.lock().book(items.len());
         // SAFETY: by the caller, and `Queued` keeps the slot until it is done.
-        let batch = unsafe {
-            self.lanes[index]
-                .lock()
-                .submit(items, thresholds, &mut slot)
-        }?;
+        let batch = unsafe { lane.lock().submit(items, thresholds, &mut slot) }?;
         gst::log!(RUN, "{} items run as {batch} on lane {index}", items.len());
         Ok(Box::new(Queued {
             slot: Arc::new(slot),
             accelerator: self.accelerator.clone(),
             flight,
+            _booking: booking,
         }))
     }
 }
@@ -154,6 +163,7 @@ struct Queued<A: Accelerator> {
     slot: Arc<Lease<A::Slot>>,
     accelerator: Arc<A>,
     flight: InFlight,
+    _booking: Booking,
 }
 
 impl<A: Accelerator> Submitted for Queued<A> {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use crate::description::config::EngineConfig;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub graphs: bool,
     /// `None` leaves the number to the runner.
@@ -52,6 +52,17 @@ impl Policy {
             graphs: false,
             lanes: self.lanes.or(Some(1)),
             may_synchronise: true,
+            ..self
+        }
+    }
+
+    /// The DLA's work cannot be captured, and a core holds only 16 loaded parts of engines.
+    #[must_use]
+    pub fn for_dla(self) -> Self {
+        Self {
+            graphs: false,
+            lanes: self.lanes.or(Some(1)),
+            can_grow: false,
             ..self
         }
     }
@@ -109,6 +120,13 @@ mod tests {
         assert!(!careful.graphs && !careful.can_grow);
         assert_eq!(careful.lanes, Some(1));
         assert!(careful.note.unwrap().contains("YoloLayer_TRT"));
+    }
+
+    #[test]
+    fn a_dla_gets_no_graphs_and_one_lane_unless_more_are_asked_for() {
+        let dla = policy(&[], Some(true), 0).for_dla();
+        assert_eq!((dla.graphs, dla.lanes), (false, Some(1)));
+        assert_eq!(policy(&[], None, 2).for_dla().lanes, Some(2));
     }
 
     #[test]

@@ -2,7 +2,9 @@
 //!
 //! The driver wakes a sleeping thread about 0.1 ms late. Under load that costs nothing, as other
 //! batches keep the GPU busy. For a short batch that runs alone it is a tenth of the latency, so
-//! its thread sleeps until just before the usual end, and polls from there.
+//! its thread sleeps until just before the usual end, and polls from there. And where upstream has
+//! too few buffers to keep short batches queued on every lane, the delay costs rate, so the thread
+//! polls then too.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -16,8 +18,13 @@ const MARGIN: Duration = Duration::from_micros(200);
 /// Longer batches vary by more than the margin, and gain little.
 const LONGEST: Duration = Duration::from_millis(3);
 
+/// Under this, a batch leaves most of the GPU idle.
+pub const SHORT_BATCH: Duration = Duration::from_micros(500);
+
 pub struct BatchTimes {
     under_way: AtomicUsize,
+    /// With no more batches under way than this, the lanes are starved. It is 0 for long batches.
+    starved_at: AtomicUsize,
     /// For each number of items, the microseconds that a lone batch takes at best.
     usual: Vec<AtomicU32>,
 }
@@ -26,8 +33,18 @@ impl BatchTimes {
     pub fn new(largest_batch: usize) -> Arc<Self> {
         Arc::new(Self {
             under_way: AtomicUsize::new(0),
+            starved_at: AtomicUsize::new(0),
             usual: (0..=largest_batch).map(|_| AtomicU32::new(0)).collect(),
         })
+    }
+
+    pub fn expect(&self, full_batch: Duration, lanes: usize) {
+        let starved_at = if full_batch < SHORT_BATCH { lanes } else { 0 };
+        self.starved_at.store(starved_at, Relaxed);
+    }
+
+    fn is_starved(&self) -> bool {
+        self.under_way.load(Relaxed) <= self.starved_at.load(Relaxed)
     }
 
     pub fn begin(self: &Arc<Self>, count: usize) -> InFlight {
@@ -45,7 +62,7 @@ pub struct InFlight {
     times: Arc<BatchTimes>,
     began: Instant,
     pub count: usize,
-    pub is_alone: bool,
+    is_alone: bool,
 }
 
 /// Follows a faster batch at once and a slower one by degrees, since too long a sleep delays the
@@ -61,6 +78,12 @@ impl InFlight {
             return Ok(());
         }
         if !self.is_alone {
+            while self.times.is_starved() && self.began.elapsed() < 2 * SHORT_BATCH {
+                if done.is_reached()? {
+                    return Ok(());
+                }
+                std::thread::yield_now();
+            }
             return done.wait();
         }
         let stored = &self.times.usual[self.count];

@@ -2,17 +2,22 @@
 
 use std::process::Command;
 
-use crate::foreign::deepstream::{self, StreamEvent, SurfaceMemory, Surfaces, Version};
+use crate::foreign::deepstream::{self, StreamEvent, Surface, SurfaceMemory, Version};
 use crate::stream::attach::{self, Wanted};
 use crate::values::image::{Colour, Image, Matrix};
 
 use crate::stream::attach::tests::fixtures::*;
 use crate::support::nvds::{self, Frame, Memory, format};
 
-fn read(surfaces: &nvds::Surfaces) -> Surfaces {
+fn read(surfaces: &nvds::Surfaces) -> (SurfaceMemory, Vec<Image>) {
     let buffer = surfaces.bare();
     // SAFETY: the buffer holds an `NvBufSurface`.
-    unsafe { deepstream::read_surfaces(&buffer.map_readable().unwrap()) }.unwrap()
+    let read = unsafe { deepstream::read_surfaces(&buffer.map_readable().unwrap()) }.unwrap();
+    let image = |surface| match surface {
+        Surface::Pitched(image) => image,
+        Surface::Opaque(opaque) => panic!("{opaque:?}"),
+    };
+    (read.memory, read.list.into_iter().map(image).collect())
 }
 
 /// The three channels at a position in each one's own samples, for memory that the host can read.
@@ -47,7 +52,7 @@ fn each_surface_of_a_batch_has_its_own_size_and_format() {
         Frame::rgba(5, 3, &counting),
         Frame::nv12(5, 3, &counting),
     ]);
-    let Surfaces { memory, images, .. } = read(&batch);
+    let (memory, images) = read(&batch);
     assert_eq!(memory, SurfaceMemory::System);
     let matrix = Matrix::Bt709;
     let full_range = true;
@@ -56,7 +61,7 @@ fn each_surface_of_a_batch_has_its_own_size_and_format() {
     assert_eq!((images[1].colour, images[1].size()), (Colour::Rgb, [5, 3]));
     assert_eq!(samples(&images[1], 4, 2), [56, 57, 58]);
     assert_eq!(samples(&images[2], 2, 1), [7, 25, 26]);
-    assert!(read(&surfaces(0)).images.is_empty());
+    assert!(read(&surfaces(0)).1.is_empty());
 }
 
 #[test]
@@ -72,7 +77,7 @@ fn gpu_real_surfaces_of_every_memory_type_are_read() {
         (Memory::Unified, SurfaceMemory::Unified),
     ] {
         let batch = nvds::Surfaces::real(&frames, memory);
-        let Surfaces { memory, images, .. } = read(&batch);
+        let (memory, images) = read(&batch);
         assert_eq!(
             (memory, images.len(), images[2].size()),
             (expected, 3, SIZE)
@@ -155,7 +160,7 @@ fn buffers_without_batch_meta_never_load_deepstream() {
     } else {
         let from_a_decoder = surfaces(1);
         let mut buffer = from_a_decoder.bare();
-        assert_eq!(read(&from_a_decoder).images.len(), 1);
+        assert_eq!(read(&from_a_decoder).1.len(), 1);
         deepstream::stamp_input(&buffer, c"infer0");
         detect(&mut buffer, vec![rich_detection()]);
         assert!(!attach::snapshot(&buffer, Wanted::Objects).unwrap().batched);

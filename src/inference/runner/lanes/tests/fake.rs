@@ -187,6 +187,7 @@ impl Accelerator for FakeDevice {
             outputs: vec![column],
             inputs: Vec::new(),
             reduced: None,
+            decoded: Vec::new(),
         }
     }
 
@@ -355,7 +356,7 @@ impl Queue for FakeQueue {
         assert!(items.len() <= batch);
         assert!(slot.done.is_reached()?, "the slot is still in use");
         for (index, item) in items.iter().enumerate() {
-            let BatchInput::Rows(rows) = item else {
+            let BatchInput::Rows(rows, _) = item else {
                 panic!("this engine takes numbers");
             };
             let Some(&(_, address)) = rows.first() else {

@@ -56,6 +56,7 @@ impl Started {
         device.take_runs();
         let info = RunnerInfo {
             description: "a fake device".into(),
+            is_on_gpu: true,
             lanes: lanes.count(),
             latency: lanes.latency,
             output_bytes: 0,
@@ -116,7 +117,7 @@ struct Batch {
 
 impl Batch {
     fn submit(runner: &dyn Runner, numbers: Vec<u32>) -> Result<Self> {
-        let row = |number: &u32| BatchInput::Rows([(0, std::ptr::from_ref(number) as u64)].into());
+        let row = |number: &u32| BatchInput::rows([(0, std::ptr::from_ref(number) as u64)]);
         let items: Vec<_> = numbers.iter().map(row).collect();
         // SAFETY: the batch keeps the numbers until it is done.
         let submitted = unsafe { runner.submit(&items, ThresholdOverrides::default()) }?;

@@ -28,8 +28,34 @@ fn the_runner_picks_the_number_of_lanes_unless_it_is_set() {
         lanes: None,
         ..policy(1)
     };
-    assert_eq!(Started::new(4, &open).lanes.count(), USEFUL_LANES);
-    assert_eq!(Started::new(4, &policy(2)).lanes.count(), 2);
+    let counts = |started: Started| (started.lanes.in_use().len(), started.lanes.count());
+    assert_eq!(counts(Started::new(4, &open)), (1, USEFUL_LANES));
+    assert_eq!(counts(Started::new(4, &policy(2))), (2, 2));
+}
+
+#[test]
+fn a_lane_comes_while_batches_queue_up_and_no_result_suffers() {
+    let open = Policy {
+        lanes: None,
+        ..policy(1)
+    };
+    let started = Started::new(4, &open);
+    let mut under_way = std::collections::VecDeque::new();
+    let mut number = 0;
+    crate::support::rig::wait_until("a batch on a second lane", || {
+        number += 1;
+        under_way.push_back(started.start([number; 4]).unwrap());
+        if under_way.len() > 4 {
+            under_way.pop_front().unwrap().check();
+        }
+        started
+            .device
+            .take_runs()
+            .iter()
+            .any(|run| run.lane == 1 && run.is_graph)
+    });
+    under_way.into_iter().for_each(|batch| drop(batch.check()));
+    assert_eq!(started.lanes.in_use().len(), 2);
 }
 
 #[test]
