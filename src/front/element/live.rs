@@ -60,16 +60,16 @@ impl Pacer {
     /// Upstream may have had to wait, as for its pool, and then has newer buffers than this one.
     /// Catching up may take one inference's time. What is still late then is the new normal.
     fn is_backlog(&mut self, arrival: &Arrival, inference: Duration) -> bool {
-        let Some(own) = arrival
-            .buffer
-            .pts()
-            .and_then(|pts| arrival.time.checked_sub(pts.into()))
-        else {
+        let Some(pts) = arrival.buffer.pts().map(Duration::from) else {
+            return false;
+        };
+        let Some(own) = arrival.time.checked_sub(pts) else {
             return false;
         };
         let origin = self.origin.get_or_insert(own);
         *origin = own.min(*origin);
-        if own - *origin <= (inference / 2).max(PATIENCE) || inference < self.usual_gap {
+        let age = (*origin + pts).elapsed();
+        if age <= (inference / 4).max(2 * self.usual_gap) || inference < self.usual_gap {
             self.late_since = None;
             return false;
         }

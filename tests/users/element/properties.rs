@@ -124,7 +124,9 @@ fn the_manual_lists_every_property_signal_and_statistic() {
             "{name}"
         );
     }
-    let stats = playing(Cpu, &[SPOTS], &caps()).stats();
+    let mut rig = playing(Cpu, &[SPOTS, "isolation=process"], &caps());
+    rig.process(numbered(0));
+    let stats = rig.stats();
     assert_eq!(
         names("Statistics"),
         stats.fields().map(|name| name.to_string()).collect()

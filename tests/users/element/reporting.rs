@@ -66,7 +66,7 @@ fn statistics_count_and_time_the_work() {
     let keys = "batch-size=2 [class-attrs-1] detected-min-w=60 [class-attrs-2] roi-top-offset=30";
     let mut rig = playing(Cpu, &[SPOTS, keys], &nvmm());
     let batch = surfaces(Cpu, &[&[RED], &[GREEN], &[[255; 3]]]);
-    (0..10).for_each(|number| rig.push(batch.batch(number)));
+    (0..10).for_each(|number| drop(rig.process(batch.batch(number))));
     rig.drain();
     let counters = [
         "buffers",

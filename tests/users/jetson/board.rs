@@ -44,6 +44,7 @@ pub fn libraries(jetpack: u32) -> Folder {
 /// Runs the test in a process for each board, which must leave no surface and no fence behind.
 pub fn on_boards(jetpacks: &[u32], test: impl FnOnce(u32)) {
     if let Some(jetpack) = child_argument() {
+        crate::support::backend::init();
         test(jetpack.parse().unwrap());
         // SAFETY: the signature is that of the stand-in.
         let leaks = unsafe { function::<extern "C" fn() -> i32>("StandInLeaks") };

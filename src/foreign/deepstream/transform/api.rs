@@ -64,7 +64,10 @@ pub struct Session {
 #[repr(C)]
 pub struct TransformParams {
     pub flags: u32,
-    pub rest: [u64; 7],
+    pub flip: u32,
+    pub filter: u32,
+    pub rectangles: [usize; 2],
+    pub reserved: [u64; 4],
 }
 
 type OnBatch = unsafe extern "C" fn(*mut Batch, i32) -> i32;

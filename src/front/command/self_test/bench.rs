@@ -31,7 +31,14 @@ impl Bench {
             element.set_property_from_str(name, value);
         }
         let (arrived, arrivals) = mpsc::channel();
-        let end = gst::Pad::builder(gst::PadDirection::Sink)
+        let any = gst::Caps::new_any();
+        let template = gst::PadTemplate::new(
+            "sink",
+            gst::PadDirection::Sink,
+            gst::PadPresence::Always,
+            &any,
+        )?;
+        let end = gst::Pad::builder_from_template(&template)
             .event_function(|_, _, _| true)
             .chain_function(move |_, _, buffer| {
                 _ = arrived.send(buffer);

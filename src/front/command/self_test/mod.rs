@@ -21,7 +21,7 @@ const MODELS: [(&str, &[u8]); 2] = [
     ("echo.onnx", include_bytes!("echo.onnx")),
     ("spots.onnx", include_bytes!("spots.onnx")),
 ];
-const ECHO_KEYS: &str = "decoder=raw net-scale-factor=1 scaling-filter=0 batch-size=2";
+const ECHO_KEYS: &str = "decoder=raw net-scale-factor=1 sampling=nvinfer batch-size=2";
 const PACKINGS: [Packing; 2] = [Packing::Rgba, Packing::Nv12];
 /// Enough for surfaces to be used again, and for a batch size to get its graph.
 const FRAMES: u32 = 24;
