@@ -3,7 +3,8 @@
 .DEFAULT_GOAL := setup
 .NOTPARALLEL:
 .PHONY: setup demo samples install uninstall deb bench lint \
-	quick test test-gpu test-gst128 test-aarch64 test-exporters test-install soak fuzz
+	quick test test-gpu test-gst128 test-aarch64 test-exporters test-fleet test-python \
+	test-install wheel soak fuzz
 
 setup:
 	scripts/setup.sh
@@ -40,7 +41,7 @@ test:
 test-gpu:
 	scripts/test.sh gpu
 
-test-gst128 test-aarch64 test-exporters:
+test-gst128 test-aarch64 test-exporters test-fleet test-python wheel:
 	scripts/$@.sh
 
 soak:

@@ -128,6 +128,15 @@ typedef struct {
   const gfloat *values;
 } RsInferValues;
 
+/* rsinferzones gives each frame an NvDsUserMeta whose meta_type is
+ * nvds_get_user_meta_type (RSINFER_ZONES_META), and whose user_meta_data is an RsInferZones. */
+#define RSINFER_ZONES_META ((gchar *) "RSINFER.ZONES")
+
+typedef struct {
+  /* An object with the "zones" and "events" of the JSON lines. */
+  const gchar *json;
+} RsInferZones;
+
 G_END_DECLS
 
 #endif /* RSINFER_H */

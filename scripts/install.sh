@@ -41,7 +41,7 @@ each_file() {
     "$1" .deps/onnxruntime/ThirdPartyNotices.txt "$root/share/doc/rsinfer/onnxruntime-notices.txt"
     # The examples, and what fetches their models.
     for file in plugin-config/*.{txt,yml} gst-launch-examples/*.sh examples/*/*.py \
-        scripts/{common.sh,samples.sh,requirements/models.txt} \
+        scripts/{common.sh,samples.sh,requirements/models.txt} packaging/rsinfer-watch.service \
         tools/{hub_model,detr,resnet,onnx_graph}.py; do
         "$1" "$file" "$root/share/rsinfer/$file"
     done

@@ -45,3 +45,4 @@ pub use values::image::Picture;
 pub use values::results::{
     Attribute, Detection, Keypoint, MapKind, Mask, Rect, Segmentation, ValueMap,
 };
+pub use values::zones::{Event, EventKind, Zone};

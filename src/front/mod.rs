@@ -2,8 +2,23 @@
 
 pub mod command;
 pub mod element;
+mod flow;
 pub mod overlay;
 #[expect(missing_docs, reason = "GStreamer's macro writes its items")]
 pub mod plugin;
 mod property_value;
 pub mod replace;
+mod scenes;
+
+const AUTHORS: &str = "The rsinfer developers";
+
+fn pad_templates(sink: &gst::Caps, src: &gst::Caps) -> [gst::PadTemplate; 2] {
+    let pads = [
+        ("sink", gst::PadDirection::Sink, sink),
+        ("src", gst::PadDirection::Src, src),
+    ];
+    pads.map(|(name, direction, caps)| {
+        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps)
+            .expect("the name suits an always-pad")
+    })
+}

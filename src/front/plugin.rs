@@ -7,6 +7,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     attach::register();
     front::element::register(plugin)?;
     front::overlay::register(plugin)?;
+    front::scenes::register(plugin)?;
     front::replace::register(plugin)
 }
 

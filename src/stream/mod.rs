@@ -5,3 +5,5 @@ pub mod frames;
 pub mod report;
 pub mod select;
 pub mod tiles;
+pub mod track;
+pub mod zones;

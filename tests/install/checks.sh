@@ -30,6 +30,12 @@ check_installation() {
     finds cat "$results/command.jsonl"
     [[ -s $results/drawn.png ]] || fail "the command drew no picture"
 
+    # The plugin must find the installed command, which is its worker.
+    bare "$@" gst-launch-1.0 -q filesrc location="$work/cat.png" ! pngdec ! videoconvert \
+        ! rsinfer model="$work/detector.onnx" isolation=process \
+        results-file="$results/isolated.jsonl" ! fakesink
+    finds cat "$results/isolated.jsonl"
+
     # The installed examples are meant to be copied, and given their models.
     cp -r "$prefix/share/rsinfer" "$results/examples"
     mkdir -p "$results/examples/out/models"

@@ -13,3 +13,4 @@ mod manual;
 mod python;
 mod released;
 mod replace;
+mod tracking;

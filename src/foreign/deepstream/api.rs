@@ -10,7 +10,7 @@ use crate::foreign::library::Library;
 use crate::values::error::Result;
 
 type Acquire<T> = unsafe extern "C" fn(*mut BatchMeta) -> *mut T;
-type Add<Parent, Child> = unsafe extern "C" fn(*mut Parent, *mut Child);
+type Link<Parent, Child> = unsafe extern "C" fn(*mut Parent, *mut Child);
 
 /// `libnvds_meta` and `libnvdsgst_meta`, with the layout of their release.
 pub struct Api {
@@ -19,6 +19,8 @@ pub struct Api {
     pub keypoints_meta: i32,
     /// That of `RsInferValues`.
     pub values_meta: i32,
+    /// That of `RsInferZones`.
+    pub zones_meta: i32,
     pub(super) lock: unsafe extern "C" fn(*mut BatchMeta),
     pub(super) unlock: unsafe extern "C" fn(*mut BatchMeta),
     pub(super) acquire_object: Acquire<ObjectMeta>,
@@ -26,13 +28,15 @@ pub struct Api {
     pub(super) acquire_label: Acquire<LabelInfo>,
     pub(super) acquire_user: Acquire<UserMeta>,
     pub add_object: unsafe extern "C" fn(*mut FrameMeta, *mut ObjectMeta, *mut ObjectMeta),
-    pub add_label: Add<ClassifierMeta, LabelInfo>,
-    pub add_classifier_to_object: Add<ObjectMeta, ClassifierMeta>,
-    pub add_classifier_to_roi: Add<RoiMeta, ClassifierMeta>,
-    pub add_user_to_batch: Add<BatchMeta, UserMeta>,
-    pub add_user_to_frame: Add<FrameMeta, UserMeta>,
-    pub add_user_to_object: Add<ObjectMeta, UserMeta>,
-    pub add_user_to_roi: Add<RoiMeta, UserMeta>,
+    pub remove_object: Link<FrameMeta, ObjectMeta>,
+    pub remove_user_from_frame: Link<FrameMeta, UserMeta>,
+    pub add_label: Link<ClassifierMeta, LabelInfo>,
+    pub add_classifier_to_object: Link<ObjectMeta, ClassifierMeta>,
+    pub add_classifier_to_roi: Link<RoiMeta, ClassifierMeta>,
+    pub add_user_to_batch: Link<BatchMeta, UserMeta>,
+    pub add_user_to_frame: Link<FrameMeta, UserMeta>,
+    pub add_user_to_object: Link<ObjectMeta, UserMeta>,
+    pub add_user_to_roi: Link<RoiMeta, UserMeta>,
     pub(super) stamp_input:
         unsafe extern "C" fn(*const gst::ffi::GstBuffer, *const c_char) -> *mut c_void,
     pub(super) stamp_output: unsafe extern "C" fn(*const gst::ffi::GstBuffer, *const c_char) -> i32,
@@ -57,6 +61,9 @@ impl Api {
                 layout,
                 keypoints_meta: user_type(c"RSINFER.KEYPOINTS".as_ptr()),
                 values_meta: user_type(c"RSINFER.VALUES".as_ptr()),
+                zones_meta: user_type(c"RSINFER.ZONES".as_ptr()),
+                remove_object: meta.symbol("nvds_remove_obj_meta_from_frame")?,
+                remove_user_from_frame: meta.symbol("nvds_remove_user_meta_from_frame")?,
                 lock: meta.symbol("nvds_acquire_meta_lock")?,
                 unlock: meta.symbol("nvds_release_meta_lock")?,
                 acquire_object: meta.symbol("nvds_acquire_obj_meta_from_pool")?,

@@ -48,6 +48,13 @@ impl LayerInfo {
         }
     }
 
+    /// `None` for a type that rsinfer does not know.
+    pub fn known_type(&self) -> Option<DataType> {
+        use DataType::{F16, F32, I8, I32, I64, U8};
+        let mut types = [F32, F16, I8, I32, I64, U8].into_iter();
+        types.find(|&known| Self::type_code(known) == self.data_type)
+    }
+
     fn type_code(data_type: DataType) -> i32 {
         match data_type {
             DataType::F32 => 0,

@@ -73,6 +73,11 @@ pub struct FrameMeta {
     pub num_objects: u32,
     pub infer_done: gboolean,
     pub objects: *mut GList,
+    pub displays: *mut GList,
+    pub user_metas: *mut GList,
+    pub spare: [i64; 4],
+    /// The muxer's width and height. Not every muxer sets them.
+    pub pipeline_size: [u32; 2],
 }
 
 /// Red, green, blue and alpha.

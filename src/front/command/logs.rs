@@ -1,6 +1,6 @@
 //! GStreamer's and GLib's own logs, which quote addresses, without their secrets.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::fs::File;
 use std::io::Write;
 use std::sync::OnceLock;
@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use gst::ffi::{GstDebugCategory, GstDebugLevel, GstDebugMessage};
 
-use crate::front::command::secrets;
 use crate::front::command::terminal::{printable, tell};
+use crate::front::flow::{lossy, secrets};
 
 /// The one that `GST_DEBUG_FILE` names.
 static FILE: OnceLock<File> = OnceLock::new();
@@ -31,18 +31,6 @@ pub fn take_over() {
         gst::ffi::gst_debug_add_log_function(Some(log_gstreamer), std::ptr::null_mut(), None);
         glib::ffi::g_log_set_default_handler(Some(log_glib), std::ptr::null_mut());
     }
-}
-
-/// The bindings take any text for UTF-8, which one with a file's name need not be.
-///
-/// # Safety
-/// `text` must be null or a C string.
-pub unsafe fn lossy(text: *const c_char) -> String {
-    if text.is_null() {
-        return String::new();
-    }
-    // SAFETY: by the caller.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }
 
 unsafe extern "C" fn log_gstreamer(

@@ -6,10 +6,10 @@ mod doctor;
 mod logs;
 mod options;
 mod run;
-mod secrets;
 mod self_test;
 mod terminal;
 mod trial;
+mod watch;
 mod worker;
 
 use std::os::unix::process::CommandExt;
@@ -19,6 +19,7 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 
 use crate::foreign::process::{WORKER_COMMAND, this_is_the_command};
+use crate::front::flow::secrets;
 
 const RESTARTED: &str = "RSINFER_RESTARTED";
 
@@ -34,6 +35,8 @@ enum Command {
     Build(build::Arguments),
     /// Runs a model on a picture, a video or a stream
     Run(run::Arguments),
+    /// Watches cameras, and publishes what they see
+    Watch(watch::Arguments),
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker(worker::Arguments),
 }
@@ -70,6 +73,7 @@ fn execute(command: Command) -> Result<()> {
         Command::Check(arguments) => check::main(&arguments),
         Command::Build(arguments) => build::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
+        Command::Watch(arguments) => watch::main(&arguments),
         Command::Worker(arguments) => worker::main(&arguments),
     }?;
     terminal::finish_output()
@@ -78,6 +82,9 @@ fn execute(command: Command) -> Result<()> {
 /// Runs the `rsinfer` command with the process's arguments.
 pub fn run_command() -> ExitCode {
     this_is_the_command();
+    for argument in std::env::args_os().skip(1) {
+        secrets::learn_address(&argument.to_string_lossy());
+    }
     let outcome = match Command::try_parse() {
         Ok(command) => execute(command),
         Err(misuse) if misuse.use_stderr() => {

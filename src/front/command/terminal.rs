@@ -12,7 +12,7 @@ use crate::stream::report::LineWriter;
 use anyhow::{Context, Result, bail};
 use once_cell::sync::OnceCell;
 
-use crate::front::command::secrets;
+use crate::front::flow::secrets;
 
 pub const CANNOT_PRINT: &str = "cannot write to standard output";
 /// How long a reader gets for the last lines after Ctrl-C.
@@ -130,4 +130,14 @@ pub fn load(request: &Request) -> Result<Model> {
         listener: &listener,
     };
     Ok(Model::open(request, &loading)?.model)
+}
+
+/// The line for an element's warning, information or progress.
+pub fn news(message: &gst::Message) -> Option<String> {
+    match message.view() {
+        gst::MessageView::Warning(warning) => Some(format!("warning: {}", warning.error())),
+        gst::MessageView::Info(info) => Some(info.error().to_string()),
+        gst::MessageView::Progress(progress) => Some(progress.get().2.into()),
+        _ => None,
+    }
 }

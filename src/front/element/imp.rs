@@ -242,16 +242,8 @@ impl ElementImpl for RsInfer {
     }
 
     fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: Lazy<[gst::PadTemplate; 2]> = Lazy::new(|| {
-            [
-                ("sink", gst::PadDirection::Sink),
-                ("src", gst::PadDirection::Src),
-            ]
-            .map(|(name, direction)| {
-                gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &frames::caps())
-                    .expect("the template is valid")
-            })
-        });
+        static TEMPLATES: Lazy<[gst::PadTemplate; 2]> =
+            Lazy::new(|| crate::front::pad_templates(&frames::caps(), &frames::caps()));
         &*TEMPLATES
     }
 

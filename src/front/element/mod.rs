@@ -9,7 +9,7 @@
 //! on to `output`, which attaches what `decoding` finds. `settings` owns what the user has set.
 
 mod allocation;
-mod bus;
+pub(super) mod bus;
 mod decoding;
 mod downstream;
 mod first_load;

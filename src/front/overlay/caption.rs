@@ -2,6 +2,7 @@
 
 use super::style::{Layer, Style};
 use crate::stream::attach::{Object, Outputs};
+use crate::values::zones::Zone;
 
 pub fn of_object(object: &Object, style: &Style) -> String {
     let mut words = Vec::new();
@@ -31,6 +32,14 @@ pub fn of_outputs(outputs: &Outputs, style: &Style) -> String {
         classes.push(words.join(" "));
     }
     classes.join(", ")
+}
+
+pub fn of_zone(zone: &Zone) -> String {
+    if zone.is_line() {
+        format!("{}: {} in, {} out", zone.name, zone.r#in, zone.out)
+    } else {
+        format!("{}: {}", zone.name, zone.inside)
+    }
 }
 
 fn name(label: Option<&str>, class_id: i64) -> String {

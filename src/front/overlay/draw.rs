@@ -10,8 +10,12 @@ use super::text::Line;
 use super::tint::{self, Rgb, colour};
 use crate::stream::attach::{FrameResults, Object};
 use crate::values::results::{Keypoint, Rect};
+use crate::values::zones::Zone;
 
 const KEYPOINT_THRESHOLD: f32 = 0.5;
+const ZONE_COLOUR: Rgb = [1.0, 0.85, 0.0];
+/// That of a zone in the frame of an event.
+const EVENT_COLOUR: Rgb = [1.0, 0.2, 0.2];
 const MAX_CAPTION_CHARS: usize = 120;
 /// cairo's coordinates are 24.8 fixed point.
 const MAX_COORDINATE: f32 = 1e6;
@@ -47,6 +51,19 @@ pub fn results(surface: &ImageSurface, results: &FrameResults, style: &Style) ->
     }
     for object in objects_for(Layer::Masks) {
         part(&|pen| pen.mask(object));
+    }
+    for zone in results.zones.iter().filter(|_| style.shows(Layer::Zones)) {
+        let is_eventful = results.events.iter().any(|event| event.zone == zone.name);
+        part(&|pen| {
+            pen.zone(
+                zone,
+                if is_eventful {
+                    EVENT_COLOUR
+                } else {
+                    ZONE_COLOUR
+                },
+            )
+        });
     }
     for object in objects_for(Layer::Boxes) {
         part(&|pen| pen.outline(object));
@@ -134,6 +151,26 @@ impl<'a> Pen<'a> {
         }
         self.context.close_path();
         self.context.stroke()
+    }
+
+    /// A line gets a stroke from its middle towards its inward side.
+    fn zone(&self, zone: &Zone, colour: Rgb) -> Result<(), Error> {
+        if zone.points.is_empty() || !zone.points.as_flattened().iter().copied().all(is_near) {
+            return Ok(());
+        }
+        let points = Vec::from_iter(zone.points.iter().map(|point| point.map(f64::from)));
+        self.use_colour(colour);
+        for &[x, y] in &points {
+            self.context.line_to(x, y);
+        }
+        self.context.close_path();
+        if let [[x1, y1], [x2, y2]] = points[..] {
+            let (sin, cos) = (y2 - y1).atan2(x2 - x1).sin_cos();
+            self.context.move_to(x1.midpoint(x2), y1.midpoint(y2));
+            (self.context).rel_line_to(-sin * self.font_size, cos * self.font_size);
+        }
+        self.context.stroke()?;
+        self.caption(&caption::of_zone(zone), points[0], colour)
     }
 
     fn keypoints(&self, object: &Object) -> Result<(), Error> {

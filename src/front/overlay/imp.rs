@@ -183,7 +183,7 @@ impl ElementImpl for Overlay {
                 "rsinfer overlay",
                 "Filter/Editor/Video",
                 "Draws the boxes, labels, masks and keypoints that rsinfer found",
-                "The rsinfer developers",
+                crate::front::AUTHORS,
             )
         });
         Some(&METADATA)
@@ -196,7 +196,7 @@ impl ElementImpl for Overlay {
             for (feature, _) in DOWNLOADERS {
                 any_memory.merge(raw_video_in(feature));
             }
-            super::painter::pad_templates(&any_memory, &system)
+            crate::front::pad_templates(&any_memory, &system)
         });
         &*TEMPLATES
     }

@@ -46,17 +46,6 @@ impl ObjectSubclass for State {
     }
 }
 
-pub fn pad_templates(sink: &gst::Caps, src: &gst::Caps) -> [gst::PadTemplate; 2] {
-    let pads = [
-        ("sink", gst::PadDirection::Sink, sink),
-        ("src", gst::PadDirection::Src, src),
-    ];
-    pads.map(|(name, direction, caps)| {
-        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps)
-            .expect("the name suits an always-pad")
-    })
-}
-
 impl ObjectImpl for State {}
 impl GstObjectImpl for State {}
 
@@ -66,7 +55,7 @@ impl ElementImpl for State {
             let caps = gst_video::VideoCapsBuilder::new()
                 .format_list(FORMATS)
                 .build();
-            pad_templates(&caps, &caps)
+            crate::front::pad_templates(&caps, &caps)
         });
         &*TEMPLATES
     }

@@ -19,6 +19,7 @@ pub enum Layer {
     Masks,
     Maps,
     Keypoints,
+    Zones,
 }
 
 impl Layer {
@@ -32,6 +33,7 @@ impl Layer {
             Self::Masks => "Tint each object's mask",
             Self::Maps => "Tint class maps, depth maps and mattes",
             Self::Keypoints => "Draw keypoints, and the limbs between them",
+            Self::Zones => "Draw the areas and lines of rsinferzones, with their counts",
         }
     }
 }

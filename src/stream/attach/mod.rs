@@ -14,6 +14,7 @@
 
 mod nvds;
 mod plain;
+mod scene;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,8 @@ use gst::prelude::Displayable;
 pub use plain::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
-pub(crate) use plain::{register, watch_pipeline_of};
+pub(crate) use plain::{encode_event, register, watch_pipeline_of};
+pub(crate) use scene::{Detail, Scene};
 pub(crate) use snapshot::{
     FrameEntry, FrameHandle, InputTensor, InputTensors, ObjectEntry, ObjectHandle, RegionEntry,
     RegionHandle, Snapshot, Wanted,

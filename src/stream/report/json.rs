@@ -13,7 +13,7 @@ use crate::values::results::{
 use crate::values::tensor::Tensor;
 
 /// Rises when a field changes its meaning or goes away.
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 /// One line for each frame of the buffer, without its line break.
 pub(crate) fn json_lines(
@@ -190,7 +190,7 @@ impl<'a> Object<'a> {
 }
 
 #[derive(Serialize)]
-struct Class<'a> {
+pub(super) struct Class<'a> {
     index: u32,
     class_id: u32,
     label: Option<&'a str>,
@@ -198,7 +198,7 @@ struct Class<'a> {
 }
 
 impl<'a> Class<'a> {
-    fn new(attribute: &'a Attribute) -> Self {
+    pub fn new(attribute: &'a Attribute) -> Self {
         Self {
             index: attribute.index,
             class_id: attribute.class_id,
@@ -210,13 +210,13 @@ impl<'a> Class<'a> {
 
 /// Cells row by row, as runs of a value and its count.
 #[derive(Serialize)]
-struct Grid {
+pub(super) struct Grid {
     size: [u32; 2],
     runs: Vec<(i32, usize)>,
 }
 
 impl Grid {
-    fn new<T>(size: [u32; 2], cells: &[T], value: impl Fn(&T) -> i32) -> Self {
+    pub fn new<T>(size: [u32; 2], cells: &[T], value: impl Fn(&T) -> i32) -> Self {
         let runs = cells.chunk_by(|a, b| value(a) == value(b));
         Self {
             size,
@@ -288,6 +288,6 @@ impl Serialize for Numbers<'_> {
     }
 }
 
-fn bounds(rect: Rect) -> [f32; 4] {
+pub(super) fn bounds(rect: Rect) -> [f32; 4] {
     [rect.left, rect.top, rect.width, rect.height]
 }

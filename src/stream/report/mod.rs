@@ -2,8 +2,10 @@
 
 mod destination;
 mod json;
+mod scene;
 mod writer;
 
 pub use destination::Existing;
-pub(crate) use json::json_lines;
+pub(crate) use json::{VERSION, json_lines};
+pub(crate) use scene::SceneLine;
 pub use writer::LineWriter;

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
 use super::files::Draft;
-use super::source;
 use crate::front::command::options::{path_value, suffix};
+use crate::front::flow::decoding;
 
 /// Players expect 4:2:0. [`fix_size`] completes the filter.
 const PLAYABLE: &str = "videoscale name=scale ! capsfilter name=size caps=video/x-raw,format=I420";
@@ -47,7 +47,7 @@ impl Drawing {
             ),
         };
         let bins = choices.iter().map(|encoder| {
-            source::bin(&format!(
+            decoding::bin(&format!(
                 "rsinferoverlay ! videoconvert ! {encoder} ! filesink name=file async=false"
             ))
         });

@@ -1,14 +1,11 @@
 //! `rsinfer run`: a file or a stream through the element.
 
 mod brief;
-mod deep_png;
 mod drawing;
 mod files;
 mod findings;
 mod network_input;
-mod picture_size;
 mod playback;
-mod source;
 mod watchdog;
 
 use std::path::PathBuf;
@@ -18,6 +15,7 @@ use anyhow::{Result, bail};
 use gst::prelude::*;
 
 use crate::front::command::options::ModelOptions;
+use crate::front::flow::decoding;
 use drawing::Drawing;
 use findings::Findings;
 use network_input::NetworkInput;
@@ -59,7 +57,7 @@ fn threshold(text: &str) -> Result<f32> {
 pub fn main(arguments: &Arguments) -> Result<()> {
     let prepared = arguments.model.prepare()?;
     let infer = &prepared.element;
-    let uri = source::uri(&arguments.input)?;
+    let uri = decoding::uri(&arguments.input)?;
     files::check(arguments, &uri, &prepared.request.config)?;
     let mut drawing = arguments.output.as_deref().map(Drawing::new).transpose()?;
     let network_input = arguments.network_input.as_deref();
@@ -76,11 +74,11 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     run.load_model()?;
     let sink = match &mut drawing {
         Some(drawing) => drawing.open()?,
-        None => source::bin("fakesink sync=false async=false")?,
+        None => decoding::bin("fakesink sync=false async=false")?,
     };
     run.pipeline.add(&sink)?;
     infer.link(&sink)?;
-    source::add(&run.pipeline, &uri, infer, drawing.is_some())?;
+    decoding::add(&run.pipeline, &uri, infer, drawing.is_some())?;
 
     let ending = run.play(Duration::from_secs(arguments.timeout))?;
     let stats = infer.property::<gst::Structure>("stats");

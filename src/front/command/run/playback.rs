@@ -12,10 +12,10 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 
 use super::findings::Findings;
-use super::source;
 use super::watchdog::Watchdog;
-use crate::front::command::logs;
 use crate::front::command::terminal::{self, tell};
+use crate::front::flow;
+use crate::front::flow::decoding;
 
 /// How soon Ctrl-C is noticed.
 const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(50);
@@ -50,10 +50,10 @@ impl Playback {
         let receiver = findings.clone();
         // On the posting thread, so that a build shows its progress and results cannot pile up.
         bus.set_sync_handler(move |_, message| {
-            let is_from_source = message.src().is_some_and(source::holds);
+            let is_from_source = message.src().is_some_and(decoding::holds);
             match message.view() {
                 MessageView::Error(_) | MessageView::Eos(_) => return gst::BusSyncReply::Pass,
-                _ if source::is_loss(message) => return gst::BusSyncReply::Pass,
+                _ if decoding::is_loss(message) => return gst::BusSyncReply::Pass,
                 MessageView::Warning(warning) => terminal::warn(warning.error()),
                 MessageView::Info(info) => tell(info.error()),
                 MessageView::Progress(progress) if !is_from_source => tell(progress.get().2),
@@ -88,14 +88,10 @@ impl Playback {
     }
 
     fn explain(&self, error: &gst::message::Error) -> anyhow::Error {
-        let cause = error.error();
-        let Some(from) = error.src().filter(|from| **from != self.infer) else {
-            return anyhow!(cause);
-        };
-        // The first line is the place in GStreamer's source.
-        let details = details(error);
-        let details = details.lines().skip(1).collect::<Vec<_>>().join(" ");
-        anyhow!("{}: {}", from.name(), format!("{cause} {details}").trim())
+        match error.src().filter(|from| **from != self.infer) {
+            Some(_) => anyhow!(flow::describe(error)),
+            None => anyhow!(error.error()),
+        }
     }
 
     /// Runs until the input ends, breaks or is silent for `timeout`, or the user has had enough.
@@ -125,7 +121,7 @@ impl Playback {
                 Some(MessageView::Eos(_)) => ending.is_drained = true,
                 Some(MessageView::Error(error)) => {
                     ending.fault.get_or_insert(self.explain(error));
-                    if !error.src().is_some_and(source::holds) {
+                    if !error.src().is_some_and(decoding::holds) {
                         break;
                     }
                 }
@@ -199,17 +195,4 @@ impl Drop for Playback {
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     Builder::new().spawn(work).context("cannot start a thread")
-}
-
-fn details(error: &gst::message::Error) -> String {
-    let Some(fields) = error.structure() else {
-        return String::new();
-    };
-    // SAFETY: the field is null or a C string, which lives as long as the message.
-    unsafe {
-        logs::lossy(gst::ffi::gst_structure_get_string(
-            fields.as_ptr(),
-            c"debug".as_ptr(),
-        ))
-    }
 }

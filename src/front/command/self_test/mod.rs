@@ -103,7 +103,7 @@ impl SelfTest {
             return skip(&name, "GStreamer has no such element");
         }
         self.check(&name, |test| {
-            test.echo_from_host(&format!("{element} ! {caps} !"), "")
+            test.echo_from_host(&format!("{element} ! {caps} ! identity"), "")
         });
     }
 

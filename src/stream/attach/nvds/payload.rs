@@ -1,14 +1,16 @@
 //! What our user metas hold. Each payload is one allocation that starts with the C struct, and
 //! owns what that points to.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::foreign::deepstream::{LayerInfo, sys};
 use crate::values::results::{Keypoint, MapKind, Segmentation, ValueMap};
 use crate::values::tensor::{Shared, Tensor};
+use crate::values::zones::{Event, Zone};
 
 /// A `#[repr(C)]` value that a user meta can own, copy and release, on any thread.
 pub trait Payload: Sized {
@@ -191,17 +193,17 @@ impl Payload for Keypoints {
 #[derive(Clone)]
 #[repr(C)]
 pub struct Values {
-    component: i32,
-    kind: ValuesKind,
-    size: [u32; 2],
-    area: [f32; 4],
-    values: *const f32,
+    pub component: i32,
+    pub kind: ValuesKind,
+    pub size: [u32; 2],
+    pub area: [f32; 4],
+    pub values: *const f32,
     storage: Shared<f32>,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-enum ValuesKind {
+pub enum ValuesKind {
     Embedding = 0,
     Depth = 1,
     Matte = 2,
@@ -236,6 +238,36 @@ impl Values {
 }
 
 impl Payload for Values {
+    fn duplicate(&self) -> Box<Self> {
+        Box::new(self.clone())
+    }
+}
+
+/// Starts with `RsInferZones` of rsinfer.h.
+#[derive(Clone)]
+#[repr(C)]
+pub struct Zones {
+    json: *const c_char,
+    storage: Arc<CString>,
+    pub zones: Vec<Zone>,
+    pub events: Vec<Event>,
+}
+
+impl Zones {
+    pub fn new(zones: &[Zone], events: &[Event]) -> Box<Self> {
+        let json = serde_json::json!({"zones": zones, "events": events}).to_string();
+        // JSON has no bare NUL.
+        let storage = Arc::new(CString::new(json).unwrap_or_default());
+        Box::new(Self {
+            json: storage.as_ptr(),
+            storage,
+            zones: zones.to_vec(),
+            events: events.to_vec(),
+        })
+    }
+}
+
+impl Payload for Zones {
     fn duplicate(&self) -> Box<Self> {
         Box::new(self.clone())
     }

@@ -61,7 +61,7 @@ unsafe fn frame_entry(api: &Api, frame: *mut sys::FrameMeta, with_objects: bool)
 
 /// # Safety
 /// `object` must belong to a locked batch.
-unsafe fn object_entry(api: &Api, object: *mut sys::ObjectMeta) -> ObjectEntry {
+pub unsafe fn object_entry(api: &Api, object: *mut sys::ObjectMeta) -> ObjectEntry {
     // SAFETY: the lock keeps the object in place.
     let (meta, tail) = unsafe { (&*object, &*api.layout.object_tail(object)) };
     // SAFETY: the angle lies within the record.

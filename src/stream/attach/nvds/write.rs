@@ -405,13 +405,13 @@ fn layer(info: &TensorInfo) -> LayerInfo {
 }
 
 /// Cuts a long label between characters: nvdsosd and Python reject half of one.
-fn set_label(field: &mut [u8; sys::LABEL_BYTES], label: &str) {
+pub fn set_label(field: &mut [u8; sys::LABEL_BYTES], label: &str) {
     let len = label.floor_char_boundary(sys::LABEL_BYTES - 1);
     field[..len].copy_from_slice(&label.as_bytes()[..len]);
     field[len] = 0;
 }
 
-fn set_text_style(text: &mut sys::TextParams, rect: &sys::RectParams) {
+pub fn set_text_style(text: &mut sys::TextParams, rect: &sys::RectParams) {
     text.x = rect.bounds[0] as u32;
     text.y = (rect.bounds[1] - 10.0) as u32;
     text.font_name = c"Serif".as_ptr();
@@ -422,7 +422,7 @@ fn set_text_style(text: &mut sys::TextParams, rect: &sys::RectParams) {
 }
 
 /// A copy for DeepStream to free.
-fn allocated(text: &str) -> *mut c_char {
+pub fn allocated(text: &str) -> *mut c_char {
     // SAFETY: reads at most `len` bytes.
     unsafe { g_strndup(text.as_ptr().cast(), text.len()) }
 }

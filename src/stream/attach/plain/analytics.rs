@@ -240,7 +240,7 @@ impl Analytics {
         additions: &Additions,
     ) {
         self.write_tensors(buffer, &additions.tensors);
-        let entries = results.objects.len() - additions.first_object + additions.attributes.len();
+        let entries = additions.objects.len() + additions.attributes.len();
         if entries == 0 {
             return;
         }
@@ -254,7 +254,7 @@ impl Analytics {
             let objects = &mut results.objects;
             let id_of =
                 |objects: &[Object], index: Option<usize>| objects.get(index?)?.analytics_id;
-            for index in additions.first_object..objects.len() {
+            for &index in &additions.objects {
                 objects[index].analytics_id = self.add_box(meta, &objects[index]);
                 let parent = id_of(objects, objects[index].parent);
                 if let Some((parent, child)) = parent.zip(objects[index].analytics_id) {

@@ -117,6 +117,7 @@ fn move_results(
         departed.append(&mut results.objects);
         results.outputs.class_maps.clear();
         results.outputs.maps.clear();
+        results.zones.clear();
     }
     if let Some(analytics) = Analytics::get() {
         let shift = analytics.id_shift(target, source);
@@ -129,7 +130,7 @@ fn move_results(
             results = joined(structure::decode(fields), std::mem::take(&mut results));
             departed.extend(structure::decode_departed(fields));
         }
-        fields.remove_fields(["class-maps", "maps"]);
+        fields.remove_fields(["class-maps", "maps", "zones"]);
         structure::encode(&results, fields);
         structure::encode_departed(&departed, fields);
     })
@@ -158,6 +159,9 @@ fn joined(mut first: FrameResults, second: FrameResults) -> FrameResults {
     first.outputs.maps.extend(second.outputs.maps);
     first.outputs.embeddings.extend(second.outputs.embeddings);
     first.outputs.tensors.extend(second.outputs.tensors);
+    first.zones.extend(second.zones);
+    first.events.extend(second.events);
+    first.detectors.extend(second.detectors);
     first
 }
 

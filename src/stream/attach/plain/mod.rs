@@ -2,6 +2,7 @@
 //! metas get what they can express, and give the objects that other elements found.
 
 mod analytics;
+pub(super) mod edit;
 mod fields;
 mod follow;
 mod meta;
@@ -11,12 +12,14 @@ mod registration;
 mod roi;
 mod scaler;
 mod structure;
+mod zones;
 
 pub use model::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
 pub(crate) use registration::register;
 pub(crate) use scaler::watch_pipeline_of;
+pub(crate) use zones::encode_event;
 
 use self::analytics::Analytics;
 use super::{Finding, FrameEntry, ObjectEntry, ObjectHandle, Snapshot, Target, Wanted};
@@ -122,11 +125,8 @@ impl Writer {
     pub fn write(&self, buffer: &mut gst::BufferRef, findings: &[Finding]) -> Result<()> {
         let frame_size = findings.first().map(|finding| finding.frame_size);
         let (mut results, departed) = FrameResults::gather_with_departed(buffer, frame_size);
-        let mut additions = Additions {
-            first_object: results.objects.len(),
-            attributes: Vec::new(),
-            tensors: Vec::new(),
-        };
+        let first_object = results.objects.len();
+        let mut additions = Additions::default();
         for finding in findings {
             let owner = match finding.target {
                 Target::Frame(_) => None,
@@ -134,22 +134,15 @@ impl Writer {
                     results.objects.push(self.part(rect));
                     Some(results.objects.len() - 1)
                 }
-                Target::Object(_, ObjectHandle(index)) if index < additions.first_object => {
-                    Some(index)
-                }
+                Target::Object(_, ObjectHandle(index)) if index < first_object => Some(index),
                 _ => bail!(Input, "the buffer lost an object during inference"),
             };
             self.add(&mut results, &mut additions, owner, finding);
         }
-        let analytics = Analytics::get();
-        roi::write(buffer, &mut results, &additions, analytics.is_none());
-        if let Some(analytics) = analytics {
-            analytics.write(buffer, &mut results, &additions);
-        }
-        meta::set(buffer, |fields| {
-            structure::encode(&results, fields);
-            structure::encode_departed(&departed, fields);
-        })
+        additions
+            .objects
+            .extend(first_object..results.objects.len());
+        store(buffer, results, &additions, &departed)
     }
 
     fn add(
@@ -162,6 +155,9 @@ impl Writer {
         if let Decoded::Detections(detections) = &finding.decoded {
             let objects = detections.iter().map(|found| self.object(found, owner));
             results.objects.extend(objects);
+            if !results.detectors.contains(&self.component) {
+                results.detectors.push(self.component);
+            }
         }
         let (shown, outputs) = match owner.map(|index| &mut results.objects[index]) {
             Some(object) => (object.rect, &mut object.outputs),
@@ -244,9 +240,28 @@ impl Writer {
     }
 }
 
+fn store(
+    buffer: &mut gst::BufferRef,
+    mut results: FrameResults,
+    additions: &Additions,
+    departed: &[Object],
+) -> Result<()> {
+    let analytics = Analytics::get();
+    roi::write(buffer, &mut results, additions, analytics.is_none());
+    if let Some(analytics) = analytics {
+        analytics.write(buffer, &mut results, additions);
+    }
+    meta::set(buffer, |fields| {
+        structure::encode(&results, fields);
+        structure::encode_departed(departed, fields);
+    })
+}
+
 /// What one write added, and so what the standard metas still lack.
+#[derive(Default)]
 struct Additions {
-    first_object: usize,
+    /// Their indices.
+    objects: Vec<usize>,
     /// With the index of their object; `None` is the frame.
     attributes: Vec<(Option<usize>, Classified)>,
     /// The frame's.

@@ -8,6 +8,7 @@ use crate::values::results::{
     Attribute, Keypoint, MapKind, Mapping, Mask, Rect, Segmentation, Source, ValueMap,
 };
 use crate::values::tensor::{DataType, Shared, Tensor};
+use crate::values::zones::{Event, Zone};
 
 /// Everything found in one frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +20,12 @@ pub struct FrameResults {
     pub objects: Vec<Object>,
     /// What models said of the whole frame.
     pub outputs: Outputs,
+    /// The areas and lines of `rsinferzones`.
+    pub zones: Vec<Zone>,
+    /// What happened at them in this frame.
+    pub events: Vec<Event>,
+    /// The components that have looked for objects in the frame, whether they found any or not.
+    pub(crate) detectors: Vec<i32>,
 }
 
 /// What models said of a frame or an object, apart from the objects in it.
@@ -57,6 +64,10 @@ pub struct Object {
     pub parent: Option<usize>,
     /// The id that a tracker gave it.
     pub track: Option<u64>,
+    /// Whether `rsinfertrack` has predicted it, in a frame that was not inferred.
+    pub carried: bool,
+    /// The areas of `rsinferzones` that it is in.
+    pub zones: Vec<Arc<str>>,
     /// Its id in the buffer's `GstAnalyticsRelationMeta`.
     pub analytics_id: Option<u32>,
     /// The id of its `GstVideoRegionOfInterestMeta`.
@@ -190,6 +201,9 @@ impl FrameResults {
             }
         };
         scale_maps(&mut self.outputs);
+        for point in self.zones.iter_mut().flat_map(|zone| &mut zone.points) {
+            *point = [point[0] * x, point[1] * y];
+        }
         for object in &mut self.objects {
             if object.angle == 0.0 || x == y {
                 scale(&mut object.rect);

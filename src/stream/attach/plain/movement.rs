@@ -51,6 +51,13 @@ impl Movement {
         results.resize(self.old_size);
         results.size = self.new_size;
         self.move_maps(&mut results.outputs);
+        for zone in &mut results.zones {
+            zone.points.iter_mut().for_each(|it| *it = self.point(*it));
+            // A line's inward side is to the right of its direction.
+            if self.is_mirror_image() {
+                zone.points.reverse();
+            }
+        }
         let visible = overlap(self.to, whole(self.new_size));
         let mut departed = Vec::new();
         let mut new_indices = Vec::new();
@@ -104,10 +111,13 @@ impl Movement {
         !self.is_transposed && self.is_mirrored == [false; 2]
     }
 
+    fn is_mirror_image(&self) -> bool {
+        self.is_transposed ^ self.is_mirrored[0] ^ self.is_mirrored[1]
+    }
+
     fn move_object(&self, object: &mut Object) {
         object.rect = self.rect(object.rect);
-        let is_mirror_image = self.is_transposed ^ self.is_mirrored[0] ^ self.is_mirrored[1];
-        if is_mirror_image && object.angle != 0.0 {
+        if self.is_mirror_image() && object.angle != 0.0 {
             object.angle = -object.angle;
         }
         for point in &mut object.keypoints {

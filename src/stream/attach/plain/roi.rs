@@ -72,12 +72,7 @@ pub fn write(
         let owner = owners.claim(region.as_ref());
         regions.extend(owner.map(|index| (index, region.as_mut_ptr())));
     }
-    let added = if add_objects {
-        additions.first_object..objects.len()
-    } else {
-        0..0
-    };
-    for index in added {
+    for &index in additions.objects.iter().filter(|_| add_objects) {
         last_id = last_id.saturating_add(1);
         objects[index].region_id = Some(last_id);
         let object = &objects[index];
@@ -96,6 +91,17 @@ pub fn write(
             // SAFETY: the buffer is writable, and its metas stay where they are.
             unsafe { add_param(region, structure::encode_attribute(attribute)) };
         }
+    }
+}
+
+/// Takes away the regions of those `objects` that are `gone`.
+pub fn remove(buffer: &mut gst::BufferRef, objects: &[Object], gone: &[bool]) {
+    let mut owners = RegionOwners::among(objects);
+    let regions = buffer.iter_meta::<Region>();
+    let doomed = regions.filter(|region| owners.claim(region).is_some_and(|index| gone[index]));
+    for region in Vec::from_iter(doomed.map(|region| region.as_ptr())) {
+        // SAFETY: the buffer is writable, and has this meta.
+        unsafe { gst::ffi::gst_buffer_remove_meta(buffer.as_mut_ptr(), region.cast_mut().cast()) };
     }
 }
 

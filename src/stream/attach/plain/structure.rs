@@ -7,6 +7,7 @@ use super::fields::{self, set, structure};
 use super::model::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
+use super::zones;
 use crate::stream::attach::c_text;
 use crate::values::results::{Attribute, Keypoint, Rect};
 use crate::values::tensor::DataType;
@@ -19,7 +20,10 @@ pub fn encode(results: &FrameResults, into: &mut StructureRef) {
         "version": VERSION,
         "width": results.size[0],
         "height": results.size[1],
-        "objects": array(&results.objects, encode_object)
+        "objects": array(&results.objects, encode_object);
+        "zones": unless_empty(&results.zones, zones::encode_zone),
+        "events": unless_empty(&results.events, zones::encode_event),
+        "detectors": values_unless_empty(results.detectors.iter().copied())
     );
     encode_outputs(&results.outputs, into);
 }
@@ -30,6 +34,9 @@ pub fn decode(from: &StructureRef) -> FrameResults {
         size: [field(from, "width"), field(from, "height")],
         objects: list(from, "objects", |object| Some(decode_object(object))),
         outputs: decode_outputs(from),
+        zones: list(from, "zones", zones::decode_zone),
+        events: list(from, "events", zones::decode_event),
+        detectors: values(from, "detectors").collect(),
     }
 }
 
@@ -51,7 +58,7 @@ pub fn decode_departed(from: &StructureRef) -> Vec<Object> {
     list(from, "departed", |object| Some(decode_object(object)))
 }
 
-fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
+pub fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
     // `from_owned` moves each structure, where `to_send_value` would copy it.
     gst::Array::from_values(
         items
@@ -60,7 +67,11 @@ fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
     )
 }
 
-fn list<T>(from: &StructureRef, name: &str, decode: impl Fn(&StructureRef) -> Option<T>) -> Vec<T> {
+pub fn list<T>(
+    from: &StructureRef,
+    name: &str,
+    decode: impl Fn(&StructureRef) -> Option<T>,
+) -> Vec<T> {
     let Ok(items) = from.get::<gst::ArrayRef>(name) else {
         return Vec::new();
     };
@@ -70,12 +81,26 @@ fn list<T>(from: &StructureRef, name: &str, decode: impl Fn(&StructureRef) -> Op
         .collect()
 }
 
-fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
+pub fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
     from.get(name).unwrap_or_default()
 }
 
+fn values_unless_empty(
+    items: impl ExactSizeIterator<Item = impl Into<glib::Value> + Send>,
+) -> Option<gst::Array> {
+    (items.len() > 0).then(|| gst::Array::new(items))
+}
+
+fn values<'a, T: glib::value::FromValue<'a>>(
+    from: &'a StructureRef,
+    name: &str,
+) -> impl Iterator<Item = T> {
+    let items = from.get::<gst::ArrayRef>(name).map(|it| it.as_slice());
+    (items.unwrap_or_default().iter()).filter_map(|item| item.get().ok())
+}
+
 /// Fractions are doubles: GStreamer has no getter for floats.
-fn real(from: &StructureRef, name: &str) -> f32 {
+pub fn real(from: &StructureRef, name: &str) -> f32 {
     field::<f64>(from, name) as f32
 }
 
@@ -109,6 +134,8 @@ fn encode_object(object: &Object) -> Structure {
             "label": object.label.as_deref().map(c_text),
             "parent": object.parent.map(|index| index as u32),
             "track": object.track,
+            "carried": object.carried.then_some(true),
+            "zones": values_unless_empty(object.zones.iter().map(|name| c_text(name))),
             "analytics-id": object.analytics_id,
             "region-id": object.region_id,
             "mask": object.mask.as_ref().map(encode_mask),
@@ -129,6 +156,8 @@ fn decode_object(from: &StructureRef) -> Object {
         angle: real(from, "angle"),
         parent: from.get::<u32>("parent").ok().map(|index| index as usize),
         track: from.get("track").ok(),
+        carried: field(from, "carried"),
+        zones: values::<&str>(from, "zones").map(Into::into).collect(),
         analytics_id: from.get("analytics-id").ok(),
         region_id: from.get("region-id").ok(),
         mask: from.get("mask").ok().and_then(decode_mask),

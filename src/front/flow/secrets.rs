@@ -1,9 +1,11 @@
-//! Keeps the passwords and tokens on the command line out of every message.
+//! Keeps the passwords and tokens that the user gave out of every message.
 //!
 //! The shape of an address is not enough to go by: a password may hold spaces, and GStreamer also
 //! quotes it alone, decoded or in parts.
 
 use std::sync::LazyLock;
+
+use parking_lot::RwLock;
 
 use crate::values::address::{HIDDEN, hide_secrets};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -21,18 +23,32 @@ const ODD_IN_USER: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_');
 
 /// Each with what takes its place, the longest first.
-static SECRETS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let arguments = std::env::args_os().skip(1);
-    let secrets = arguments.flat_map(|argument| secrets_in(&argument.to_string_lossy()));
-    let mut secrets: Vec<_> = secrets.collect();
-    secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
-    secrets
-});
+static SECRETS: LazyLock<RwLock<Vec<(String, String)>>> = LazyLock::new(Default::default);
+
+/// From now on, the secrets in this address are hidden.
+pub fn learn_address(address: &str) {
+    learn(secrets_in(address));
+}
+
+pub fn learn_password(password: &str) {
+    let is_telling = password.len() >= SHORTEST_PASSWORD;
+    learn(is_telling.then(|| (password.into(), HIDDEN.into())));
+}
+
+fn learn(new: impl IntoIterator<Item = (String, String)>) {
+    let mut secrets = SECRETS.write();
+    for secret in new {
+        if !secrets.contains(&secret) {
+            let place = secrets.partition_point(|(known, _)| known.len() >= secret.0.len());
+            secrets.insert(place, secret);
+        }
+    }
+}
 
 pub fn hide(text: &str) -> String {
     let replace =
         |text: String, (secret, stand_in): &(String, String)| text.replace(secret, stand_in);
-    hide_secrets(&SECRETS.iter().fold(text.to_owned(), replace))
+    hide_secrets(&SECRETS.read().iter().fold(text.to_owned(), replace))
 }
 
 fn secrets_in(argument: &str) -> Vec<(String, String)> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
 use super::{deep_png, picture_size};
-use crate::front::command::secrets;
+use crate::front::flow::secrets;
 
 const NAME: &str = "input";
 const MAX_PHOTOGRAPH_BYTES: u64 = 1 << 30;

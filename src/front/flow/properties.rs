@@ -1,0 +1,84 @@
+//! Sets elements' properties from what users wrote. GLib would abort where this gives an error.
+
+use anyhow::{Context, Result, anyhow, bail};
+use glib::translate::{ToGlibPtr, ToGlibPtrMut};
+use gst::prelude::*;
+
+/// rsinfer's properties that name a file or a folder. The first two come before any other, since
+/// what they bring is then overridden.
+pub const PATHS: [&str; 6] = [
+    "config-file-path",
+    "model",
+    "model-engine-file",
+    "labels",
+    "engine-cache-dir",
+    "results-file",
+];
+
+pub fn set(element: &gst::Element, name: &str, text: &str) -> Result<()> {
+    let specs = element.list_properties();
+    let is_settable = |spec: &&glib::ParamSpec| {
+        spec.flags().contains(glib::ParamFlags::WRITABLE)
+            && spec.owner_type() == element.type_()
+            && spec.value_type() != glib::Type::POINTER
+    };
+    let mut settable = specs.iter().filter(is_settable);
+    let Some(spec) = settable.clone().find(|spec| spec.name() == name) else {
+        let nearest = settable.find(|spec| strsim::damerau_levenshtein(spec.name(), name) <= 2);
+        match nearest {
+            Some(spec) => bail!("there is no setting '{name}'. Is it '{}'?", spec.name()),
+            None if element.has_property("keys") => {
+                bail!(
+                    "there is no setting '{name}'. A config's key goes in 'keys', as {name}=VALUE"
+                )
+            }
+            None => bail!("there is no setting '{name}'"),
+        }
+    };
+    let value = parse(spec, text).with_context(|| format!("'{name}' cannot be '{text}'"))?;
+    element.set_property_from_value(name, &value);
+    Ok(())
+}
+
+fn parse(spec: &glib::ParamSpec, text: &str) -> Result<glib::Value> {
+    if text.contains('\0') {
+        bail!("it has a NUL");
+    }
+    let kind = spec.value_type();
+    let mut value = match kind {
+        glib::Type::STRING => text.to_value(),
+        // GStreamer would read 010 as octal, and -1 as the largest number.
+        glib::Type::U32 => text.parse::<u32>()?.to_value(),
+        glib::Type::I32 => text.parse::<i32>()?.to_value(),
+        _ => glib::Value::deserialize(text, kind).map_err(|_| anyhow!("{}", expectation(spec)))?,
+    };
+    // SAFETY: the value has the spec's type.
+    let is_mended = unsafe {
+        glib::gobject_ffi::g_param_value_validate(spec.to_glib_none().0, value.to_glib_none_mut().0)
+    };
+    if is_mended != 0 {
+        let nearest = value.serialize().unwrap_or_default();
+        bail!("the nearest that it can be is {nearest}");
+    }
+    Ok(value)
+}
+
+fn expectation(spec: &glib::ParamSpec) -> String {
+    match glib::EnumClass::with_type(spec.value_type()) {
+        Some(class) => {
+            let names = Vec::from_iter(class.values().iter().map(|value| value.nick()));
+            format!("it is one of {}", names.join(", "))
+        }
+        None if spec.value_type() == glib::Type::BOOL => "it is true or false".into(),
+        None => "it is a number".into(),
+    }
+}
+
+/// Gives the model at this place of a cascade what it has unless it says otherwise: an id of its
+/// own, and after the first, the objects of those before it to work on.
+pub fn place_in_cascade(element: &gst::Element, index: usize) {
+    element.set_property("unique-id", index as u32 + 1);
+    if index > 0 {
+        element.set_property_from_str("process-mode", "secondary");
+    }
+}
