@@ -1,5 +1,8 @@
-//! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames, and how
-//! NMS on the host grows with the candidates.
+//! What the element adds to ONNX Runtime's own time for a detector, from 1080p NV12 frames, how NMS
+//! on the host grows with the candidates, and what the tracker takes.
+
+#[path = "../tests/support/nvds.rs"]
+mod nvds;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -88,6 +91,52 @@ fn print_suppression(options: &Options) {
     }
 }
 
+/// Microseconds in `rsinfertrack` for a frame of 100 walkers, which `frame` puts on a buffer.
+fn tracking(frame: impl Fn(i32, &[[f32; 4]]) -> gst::Buffer) -> f64 {
+    let mut harness = gst_check::Harness::new("rsinfertrack");
+    harness.set_src_caps(nvds::caps("NV12", 1920, 1080));
+    let round = |number: i32| {
+        let walker = |index: i32| {
+            let walked = number % 400 * (index % 5 - 2) / 2;
+            [400 + index * 53 % 1100 + walked, index * 89 % 900, 50, 120].map(|it| it as f32)
+        };
+        let buffer = frame(number, &Vec::from_iter((0..100).map(walker)));
+        let began = Instant::now();
+        let tracked = harness.push_and_pull(buffer).unwrap();
+        let time = began.elapsed().as_secs_f64() * 1e6;
+        drop(tracked);
+        time
+    };
+    median((0..400).map(round).collect())
+}
+
+fn print_tracking() {
+    let batched = tracking(|frame_num, boxes| {
+        let mut buffer = gst::Buffer::new();
+        let slot = nvds::Slot {
+            source: 0,
+            batch_id: 0,
+            frame_num,
+        };
+        nvds::add_batch_meta(buffer.make_mut(), &[slot], [1920, 1080]);
+        nvds::add_objects(
+            &buffer,
+            0,
+            &Vec::from_iter(boxes.iter().copied().map(nvds::Object::at)),
+        );
+        buffer
+    });
+    let plain = tracking(|_, boxes| {
+        let mut buffer = gst::Buffer::new();
+        for bounds in boxes.iter().map(|bounds| bounds.map(|it| it as u32)) {
+            gst_video::VideoRegionOfInterestMeta::add(buffer.make_mut(), "person", bounds.into());
+        }
+        buffer
+    });
+    println!("\n| rsinfertrack, 100 objects | µs |\n|---|--:|");
+    println!("| In a batch meta | {batched:.0} |\n| On plain video | {plain:.0} |");
+}
+
 fn main() {
     let options = Options::parse();
     gst::init().unwrap();
@@ -124,4 +173,5 @@ fn main() {
         println!("| {label} | {milliseconds:.2} | {added:.1}% |");
     }
     print_suppression(&options);
+    print_tracking();
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the build and the element need: Debian packages, and the rest into .deps/.
-# With `test`, also what the tests need; with `lint`, also the linters.
+# With `test`, also what the tests need; with `lint`, also the linters. With `wheel`, only
+# what goes into that.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 . scripts/installed.sh
@@ -81,15 +82,22 @@ fetch_text_models() {
 
 have cargo || die "cargo was not found. Install Rust with rustup, then open a new shell."
 case ${1:-} in
-    '') ;;
+    '' | wheel) ;;
     test) PACKAGES+=("${TEST_PACKAGES[@]}") ;;
     lint) PACKAGES+=(shellcheck) ;;
-    *) die "usage: $0 [test|lint]" ;;
+    *) die "usage: $0 [test|lint|wheel]" ;;
 esac
-apt_install "${PACKAGES[@]}"
+[[ ${1:-} == wheel ]] || apt_install "${PACKAGES[@]}"
 
 open_deps
 once onnxruntime "$ONNXRUNTIME" fetch_onnxruntime
+
+OLDER=(0.5.0 1efd9036abbd2775da5df4e49793ec8e656f026fb9c60dff7e95bda2d654e634)
+NEWER=(0.9.1+rtx1.7 5480ee056292951daa1bc74532162d6cb75190f091e45d7d97c0c356916ae171)
+headers 10.16 TRT-Enterprise-10.16 "${OLDER[@]}"
+headers 11.4 TRT-Enterprise-11.4 "${NEWER[@]}"
+headers rtx-1.4 TRT-RTX-1.4 "${NEWER[@]}"
+[[ ${1:-} != wheel ]] || exit 0
 
 if rsinfer_has_deepstream; then
     rm -rf .deps/deepstream
@@ -104,12 +112,6 @@ if rsinfer_has_nvrtc; then
 else
     once nvrtc "$NVRTC" fetch_nvrtc
 fi
-
-OLDER=(0.5.0 1efd9036abbd2775da5df4e49793ec8e656f026fb9c60dff7e95bda2d654e634)
-NEWER=(0.9.1+rtx1.7 5480ee056292951daa1bc74532162d6cb75190f091e45d7d97c0c356916ae171)
-headers 10.16 TRT-Enterprise-10.16 "${OLDER[@]}"
-headers 11.4 TRT-Enterprise-11.4 "${NEWER[@]}"
-headers rtx-1.4 TRT-RTX-1.4 "${NEWER[@]}"
 
 case ${1:-} in
     test)

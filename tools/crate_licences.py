@@ -1,4 +1,7 @@
-"""Prints the crates that a build links, and the licence texts that come with them."""
+"""Prints the crates that a build links, and the licence texts that come with them.
+
+Arguments go to Cargo, as in --all-features.
+"""
 
 import json
 import subprocess
@@ -14,11 +17,11 @@ def run(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
-def linked_crates() -> "list[dict[str, Any]]":
-    tree = run("cargo", "tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none")
+def linked_crates(options: "list[str]") -> "list[dict[str, Any]]":
+    tree = run("cargo", "tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", *options)
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     host = run("rustc", "--print=host-tuple").strip()
-    metadata = run("cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host)
+    metadata = run("cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host, *options)
     return [
         crate
         for crate in json.loads(metadata)["packages"]
@@ -29,7 +32,7 @@ def linked_crates() -> "list[dict[str, Any]]":
 def main() -> None:
     lines = ["The Rust crates that are compiled into rsinfer", ""]
     users = defaultdict(list)
-    for crate in linked_crates():
+    for crate in linked_crates(sys.argv[1:]):
         name = f"{crate['name']} {crate['version']}"
         lines.append(f"{name}: {crate['license']}; {crate['repository'] or 'no repository'}")
         for path in sorted(Path(crate["manifest_path"]).parent.iterdir()):

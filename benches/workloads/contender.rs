@@ -29,6 +29,11 @@ pub enum Role {
     },
     /// The feed with no element.
     Feeder,
+    /// That and the bare engine at once, which have only the GPU in common. The rate is the
+    /// engine's or the feed's.
+    Neighbours {
+        is_engines_rate: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +61,8 @@ pub struct Round {
     pub p50_ms: Option<f64>,
     pub p99_ms: Option<f64>,
     pub lanes: Option<u32>,
+    /// The last element's items for each frame, and for each batch.
+    pub items_each: [Option<f64>; 2],
     /// rsinfer's stages under load, and with one buffer in flight.
     pub profiles: [Profile; 2],
 }
@@ -65,7 +72,7 @@ fn answer(value: &impl Serialize) {
 }
 
 /// For a contender that has no results, and only a rate.
-fn serve_rates(rate: impl Fn() -> f64) {
+fn serve_rates(mut rate: impl FnMut() -> f64) {
     answer(&Vec::<Value>::new());
     for _ in std::io::stdin().lines() {
         answer(&Round {
@@ -89,6 +96,27 @@ pub fn serve(workload: &Workload, contender: &Contender, options: &Options) {
         Role::Nvinfer => serve_elements(workload, contender, "nvinfer", "", options),
         Role::Rsinfer(keys) => serve_elements(workload, contender, "rsinfer", keys, options),
         Role::Feeder => serve_elements(workload, contender, "identity", "", options),
+        Role::Neighbours { is_engines_rate } => {
+            let model = bare::load(workload.stages.last().unwrap());
+            let identity = gst::ElementFactory::make("identity").build().unwrap();
+            let mut chains = [Chain::new(
+                vec![identity],
+                sources::open(workload.feed, options),
+            )];
+            serve_rates(|| {
+                std::thread::scope(|scope| {
+                    let engine = scope.spawn(|| model.engine_rate(time).unwrap());
+                    let run = feed::run(&mut chains, workload.in_flight, time);
+                    let engines_rate = engine.join().unwrap();
+                    let feeds_rate = run.fed.items as f64 / run.time.as_secs_f64();
+                    if is_engines_rate {
+                        engines_rate
+                    } else {
+                        feeds_rate
+                    }
+                })
+            });
+        }
     }
     // SAFETY: ends the process at once; tearing down is not measured.
     unsafe { libc::_exit(0) }
@@ -154,6 +182,7 @@ fn serve_elements(
             p50_ms: Some(idle.latency_ms(0.5)),
             p99_ms: Some(idle.latency_ms(0.99)),
             lanes: chains[0].lanes().last().copied(),
+            items_each: ["frames", "batches"].map(|it| chains[0].items_for_each(it)),
             profiles: [loaded.profile, idle.profile],
         });
     }

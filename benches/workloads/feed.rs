@@ -46,9 +46,20 @@ impl Chain {
         self.statistic("lanes-in-use")
     }
 
+    /// The last rsinfer's items so far, for each of these: `frames` or `batches`.
+    pub fn items_for_each(&self, counter: &str) -> Option<f64> {
+        let last = self.elements.last().filter(|it| it.has_property("lanes"))?;
+        let stats = last.property::<gst::Structure>("stats");
+        let [items, others] = ["items", counter].map(|name| stats.get::<u64>(name).unwrap());
+        Some(items as f64 / others as f64)
+    }
+
     /// Offers the source the elements' memory, and gives the number of buffers that they ask for.
     pub fn negotiate(&mut self) -> usize {
-        let mut query = gst::query::Allocation::new(Some(&self.source.caps()), true);
+        // NVMM's pools are not asked to grow, so the feed stands for another kind of decoder here.
+        let mut caps = self.source.caps();
+        caps.make_mut().set_features(0, None);
+        let mut query = gst::query::Allocation::new(Some(&caps), true);
         self.pads[0].peer_query(&mut query);
         self.source
             .offer(query.allocation_params().next().and_then(|it| it.0));

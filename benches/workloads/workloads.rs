@@ -290,12 +290,22 @@ pub fn all(options: &Options) -> Vec<Workload> {
     ]);
     if options.video.is_some() {
         let decoders = Contender::new("decoders alone", Role::Feeder);
+        let beside =
+            |label, is_engines_rate| Contender::new(label, Role::Neighbours { is_engines_rate });
+        let contenders = vec![
+            nvinfer,
+            rsinfer,
+            decoders,
+            bare,
+            beside("decoders beside the bare engine", false),
+            beside("bare engine beside the decoders", true),
+        ];
         let stages = vec![detector(16), crops(16)];
         all.push(workload(
             "end-to-end",
             stages,
             Feed::Decoded(16),
-            vec![nvinfer, rsinfer, decoders],
+            contenders,
         ));
     }
     all

@@ -1,7 +1,7 @@
 //! What to load and how to use it, from config files, properties and model files.
 
 pub mod config;
-mod file;
+pub mod file;
 pub mod layouts;
 pub mod model_file;
 pub mod spec;

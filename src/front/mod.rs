@@ -1,4 +1,4 @@
-//! What users meet: the elements and the command.
+//! What users meet: the elements, the command and the Python module.
 
 pub mod command;
 pub mod element;
@@ -7,6 +7,8 @@ pub mod overlay;
 #[expect(missing_docs, reason = "GStreamer's macro writes its items")]
 pub mod plugin;
 mod property_value;
+#[cfg(feature = "python")]
+mod python;
 pub mod replace;
 mod scenes;
 

@@ -61,10 +61,12 @@ impl Rig {
         harness.add_element_src_pad(&element.static_pad("src").unwrap());
         harness.add_element_sink_pad(&element.static_pad("sink").unwrap());
         let (sender, updates) = mpsc::channel();
-        element.connect("model-updated", false, move |values| {
-            _ = sender.send((values[1].get().unwrap(), values[2].get().unwrap()));
-            None
-        });
+        if element.has_property("model") {
+            element.connect("model-updated", false, move |values| {
+                _ = sender.send((values[1].get().unwrap(), values[2].get().unwrap()));
+                None
+            });
+        }
         Self {
             element,
             harness,

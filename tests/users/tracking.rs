@@ -15,7 +15,11 @@ const DOOR: &str = "door: 0,50% 100%,50%";
 
 fn rig(line: &str) -> Rig {
     crate::support::backend::init();
-    Rig::around(gst::parse::bin_from_description(line, true).unwrap().upcast())
+    Rig::around(
+        gst::parse::bin_from_description(line, true)
+            .unwrap()
+            .upcast(),
+    )
 }
 
 /// The feet of one who walks down through the door.
@@ -55,12 +59,18 @@ fn a_batchs_sources_are_tracked_and_counted_apart() {
         assert_eq!(object["track"], 1 + index % 2);
         assert_eq!(object["carried"] == true, index / 2 % 2 == 1);
     }
-    assert_eq!([&lines[30]["zones"][0]["in"], &lines[31]["zones"][0]["in"]], [1, 0]);
+    assert_eq!(
+        [&lines[30]["zones"][0]["in"], &lines[31]["zones"][0]["in"]],
+        [1, 0]
+    );
     let messages = rig.take(gst::MessageType::Element);
     let events = Vec::from_iter(messages.iter().filter_map(|it| it.structure()));
     assert_eq!(events.len(), 1);
     assert_eq!(events[0].name(), "rsinfer-event");
-    assert_eq!((events[0].get("event"), events[0].get("source")), (Ok("cross-in"), Ok(5u32)));
+    assert_eq!(
+        (events[0].get("event"), events[0].get("source")),
+        (Ok("cross-in"), Ok(5u32))
+    );
 }
 
 fn plain_frame(bounds: [f32; 4]) -> gst::Buffer {
@@ -92,7 +102,14 @@ fn events_reach_the_meta_and_the_overlay() {
         let on_the_edge = (240 * SIZE[0] as usize + 500) * 4;
         let pixel = &buffer.map_readable().unwrap()[on_the_edge..][..3];
         let (yellow, red) = ([0, 217, 255], [51, 51, 255]);
-        assert_eq!(pixel, if results.events.is_empty() { yellow } else { red });
+        assert_eq!(
+            pixel,
+            if results.events.is_empty() {
+                yellow
+            } else {
+                red
+            }
+        );
     }
     assert_eq!(events, [(EventKind::Enter, 1)]);
 }
@@ -100,9 +117,18 @@ fn events_reach_the_meta_and_the_overlay() {
 #[test]
 fn a_count_that_must_stay_0_is_warned_of() {
     for (line, words) in [
-        (format!("rsinferzones lines=\"{DOOR}\""), "Put rsinfertrack before"),
-        (format!("rsinfertrack ! rsinferzones lines=\"{DOOR}\" classes=people"), "classes=people"),
-        ("rsinfertrack ! rsinferzones lines=\"a: 0,900 50,900\"".into(), "outside the frame"),
+        (
+            format!("rsinferzones lines=\"{DOOR}\""),
+            "Put rsinfertrack before",
+        ),
+        (
+            format!("rsinfertrack ! rsinferzones lines=\"{DOOR}\" classes=people"),
+            "classes=people",
+        ),
+        (
+            "rsinfertrack ! rsinferzones lines=\"a: 0,900 50,900\"".into(),
+            "outside the frame",
+        ),
     ] {
         let mut rig = rig(&line).playing(&plain_caps());
         (0..110).for_each(|_| _ = rig.process(plain_frame(walker(0))));
@@ -134,7 +160,12 @@ fn list(folder: &Folder, content: &str) -> std::process::Command {
 fn a_cameras_file_is_read_as_people_save_it() {
     let folder = Folder::empty();
     let windows = format!("\u{feff}{}", CAMERAS.replace('\n', "\r\n"));
-    for content in [CAMERAS, CAMERAS.trim_end(), &windows, &format!("---\n# Shop\n{CAMERAS}\n\n")] {
+    for content in [
+        CAMERAS,
+        CAMERAS.trim_end(),
+        &windows,
+        &format!("---\n# Shop\n{CAMERAS}\n\n"),
+    ] {
         assert_eq!(output(&mut list(&folder, content)), "007\nno\n");
     }
 }
@@ -144,15 +175,31 @@ fn a_mistake_in_a_cameras_file_is_named_with_its_line() {
     let folder = Folder::empty();
     for (old, new, words) in [
         ("model: m", "modle: m", ["line 2", "Is it 'model'?"]),
-        ("model: m.onnx", "batch-size: 0", ["line 2", "nearest that it can be is 1"]),
-        ("model: m.onnx", "backend: gpu", ["line 2", "auto, tensorrt, cpu"]),
+        (
+            "model: m.onnx",
+            "batch-size: 0",
+            ["line 2", "nearest that it can be is 1"],
+        ),
+        (
+            "model: m.onnx",
+            "backend: gpu",
+            ["line 2", "auto, tensorrt, cpu"],
+        ),
         ("  no:", "  007:", ["line 8", "duplicate"]),
         ("    lines:", "    line:", ["line 6", "unknown field"]),
         ("0,50% 100%,50%", "0,0.5 1,0.5", ["line 7", "write 50%"]),
-        ("127.0.0.1/b", "${RSINFER_UNSET}", ["line 9", "RSINFER_UNSET"]),
+        (
+            "127.0.0.1/b",
+            "${RSINFER_UNSET}",
+            ["line 9", "RSINFER_UNSET"],
+        ),
         ("rtsp://me", "rstp://me", ["line 5", "rstp://"]),
         ("    uri: rtsp://me", "    - rtsp://me", ["line 5", "error"]),
-        ("cameras:", "replicas: 2\ncameras:", ["2 replicas", "--replica"]),
+        (
+            "cameras:",
+            "replicas: 2\ncameras:",
+            ["2 replicas", "--replica"],
+        ),
     ] {
         let outcome = list(&folder, &CAMERAS.replace(old, new)).output().unwrap();
         let message = String::from_utf8_lossy(&outcome.stderr);

@@ -4,6 +4,8 @@
 //! thread may call it. Streams and TensorRT work in a context apart from the application's.
 //! A destructor ignores failure: after a fault every call fails, and the fault has been reported.
 
+#[cfg(feature = "python")]
+pub mod application;
 mod compiler;
 mod context;
 mod current;

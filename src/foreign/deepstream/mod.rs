@@ -6,6 +6,8 @@ mod event;
 mod init_params;
 mod layer;
 mod layout;
+#[cfg(feature = "python")]
+pub mod lent;
 mod packing;
 mod release;
 mod surface;

@@ -31,6 +31,13 @@ const fn rgb([red, green, blue]: [u32; 3], step: u32) -> Packing {
     }
 }
 
+const fn planar_rgb([red, green, blue]: [usize; 3]) -> Packing {
+    Packing {
+        components: [(red, 0, 1), (green, 0, 1), (blue, 0, 1)],
+        ..rgb([0; 3], 1)
+    }
+}
+
 const fn yuv(components: [Component; 3], is_chroma_halved: [bool; 2], sample: Sample) -> Packing {
     Packing {
         colour: Colour::Yuv {
@@ -83,6 +90,8 @@ impl Packing {
             20 | 24 => Some(rgb([2, 1, 0], 4)),
             27 => Some(rgb([0, 1, 2], 3)),
             28 => Some(rgb([2, 1, 0], 3)),
+            42 => Some(planar_rgb([0, 1, 2])),
+            43 => Some(planar_rgb([2, 1, 0])),
             92 => Some(Self {
                 sample: WORD,
                 ..rgb([0, 0, 0], 2)

@@ -2,9 +2,15 @@
 
 mod build;
 mod check;
+mod compare;
+mod difference;
 mod doctor;
+mod eval;
+mod files;
 mod logs;
+mod media;
 mod options;
+mod reading;
 mod run;
 mod self_test;
 mod terminal;
@@ -17,6 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
+use once_cell::sync::OnceCell;
 
 use crate::foreign::process::{WORKER_COMMAND, this_is_the_command};
 use crate::front::flow::secrets;
@@ -26,6 +33,7 @@ const RESTARTED: &str = "RSINFER_RESTARTED";
 /// Runs, checks and builds models as the rsinfer element does
 #[derive(Parser)]
 #[command(name = "rsinfer", version)]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
     /// Lists the libraries and GPUs that were found, and how to get what is missing
     Doctor(doctor::Arguments),
@@ -33,16 +41,27 @@ enum Command {
     Check(check::Arguments),
     /// Builds a TensorRT engine ahead of time
     Build(build::Arguments),
-    /// Runs a model on a picture, a video or a stream
+    /// Runs a model on pictures, videos, folders or a stream
     Run(run::Arguments),
+    /// Measures a model's accuracy on a data set
+    Eval(eval::Arguments),
+    /// Runs a config through nvinfer and through rsinfer, and tells how far they agree
+    Compare(compare::Arguments),
     /// Watches cameras, and publishes what they see
     Watch(watch::Arguments),
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker(worker::Arguments),
+    #[command(name = compare::SIDE_COMMAND, hide = true)]
+    CompareSide(compare::SideArguments),
 }
 
 /// Starts GStreamer with this build's elements, which take the place of installed ones.
 fn start_gstreamer() -> Result<()> {
+    static STARTED: OnceCell<()> = OnceCell::new();
+    STARTED.get_or_try_init(register_elements).copied()
+}
+
+fn register_elements() -> Result<()> {
     gst::init().context("GStreamer does not start")?;
     logs::take_over();
     if glib::Type::from_name("GstRsInfer").is_none() {
@@ -73,6 +92,9 @@ fn execute(command: Command) -> Result<()> {
         Command::Check(arguments) => check::main(&arguments),
         Command::Build(arguments) => build::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
+        Command::Eval(arguments) => eval::main(&arguments),
+        Command::Compare(arguments) => compare::main(&arguments),
+        Command::CompareSide(arguments) => compare::run_side(&arguments),
         Command::Watch(arguments) => watch::main(&arguments),
         Command::Worker(arguments) => worker::main(&arguments),
     }?;

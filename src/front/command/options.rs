@@ -1,13 +1,15 @@
 //! The options that name a model and say how to run it, as the element's properties.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::description::config::Layout;
 use crate::description::spec::Request;
 use crate::front::element::Settings;
-use anyhow::{Context, Result, bail};
-use clap::builder::PossibleValuesParser;
-use glib::translate::{ToGlibPtr, ToGlibPtrMut};
+use crate::front::property_value::{path_value, text};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::Parser;
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use gst::prelude::*;
 use strum::VariantArray;
 
@@ -130,6 +132,39 @@ pub struct Prepared {
     pub request: Request,
     /// The config file's.
     pub warnings: Vec<String>,
+    pub config_file: Option<PathBuf>,
+}
+
+/// A model's options within one argument.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Quoted {
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    options: ModelOptions,
+}
+
+/// Reads an argument such as "other.onnx --bgr".
+pub fn quoted() -> impl TypedValueParser<Value = ModelOptions> {
+    OsStringValueParser::new().try_map(|line: OsString| {
+        let quoted = Quoted::try_parse_from(glib::shell_parse_argv(line)?);
+        let quoted = quoted.map_err(|misuse| anyhow!("{}", first_sentence(&misuse)))?;
+        quoted.options.naming(quoted.file.as_deref())
+    })
+}
+
+fn first_sentence(misuse: &clap::Error) -> String {
+    let whole = misuse.to_string();
+    let first = whole.lines().next().unwrap_or_default();
+    let cause = first.trim_start_matches("error: ");
+    format!("{cause}. Within it, quote a name that has spaces")
+}
+
+pub fn threshold(text: &str) -> Result<f32> {
+    match text.parse()? {
+        value @ 0.0..=f32::MAX => Ok(value),
+        _ => bail!("it must be a number from 0 up"),
+    }
 }
 
 impl ModelOptions {
@@ -149,22 +184,46 @@ impl ModelOptions {
         Ok(options)
     }
 
+    /// Where these do not say on what to run, it is where `first` does.
+    pub fn beside(&self, first: &Self) -> Self {
+        let mut options = self.clone();
+        options.backend = options.backend.or_else(|| first.backend.clone());
+        options.gpu_id = options.gpu_id.or(first.gpu_id);
+        let cache = options.engine_cache_dir.take();
+        options.engine_cache_dir = cache.or_else(|| first.engine_cache_dir.clone());
+        options
+    }
+
     pub fn prepare(&self) -> Result<Prepared> {
+        self.prepare_with(None)
+    }
+
+    /// `changes` win over these.
+    pub fn prepare_with(&self, changes: Option<&Self>) -> Result<Prepared> {
         if self.model.is_none() && self.config.is_none() {
             bail!("name a model with --model, or a config with --config");
         }
         crate::front::command::start_gstreamer()?;
         let element = gst::ElementFactory::make("rsinfer").build()?;
         let mut settings = Settings::default();
-        for (name, value) in self.properties(&element)? {
-            element.set_property_from_value(name, &value);
-            settings.set(name, &value);
+        let (mut keys, mut config_file) = (String::new(), None);
+        for layer in [self].into_iter().chain(changes) {
+            config_file = layer.config.clone().or(config_file);
+            for (name, mut value) in layer.properties(&element)? {
+                if name == "keys" {
+                    keys.extend([" ", &text(&value).unwrap_or_default()]);
+                    value = keys.to_value();
+                }
+                element.set_property_from_value(name, &value);
+                settings.set(name, &value);
+            }
         }
         let (request, warnings) = settings.request()?;
         Ok(Prepared {
             element,
             request,
             warnings,
+            config_file,
         })
     }
 
@@ -185,7 +244,7 @@ impl ModelOptions {
         let mut properties = Vec::new();
         for (name, path) in paths {
             if let Some(path) = path {
-                properties.push((name, path_value(path)));
+                properties.push((name, path_value(Some(path))));
             }
         }
         for (name, text) in texts.into_iter().chain(self.keys.texts()) {
@@ -198,15 +257,6 @@ impl ModelOptions {
         }
         Ok(properties)
     }
-}
-
-/// A path for a string property, byte for byte: it need not be UTF-8.
-pub fn path_value(path: &Path) -> glib::Value {
-    let mut value = glib::Value::from_type(glib::Type::STRING);
-    let name: glib::translate::Stash<*const std::ffi::c_char, _> = path.to_glib_none();
-    // SAFETY: the value holds a string, and copies this one.
-    unsafe { glib::gobject_ffi::g_value_set_string(value.to_glib_none_mut().0, name.0) };
-    value
 }
 
 /// In lower case, and empty where there is none.

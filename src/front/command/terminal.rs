@@ -1,7 +1,7 @@
 //! Messages for the person at the terminal, and their Ctrl-C.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,9 @@ use crate::inference::engine::{Loading, Notice};
 use crate::inference::model::Model;
 use crate::stream::report::LineWriter;
 use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use crate::front::flow::secrets;
 
@@ -19,6 +21,7 @@ pub const CANNOT_PRINT: &str = "cannot write to standard output";
 const LAST_LINES: Duration = Duration::from_secs(2);
 
 static OUTPUT: OnceCell<std::io::Result<LineWriter>> = OnceCell::new();
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -35,7 +38,64 @@ pub fn tell(text: impl Display) {
 
 /// As [`tell`], for text that no address can be in. Hiding a word there would give it away.
 pub fn tell_results(text: impl Display) {
-    _ = std::io::stderr().write_all((printable(text) + "\n").as_bytes());
+    above_the_bar(|| _ = std::io::stderr().write_all((printable(text) + "\n").as_bytes()));
+}
+
+/// A progress bar on standard error, if that is a terminal. It goes when this is dropped.
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    /// Each input is this many steps long.
+    const STEPS: f64 = 1000.0;
+
+    pub fn new(inputs: usize) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {eta:>4} {msg}");
+        let bar = ProgressBar::new(inputs as u64 * Self::STEPS as u64)
+            .with_style(style.expect("the template is valid"));
+        *BAR.lock() = Some(bar.clone());
+        Self(bar)
+    }
+
+    /// `inputs` counts those that are done, and the part of the present one.
+    pub fn show(&self, inputs: f64, frames: u64) {
+        self.0.set_position((inputs * Self::STEPS) as u64);
+        self.0.set_message(format!("{frames} frames"));
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        *BAR.lock() = None;
+        self.0.finish_and_clear();
+    }
+}
+
+fn above_the_bar(write: impl FnOnce()) {
+    let bar = BAR.lock().clone();
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+/// A line of results on standard output. A slow reader slows the caller, until Ctrl-C.
+pub fn print_result(line: String) -> Result<()> {
+    let output = output()?;
+    if !std::io::stdout().is_terminal() {
+        return write_line(output, line).context(CANNOT_PRINT);
+    }
+    let mut outcome = Ok(true);
+    above_the_bar(|| {
+        outcome = output
+            .push(line)
+            .and_then(|()| output.drain(is_interrupted))
+    });
+    outcome.map(drop).context(CANNOT_PRINT)
+}
+
+pub fn write_line(writer: &LineWriter, line: String) -> std::io::Result<()> {
+    writer.push(line)?;
+    writer.wait_for_room(is_interrupted)
 }
 
 pub fn warn(text: impl Display) {
@@ -130,6 +190,11 @@ pub fn load(request: &Request) -> Result<Model> {
         listener: &listener,
     };
     Ok(Model::open(request, &loading)?.model)
+}
+
+/// Shows what an element has to say.
+pub fn tell_news(message: &gst::Message) {
+    news(message).inspect(|text| tell(text));
 }
 
 /// The line for an element's warning, information or progress.

@@ -47,12 +47,12 @@ fn offer_pinned_memory(
     true
 }
 
-/// Whether it takes several buffers to fill a batch. A muxer names its own batch in the caps.
+/// Whether it takes several buffers to fill a batch, and upstream can be asked for them. Asked for
+/// more than V4L2 holds, DeepStream's decoder sends buffers that have no surface.
 fn has_single_frames(caps: &gst::Caps, session: &Session) -> bool {
     let select = &session.stream.select;
-    let is_muxed = caps.iter().any(|it| it.has_field("batch-size"));
     let takes_frames = select.mode == ProcessMode::Primary && !select.tiling.is_on();
-    session.joins_buffers && takes_frames && !is_muxed
+    session.joins_buffers && takes_frames && !frames::is_nvmm(caps)
 }
 
 /// A live source's frames are not waiting to be read.

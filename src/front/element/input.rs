@@ -73,7 +73,7 @@ impl Input {
         self.selector.note_event(event);
         match event.type_() {
             gst::EventType::Eos => run.state.session().model.step_back(),
-            gst::EventType::Segment => self.pacer = Pacer::default(),
+            gst::EventType::Segment | gst::EventType::StreamStart => self.pacer = Pacer::default(),
             _ => {}
         }
         if let Some(StreamEvent::Interval(interval)) = deepstream::parse_event(event) {

@@ -15,7 +15,7 @@ use crate::stream::attach::{self, ObjectEntry, Snapshot, Target, Wanted};
 use crate::stream::frames::{Copies, Format, Frames};
 use crate::stream::select::{Candidate, Rules, Selector, Skip};
 use crate::stream::tiles;
-use crate::values::error::{Result, error};
+use crate::values::error::{Result, bail, error};
 use crate::values::image::Picture;
 use crate::values::log::SELECT;
 use crate::values::results::Rect;
@@ -105,6 +105,9 @@ impl ItemSelector {
         let gpu_id = session.model.spec().engine.gpu_id;
         let frames = Arc::new(Frames::map(&buffer.buffer, format, gpu_id)?);
         let snapshot = attach::snapshot_at_size(&buffer.buffer, wanted, frames.size(0))?;
+        if !snapshot.batched && frames.size(0).is_none() {
+            bail!(Input, "its NvBufSurface holds no picture");
+        }
         if snapshot.batched && session.stream.output.tensor_meta {
             session
                 .model

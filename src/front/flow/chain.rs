@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use gst::prelude::*;
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
 
 use crate::stream::attach::{Detail, Scene};
 use crate::stream::frames;
 
-/// A buffer that has passed all the elements.
+/// A buffer on its way into a chain, or out of one.
 pub struct Frame {
     pub buffer: gst::Buffer,
     pub caps: gst::Caps,
@@ -21,6 +22,43 @@ impl Frame {
         let mut scenes = Scene::read(&self.buffer, size, Detail::Everything)?;
         scenes.pop().context("the batch has no frame")
     }
+
+    /// A copy of its pixels, which must be in system memory.
+    pub fn rgb(&self) -> Result<image::RgbImage> {
+        let from = VideoInfo::from_caps(&self.caps)?;
+        let (width, height) = (from.width(), from.height());
+        let to = VideoInfo::builder(VideoFormat::Rgb, width, height)
+            .stride(&[3 * width as i32])
+            .offset(&[0])
+            .size(3 * width as usize * height as usize)
+            .fps(from.fps())
+            .interlace_mode(from.interlace_mode())
+            .build()?;
+        let mut pixels = gst::Buffer::with_size(to.size())?;
+        gst_video::VideoConverter::new(&from, &to, None)?.frame_ref(
+            &VideoFrameRef::from_buffer_ref_readable(&self.buffer, &from)?,
+            &mut VideoFrameRef::from_buffer_ref_writable(pixels.make_mut(), &to)?,
+        );
+        let picture = image::RgbImage::from_raw(width, height, pixels.map_readable()?.to_vec());
+        picture.context("the frame has too few pixels")
+    }
+
+    /// Rows of pixels in a format of one plane, with no padding between them.
+    pub fn packed(
+        pixels: impl AsRef<[u8]> + Send + 'static,
+        format: VideoFormat,
+        [width, height]: [u32; 2],
+    ) -> Result<Self> {
+        let info = VideoInfo::builder(format, width, height).build()?;
+        let stride = info.comp_pstride(0) * width as i32;
+        let mut buffer = gst::Buffer::from_slice(pixels);
+        let (own, flags) = (buffer.make_mut(), gst_video::VideoFrameFlags::empty());
+        gst_video::VideoMeta::add_full(own, flags, format, width, height, &[0], &[stride])?;
+        Ok(Self {
+            buffer,
+            caps: info.to_caps()?,
+        })
+    }
 }
 
 pub struct Chain {
@@ -32,7 +70,7 @@ pub struct Chain {
 
 impl Chain {
     /// Loads the models. `hear` gets every message but errors, and `take` each frame in order, on
-    /// the elements' threads.
+    /// the elements' threads. The last element may be a sink.
     pub fn start(
         elements: &[gst::Element],
         hear: impl Fn(&gst::Message) + Send + Sync + 'static,
@@ -67,7 +105,9 @@ impl Chain {
         let feed = gst::Pad::from_template(&src);
         let unchecked = gst::PadLinkCheck::empty();
         feed.link_full(&first.sink_pads()[0], unchecked)?;
-        last.src_pads()[0].link_full(&end, unchecked)?;
+        if let Some(exit) = last.src_pads().first() {
+            exit.link_full(&end, unchecked)?;
+        }
         feed.set_active(true)?;
         end.set_active(true)?;
         let chain = Self {
@@ -84,6 +124,11 @@ impl Chain {
 
     pub fn entrance(&self) -> Entrance {
         Entrance(self.feed.clone())
+    }
+
+    /// What is posted here reaches `hear`.
+    pub(super) fn bus(&self) -> gst::Bus {
+        self.pipeline.bus().expect("a pipeline has a bus")
     }
 
     /// The first error of any element. After one, the chain is of no more use.
@@ -128,6 +173,8 @@ impl Entrance {
     pub fn expect(&self, caps: &gst::Caps) {
         if self.0.current_caps().as_ref() != Some(caps) {
             self.0.push_event(gst::event::Caps::new(caps));
+        }
+        if self.0.sticky_event::<gst::event::Segment>(0).is_none() {
             let segment = gst::FormattedSegment::<gst::ClockTime>::new();
             self.0.push_event(gst::event::Segment::new(&segment));
         }
@@ -135,6 +182,21 @@ impl Entrance {
 
     pub fn push(&self, buffer: gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         self.0.push(buffer)
+    }
+
+    /// With its caps.
+    pub fn push_frame(&self, frame: Frame) -> Result<gst::FlowSuccess, gst::FlowError> {
+        self.expect(&frame.caps);
+        self.push(frame.buffer)
+    }
+
+    /// Waits until every frame so far has come out, or never will.
+    pub fn drain(&self) {
+        self.ask(&mut gst::query::Drain::new());
+    }
+
+    pub fn end_stream(&self) {
+        self.0.push_event(gst::event::Eos::new());
     }
 
     pub fn ask(&self, query: &mut gst::QueryRef) -> bool {

@@ -43,7 +43,7 @@ pub fn bin(description: &str) -> Result<gst::Element> {
 }
 
 /// Whether `object` is part of what reads and decodes the input.
-pub fn holds(object: &gst::Object) -> bool {
+fn holds(object: &gst::Object) -> bool {
     let mut line = std::iter::successors(Some(object.clone()), |object| object.parent());
     line.any(|object| object.name() == NAME)
 }
@@ -149,7 +149,9 @@ impl Feed {
         let holds = |memory| caps.features(0).is_some_and(|kinds| kinds.contains(memory));
         let mut steps = Vec::new();
         match GPU_MEMORY.into_iter().find(|(memory, _)| holds(*memory)) {
-            Some(_) if !needs_host => return Ok(pad.link(&self.entrance).map(drop)?),
+            Some(_) if !needs_host && self.entrance.query_caps(None).can_intersect(caps) => {
+                return Ok(pad.link(&self.entrance).map(drop)?);
+            }
             Some((_, download)) => steps.push(download),
             None => {}
         }

@@ -5,6 +5,7 @@ pub mod decoding;
 mod deep_png;
 mod picture_size;
 pub mod properties;
+mod reader;
 pub mod secrets;
 mod source;
 
@@ -13,6 +14,7 @@ use std::ffi::{CStr, c_char};
 use gst::prelude::*;
 
 pub use chain::{Chain, Frame};
+pub use reader::{Reader, Step};
 pub use source::{Ending, Pace, Source};
 
 /// The bindings take any text for UTF-8, which one with a file's name need not be.

@@ -1,8 +1,12 @@
 //! Sets elements' properties from what users wrote. GLib would abort where this gives an error.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow, bail};
 use glib::translate::{ToGlibPtr, ToGlibPtrMut};
 use gst::prelude::*;
+
+use crate::front::property_value::string_value;
 
 /// rsinfer's properties that name a file or a folder. The first two come before any other, since
 /// what they bring is then overridden.
@@ -15,7 +19,7 @@ pub const PATHS: [&str; 6] = [
     "results-file",
 ];
 
-pub fn set(element: &gst::Element, name: &str, text: &str) -> Result<()> {
+pub fn set(element: &gst::Element, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
     let specs = element.list_properties();
     let is_settable = |spec: &&glib::ParamSpec| {
         spec.flags().contains(glib::ParamFlags::WRITABLE)
@@ -35,18 +39,21 @@ pub fn set(element: &gst::Element, name: &str, text: &str) -> Result<()> {
             None => bail!("there is no setting '{name}'"),
         }
     };
-    let value = parse(spec, text).with_context(|| format!("'{name}' cannot be '{text}'"))?;
+    let bytes = text.as_ref();
+    let refusal = || format!("'{name}' cannot be '{}'", String::from_utf8_lossy(bytes));
+    let value = parse(spec, bytes).with_context(refusal)?;
     element.set_property_from_value(name, &value);
     Ok(())
 }
 
-fn parse(spec: &glib::ParamSpec, text: &str) -> Result<glib::Value> {
-    if text.contains('\0') {
+fn parse(spec: &glib::ParamSpec, bytes: &[u8]) -> Result<glib::Value> {
+    if bytes.contains(&0) {
         bail!("it has a NUL");
     }
+    let text = &*String::from_utf8_lossy(bytes);
     let kind = spec.value_type();
     let mut value = match kind {
-        glib::Type::STRING => text.to_value(),
+        glib::Type::STRING => string_value(bytes),
         // GStreamer would read 010 as octal, and -1 as the largest number.
         glib::Type::U32 => text.parse::<u32>()?.to_value(),
         glib::Type::I32 => text.parse::<i32>()?.to_value(),
@@ -81,4 +88,21 @@ pub fn place_in_cascade(element: &gst::Element, index: usize) {
     if index > 0 {
         element.set_property_from_str("process-mode", "secondary");
     }
+}
+
+/// Results are told apart by their element's id.
+pub fn require_own_ids(models: &[gst::Element]) -> Result<()> {
+    let mut ids = HashSet::new();
+    for id in models
+        .iter()
+        .map(|model| model.property::<u32>("unique-id"))
+    {
+        if !ids.insert(id) {
+            bail!(
+                "two of the models have the id {id}. A model without a config has its place as its \
+                 id, counted from 1, so give each config another gie-unique-id"
+            );
+        }
+    }
+    Ok(())
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use gst::prelude::*;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::chain::Entrance;
 use super::{Chain, Frame, decoding, describe, secrets};
@@ -34,14 +34,27 @@ pub enum Pace {
 pub enum Ending {
     Complete,
     Broken(String),
+    /// No frame has come for the time that was allowed.
+    Frozen(String),
 }
 
+#[derive(Default)]
 struct Progress {
     frames: AtomicU64,
     /// `None` while the chain is holding the source back.
     idle_since: Mutex<Option<Instant>>,
-    ending: OnceLock<Ending>,
+    duration: OnceLock<Option<gst::ClockTime>>,
+    ending: Mutex<Option<Ending>>,
+    has_ended: Condvar,
     is_closed: AtomicBool,
+}
+
+impl Progress {
+    /// The first one counts.
+    fn end(&self, ending: Ending) {
+        self.ending.lock().get_or_insert(ending);
+        self.has_ended.notify_all();
+    }
 }
 
 pub struct Source {
@@ -55,10 +68,8 @@ impl Source {
     /// Returns at once. With `on_host`, frames come in system memory.
     pub fn open(uri: &str, chain: &Chain, pace: Pace, on_host: bool) -> Result<Self> {
         let progress = Arc::new(Progress {
-            frames: AtomicU64::new(0),
             idle_since: Mutex::new(Some(Instant::now())),
-            ending: OnceLock::new(),
-            is_closed: AtomicBool::new(false),
+            ..Progress::default()
         });
         let pipeline = gst::Pipeline::new();
         let make = gst::ElementFactory::make;
@@ -75,11 +86,13 @@ impl Source {
         let tail: Vec<_> = tail.collect::<Result<_, _>>()?;
         pipeline.add_many(&tail)?;
         gst::Element::link_many(&tail)?;
-        pipeline.connect_deep_element_added(|_, _, element| tune(element));
+        if pace == Pace::Live {
+            pipeline.connect_deep_element_added(|_, _, element| tune(element));
+        }
         decoding::add(&pipeline, uri, &tail[0], on_host)?;
-        listen(&pipeline, progress.clone());
+        listen(&pipeline, progress.clone(), pace, chain.bus());
         entrance.begin_stream();
-        forward(&tail[2].sink_pads()[0], entrance, progress.clone());
+        forward(&tail[2].sink_pads()[0], entrance.clone(), progress.clone());
 
         let (stop, stopping) = mpsc::channel();
         let (running, stopped) = mpsc::channel();
@@ -87,9 +100,11 @@ impl Source {
         // A frozen camera can hold either change of state.
         let run = move || {
             if pipeline.set_state(gst::State::Playing).is_err() {
-                _ = noted.ending.set(Ending::Broken("it does not start".into()));
+                noted.end(Ending::Broken("it does not start".into()));
             }
             _ = stopping.recv();
+            // A GPU decoder frees its surfaces as it stops.
+            entrance.drain();
             _ = pipeline.set_state(gst::State::Null);
             drop((pipeline, running));
         };
@@ -114,9 +129,22 @@ impl Source {
             && since.elapsed() > patience
         {
             let cause = format!("it has sent no frame for {} s", patience.as_secs_f32());
-            _ = self.progress.ending.set(Ending::Broken(cause));
+            self.progress.end(Ending::Frozen(cause));
         }
-        self.progress.ending.get().cloned()
+        self.progress.ending.lock().clone()
+    }
+
+    /// Waits for that long at most, until it has ended.
+    pub fn wait(&self, time: Duration) {
+        let mut ending = self.progress.ending.lock();
+        if ending.is_none() {
+            self.progress.has_ended.wait_for(&mut ending, time);
+        }
+    }
+
+    /// That of a file, from its first frame on.
+    pub fn duration(&self) -> Option<gst::ClockTime> {
+        *self.progress.duration.get()?
     }
 
     /// Stops it. Returns false if its pipeline is still on its way down after a while.
@@ -150,15 +178,18 @@ fn tune(element: &gst::Element) {
     }
 }
 
-fn listen(pipeline: &gst::Pipeline, progress: Arc<Progress>) {
+fn listen(pipeline: &gst::Pipeline, progress: Arc<Progress>, pace: Pace, owner: gst::Bus) {
     let bus = pipeline.bus().expect("a pipeline has a bus");
     bus.set_sync_handler(move |_, message| {
-        let breaks = |cause: &str| _ = progress.ending.set(Ending::Broken(secrets::hide(cause)));
+        let breaks = |cause: &str| progress.end(Ending::Broken(secrets::hide(cause)));
+        // A loss before the first frame only makes rtspsrc try another transport, if it has one.
+        let is_final = pace == Pace::Live || progress.frames.load(Relaxed) > 0;
         match message.view() {
             gst::MessageView::Error(error) => breaks(&describe(error)),
             gst::MessageView::HaveContext(found) => remember(found.context()),
             gst::MessageView::NeedContext(need) => lend_context(message, need.context_type()),
-            _ if decoding::is_loss(message) => breaks("its server has gone"),
+            _ if decoding::is_loss(message) && is_final => breaks("its server has gone"),
+            gst::MessageView::Warning(_) if pace == Pace::Free => _ = owner.post(message.clone()),
             _ => {}
         }
         gst::BusSyncReply::Drop
@@ -189,7 +220,7 @@ fn lend_context(message: &gst::Message, kind: &str) {
 fn forward(pad: &gst::Pad, entrance: Entrance, progress: Arc<Progress>) {
     use gst::PadProbeType as Kind;
     let kinds = Kind::BUFFER | Kind::EVENT_DOWNSTREAM | Kind::QUERY_DOWNSTREAM | Kind::PUSH;
-    pad.add_probe(kinds, move |_, probe| {
+    pad.add_probe(kinds, move |pad, probe| {
         if progress.is_closed.load(Relaxed) {
             return gst::PadProbeReturn::Ok;
         }
@@ -197,6 +228,7 @@ fn forward(pad: &gst::Pad, entrance: Entrance, progress: Arc<Progress>) {
             && let Some(buffer) = probe.take_buffer()
         {
             *progress.idle_since.lock() = None;
+            progress.duration.get_or_init(|| pad.peer_query_duration());
             probe.flow_res = entrance.push(stamped(buffer));
             progress.frames.fetch_add(1, Relaxed);
             *progress.idle_since.lock() = Some(Instant::now());
@@ -210,7 +242,7 @@ fn forward(pad: &gst::Pad, entrance: Entrance, progress: Arc<Progress>) {
         }
         match probe.event().map(|event| event.view()) {
             Some(gst::EventView::Caps(event)) => entrance.expect(&event.caps_owned()),
-            Some(gst::EventView::Eos(_)) => _ = progress.ending.set(Ending::Complete),
+            Some(gst::EventView::Eos(_)) => progress.end(Ending::Complete),
             _ => {}
         }
         gst::PadProbeReturn::Ok

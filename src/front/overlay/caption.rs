@@ -47,7 +47,6 @@ fn name(label: Option<&str>, class_id: i64) -> String {
 }
 
 fn percent(confidence: f32, style: &Style) -> Option<String> {
-    style
-        .shows(Layer::Confidences)
+    (style.shows(Layer::Confidences) && confidence.is_finite())
         .then(|| format!("{:.0}%", confidence * 100.0))
 }

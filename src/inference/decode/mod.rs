@@ -38,6 +38,7 @@ use std::sync::Arc;
 
 pub(crate) use angles::DOUBTFUL_ANGLES;
 pub use device::DeviceStage;
+pub use names::class_names;
 pub use resolve::{resolve, resolve_absent_parser};
 
 use crate::description::config::DecodeConfig;

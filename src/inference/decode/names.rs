@@ -51,3 +51,7 @@ impl Names {
         }
     }
 }
+
+pub fn class_names(config: &DecodeConfig) -> Result<Vec<Arc<str>>> {
+    Ok(Names::read(config)?.list())
+}

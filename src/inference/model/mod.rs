@@ -196,6 +196,11 @@ impl Model {
         preprocessor.ok_or_else(|| error!(Input, "this model takes tensors, not pictures"))
     }
 
+    /// Empty where the classes go by their numbers.
+    pub(crate) fn class_names(&self) -> Result<Vec<Arc<str>>> {
+        crate::inference::decode::class_names(&self.spec().decode)
+    }
+
     pub(crate) fn describe_decoding(&self) -> String {
         self.pipeline.decoding.clone()
     }

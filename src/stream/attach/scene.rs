@@ -67,6 +67,7 @@ impl Scene {
     }
 
     /// Notes that `component` has looked for objects here, so that a tracker carries none for it.
+    #[cfg(any(test, feature = "python"))]
     pub fn mark_searched(&mut self, component: i32) {
         if !self.results.detectors.contains(&component) {
             self.results.detectors.push(component);

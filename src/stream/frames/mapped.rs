@@ -36,10 +36,7 @@ pub enum Format {
 
 impl Format {
     pub fn from_caps(caps: &gst::CapsRef) -> Result<Self> {
-        if caps
-            .features(0)
-            .is_some_and(|features| features.contains(video::NVMM))
-        {
+        if video::is_nvmm(caps) {
             return Ok(Self::Nvmm);
         }
         let info = gst_video::VideoInfo::from_caps(caps)

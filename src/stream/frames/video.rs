@@ -31,6 +31,10 @@ pub fn caps() -> gst::Caps {
     caps
 }
 
+pub fn is_nvmm(caps: &gst::CapsRef) -> bool {
+    caps.features(0).is_some_and(|it| it.contains(NVMM))
+}
+
 pub fn is_system_memory(caps: &gst::CapsRef) -> bool {
     let features = caps.features(0);
     features.is_none_or(|it| !it.contains(NVMM) && !it.contains(CUDA))

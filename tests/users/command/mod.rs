@@ -1,7 +1,10 @@
 //! The `rsinfer` command, as a process.
 
 mod check;
+mod compare;
+mod eval;
 mod limits;
+mod many;
 mod results;
 mod run;
 mod secrets;

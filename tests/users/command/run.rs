@@ -34,6 +34,12 @@ impl Folder {
         folder
     }
 
+    /// A picture of 96x64 in one colour.
+    pub fn paint(&self, file: &str, colour: [u8; 3]) {
+        let picture = image::RgbImage::from_pixel(96, 64, image::Rgb(colour));
+        picture.save(self.write(file, "")).unwrap();
+    }
+
     pub fn run(&self, line: &str) -> Outcome {
         self.rsinfer(&format!("run {SPOTS} {line}"))
     }
@@ -44,7 +50,7 @@ impl Folder {
     }
 
     /// The RGB of all frames.
-    fn pixels(&self, file: &str) -> Vec<[u8; 3]> {
+    pub fn pixels(&self, file: &str) -> Vec<[u8; 3]> {
         let decode = "decodebin ! videoconvert ! video/x-raw,format=RGBx";
         self.make("pixels", &format!("filesrc location={file} ! {decode}"));
         let bytes = self.read("pixels");
@@ -225,7 +231,6 @@ fn bad_input_names_its_cause_and_leaves_earlier_outputs_alone() {
     let files = folder.list("");
     for (input, cause) in [
         ("absent.mp4", "cannot read absent.mp4: No such file"),
-        (".", "it is a folder"),
         ("empty.mp4", "it is empty"),
         ("noise.mp4", "Could not determine type"),
         ("cut.png", "error: "),

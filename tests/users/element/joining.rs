@@ -115,9 +115,14 @@ fn only_a_file_of_single_frames_is_asked_for_more_buffers() {
     assert_eq!(asked_of(false, "batch-size=16", &caps()), 32);
     assert_eq!(asked_of(true, "batch-size=16", &caps()), 0);
     assert_eq!(asked_of(false, "batch-size=1", &caps()), 0);
-    let mut muxed = nvmm();
-    muxed.make_mut().set("batch-size", 16);
-    assert_eq!(asked_of(false, "batch-size=16", &muxed), 0);
+    assert_eq!(asked_of(false, "batch-size=16", &nvmm()), 0);
+}
+
+#[test]
+fn a_decoders_buffer_without_a_surface_is_an_error_and_not_an_empty_frame() {
+    let mut rig = playing(Cpu, &[SPOTS], &nvmm());
+    rig.push(gst::Buffer::from_slice([0; 72]));
+    assert!(rig.only_error().message().contains("holds no picture"));
 }
 
 #[test]

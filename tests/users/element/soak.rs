@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use gst::prelude::*;
 
-use crate::support::backend::Backend::Cpu;
+use crate::support::backend::Backend::{self, Cpu, Gpu};
 use crate::support::colours::*;
 use crate::support::folder::Folder;
-use crate::support::memory::Footprint;
+use crate::support::memory::{Footprint, gpu_mib};
 use crate::support::nvds::{self, Object};
 use crate::support::rig::Rig;
 
@@ -123,4 +123,63 @@ fn soak_cpu_a_thousand_starts_and_stops() {
             assert_eq!(kept.warnings(), [""; 0]);
         },
     );
+}
+
+/// Single frames that are joined into batches, a crowd that changes, a worker process, and live
+/// mode with tracks and zones behind it. `check` is called with the number of each round.
+fn untidy_pipelines(backend: Backend, rounds: u64, mut check: impl FnMut(u64)) {
+    let mut single = playing(backend, &[SPOTS, "batch-size=16"], &caps());
+    let mut crowd = playing(
+        backend,
+        &[COLOURS, "batch-size=16 warmup-engine=1"],
+        &nvmm(),
+    );
+    let mut isolated = playing(backend, &[SPOTS, "batch-size=4 isolation=process"], &caps());
+    let mut live = playing(backend, &[SPOTS, "live=1"], &caps());
+    let counter =
+        "rsinfertrack max-lost=1 ! rsinferzones zones=\"all: 0,0 100%,0 100%,100% 0,100%\"";
+    let counter = gst::parse::bin_from_description(counter, true).unwrap();
+    let mut counter = Rig::around(counter.upcast()).playing(&caps());
+    let frame = surfaces(backend, &[&RGB]);
+    assert_level("Untidy pipelines", rounds, |round| {
+        let numbers = 20 * round..20 * round + 1 + round % 20;
+        for number in numbers.clone() {
+            for rig in [&mut single, &mut isolated] {
+                rig.push(numbered(number));
+            }
+            live.push(picture(&[RGB[number as usize / 5 % 3]]));
+            let objects = vec![in_stripe(0); number as usize * 7 % 23];
+            crowd.push(with_objects(&frame, number as i32, &objects));
+        }
+        for rig in [&mut single, &mut isolated] {
+            assert!(rig.pull_all().iter().map(number_of).eq(numbers.clone()));
+        }
+        assert_eq!(crowd.pull_all().len(), numbers.count());
+        live.pull_all()
+            .into_iter()
+            .for_each(|buffer| drop(counter.process(buffer)));
+        counter.take(gst::MessageType::Element);
+        check(round);
+    });
+    assert!(single.count("batches") < single.count("frames"));
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn soak_cpu_untidy_pipelines() {
+    untidy_pipelines(Cpu, 10_000, drop);
+}
+
+#[test]
+#[ignore = "needs a GPU and TensorRT, and takes a minute"]
+fn soak_gpu_untidy_pipelines() {
+    const ROUNDS: u64 = 2000;
+    let mut memory = Vec::new();
+    untidy_pipelines(Gpu, ROUNDS, |round| {
+        if (round + 1).is_multiple_of(ROUNDS / 2) {
+            memory.push(gpu_mib());
+        }
+    });
+    println!("{memory:?} MiB on the GPU");
+    assert!(memory[2] as f64 <= memory[0] as f64 * 1.01);
 }

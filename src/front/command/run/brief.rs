@@ -33,8 +33,11 @@ struct Outputs {
 
 #[derive(Deserialize)]
 struct Class {
-    class_id: u32,
+    class_id: i64,
     label: Option<String>,
+    /// What later models said of an object.
+    #[serde(default)]
+    attributes: Vec<Class>,
     /// A custom parser's NaN is written as null.
     confidence: Option<f32>,
 }
@@ -91,7 +94,11 @@ impl Class {
     fn entry(&self) -> Entry {
         let label = self.label.clone().filter(|label| !label.is_empty());
         let name = label.unwrap_or_else(|| format!("class {}", self.class_id));
-        (name, format!("{:.2}", self.score()))
+        let mut figure = format!("{:.2}", self.score());
+        for (name, score) in self.attributes.iter().map(Self::entry) {
+            figure += &format!(" ({name} {score})");
+        }
+        (name, figure)
     }
 }
 

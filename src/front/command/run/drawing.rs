@@ -1,14 +1,23 @@
 //! `--output`: the results drawn on the frames, and encoded as the file's suffix says.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
-use super::files::Draft;
-use crate::front::command::options::{path_value, suffix};
-use crate::front::flow::decoding;
+use crate::description::file::has_suffix;
+use crate::front::command::files::Draft;
+use crate::front::command::options::suffix;
+use crate::front::command::terminal;
+use crate::front::flow::{Chain, Frame, decoding};
+use crate::front::property_value::path_value;
+
+/// How often the wait for the muxer looks for its failure.
+const POLL: Duration = Duration::from_millis(50);
+/// For frames that do not say how long they last.
+const USUAL_DURATION: gst::ClockTime = gst::ClockTime::from_mseconds(40);
 
 /// Players expect 4:2:0. [`fix_size`] completes the filter.
 const PLAYABLE: &str = "videoscale name=scale ! capsfilter name=size caps=video/x-raw,format=I420";
@@ -24,7 +33,23 @@ const VP9: &str = "vp9enc deadline=1 cpu-used=8 target-bitrate=50000000 min-quan
 pub struct Drawing {
     destination: PathBuf,
     bin: gst::Element,
-    draft: Option<Draft>,
+    is_picture: bool,
+    /// From the first frame on.
+    file: Option<File>,
+}
+
+struct File {
+    chain: Chain,
+    is_whole: Receiver<()>,
+    draft: Draft,
+    /// The input's time at which the file starts.
+    start: Option<gst::ClockTime>,
+    /// Where the last frame has ended.
+    end: gst::ClockTime,
+}
+
+pub fn can_write(path: &Path) -> bool {
+    has_suffix(path, &["png", "jpg", "jpeg", "mp4", "mov", "mkv", "webm"])
 }
 
 impl Drawing {
@@ -59,29 +84,74 @@ impl Drawing {
         }
         let bin = last.expect("every suffix has an encoder");
         let bin = bin.with_context(|| format!("cannot write {}", destination.display()))?;
-        if is_picture {
-            pass_one_frame(&bin.sink_pads()[0]);
-        } else {
-            fill_in_times(&bin.sink_pads()[0]);
+        if !is_picture {
             fix_size(&part(&bin, "scale"), part(&bin, "size"));
         }
         Ok(Self {
             destination: destination.to_owned(),
             bin,
-            draft: None,
+            is_picture,
+            file: None,
         })
     }
 
-    /// The sink to link to.
-    pub fn open(&mut self) -> Result<gst::Element> {
-        let draft = self.draft.insert(Draft::new(&self.destination)?);
-        part(&self.bin, "file").set_property_from_value("location", &path_value(&draft.path));
-        Ok(self.bin.clone())
+    pub fn add(&mut self, mut frame: Frame) -> Result<()> {
+        let file = match &mut self.file {
+            Some(_) if self.is_picture => return Ok(()),
+            Some(file) => file,
+            none => none.insert(File::open(&self.destination, &self.bin)?),
+        };
+        file.set_time(frame.buffer.make_mut());
+        let pushed = file.chain.entrance().push_frame(frame).map(drop);
+        let pushed = pushed.map_err(|_| file.chain.explain_failure());
+        pushed.with_context(|| format!("cannot write {}", self.destination.display()))
     }
 
-    /// Gives the finished file its name.
-    pub fn keep(self) -> Result<()> {
-        self.draft.map_or(Ok(()), Draft::keep)
+    /// Gives the file its name, if it has any frame.
+    pub fn finish(self) -> Result<()> {
+        let Some(file) = self.file else {
+            return Ok(());
+        };
+        file.chain.entrance().end_stream();
+        while file.is_whole.recv_timeout(POLL).is_err() {
+            if let Some(cause) = file.chain.failure() {
+                bail!("cannot write {}: {cause}", self.destination.display());
+            }
+        }
+        drop(file.chain);
+        file.draft.keep()
+    }
+}
+
+impl File {
+    fn open(destination: &Path, bin: &gst::Element) -> Result<Self> {
+        let draft = Draft::new(destination)?;
+        part(bin, "file").set_property_from_value("location", &path_value(Some(&draft.path)));
+        let (ended, is_whole) = mpsc::channel();
+        let hear = move |message: &gst::Message| match message.type_() {
+            gst::MessageType::Eos => _ = ended.send(()),
+            _ => terminal::tell_news(message),
+        };
+        let chain = Chain::start(std::slice::from_ref(bin), hear, drop)?;
+        chain.entrance().begin_stream();
+        Ok(Self {
+            chain,
+            is_whole,
+            draft,
+            start: None,
+            end: gst::ClockTime::ZERO,
+        })
+    }
+
+    /// The frames of a bare H.264 or H.265 stream have no times, and a container needs them.
+    fn set_time(&mut self, frame: &mut gst::BufferRef) {
+        let time = match frame.pts() {
+            Some(time) => time.saturating_sub(*self.start.get_or_insert(time)),
+            None => self.end,
+        };
+        frame.set_pts(time);
+        frame.set_dts(None);
+        self.end = time.saturating_add(frame.duration().unwrap_or(USUAL_DURATION));
     }
 }
 
@@ -109,34 +179,5 @@ fn fix_size(scale: &gst::Element, filter: gst::Element) {
             filter.set_property("caps", caps.build());
         }
         gst::PadProbeReturn::Remove
-    });
-}
-
-fn pass_one_frame(pad: &gst::Pad) {
-    let has_passed = AtomicBool::new(false);
-    pad.add_probe(gst::PadProbeType::BUFFER, move |_, probe| {
-        if !has_passed.swap(true, Ordering::Relaxed) {
-            return gst::PadProbeReturn::Ok;
-        }
-        // `Drop` makes GStreamer 1.22 complain of the buffer that the bindings have freed.
-        probe.take_buffer();
-        gst::PadProbeReturn::Handled
-    });
-}
-
-/// The frames of a bare H.264 or H.265 stream have no times, and a container needs them.
-fn fill_in_times(pad: &gst::Pad) {
-    let next = AtomicU64::new(0);
-    pad.add_probe(gst::PadProbeType::BUFFER, move |_, probe| {
-        if let Some(frame) = probe.buffer_mut() {
-            let follows = gst::ClockTime::from_nseconds(next.load(Ordering::Relaxed));
-            let start = frame.pts().unwrap_or(follows);
-            let length = frame.duration().unwrap_or(gst::ClockTime::SECOND / 25);
-            next.store(start.saturating_add(length).nseconds(), Ordering::Relaxed);
-            if frame.pts().is_none() {
-                frame.make_mut().set_pts(start);
-            }
-        }
-        gst::PadProbeReturn::Ok
     });
 }

@@ -1,14 +1,15 @@
 //! Each frame's results: into the JSON file, onto the terminal and into the summary.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::stream::report::{Existing, LineWriter};
 use anyhow::{Context, Result};
 
 use super::brief::Line;
-use super::files::is_standard_output;
-use crate::front::command::terminal::{self, CANNOT_PRINT, printable, tell, tell_results};
+use crate::front::command::files::is_standard_output;
+use crate::front::command::terminal::{self, printable, tell, tell_results};
+use crate::front::flow::secrets;
 
 /// The most results that a frame's line names.
 const MOST_SHOWN: usize = 12;
@@ -25,16 +26,32 @@ pub struct Findings {
     json: Option<LineWriter>,
     prints_json: bool,
     shows_frames: bool,
+    file: Option<File>,
     frames: u64,
     tallies: BTreeMap<String, Tally>,
     has_failed: bool,
     fault: Option<anyhow::Error>,
 }
 
-/// A slow reader slows the run, until Ctrl-C.
-fn write(writer: &LineWriter, line: String) -> std::io::Result<()> {
-    writer.push(line)?;
-    writer.wait_for_room(terminal::is_interrupted)
+/// One of several inputs.
+struct File {
+    name: String,
+    /// How many frames those before it had.
+    earlier_frames: u64,
+}
+
+impl File {
+    /// The line with this file's name, and with the frame's number within it.
+    fn label(&self, json: &str) -> Result<String> {
+        let mut line: serde_json::Map<_, _> = serde_json::from_str(json)?;
+        let number = line.get("frame").and_then(|it| it.as_u64());
+        let number = number
+            .unwrap_or_default()
+            .saturating_sub(self.earlier_frames);
+        line.insert("frame".into(), number.into());
+        line.insert("file".into(), self.name.as_str().into());
+        Ok(serde_json::to_string(&line)?)
+    }
 }
 
 impl Findings {
@@ -45,11 +62,19 @@ impl Findings {
             prints_json,
             json_path: json_path.filter(|_| !prints_json),
             json: None,
+            file: None,
             frames: 0,
             tallies: BTreeMap::new(),
             has_failed: false,
             fault: None,
         }
+    }
+
+    pub fn begin_file(&mut self, input: &Path, earlier_frames: u64) {
+        self.file = Some(File {
+            name: secrets::hide(&input.to_string_lossy()),
+            earlier_frames,
+        });
     }
 
     pub fn frames(&self) -> u64 {
@@ -64,7 +89,7 @@ impl Findings {
     pub fn add(&mut self, json: &str) {
         self.frames += 1;
         if !self.has_failed {
-            self.fault = self.record(json).and_then(|()| self.show(json)).err();
+            self.fault = self.pass_on(json).err();
             self.has_failed = self.fault.is_some();
         }
     }
@@ -80,9 +105,17 @@ impl Findings {
         terminal::finish_output()
     }
 
+    fn pass_on(&mut self, json: &str) -> Result<()> {
+        let labelled = self.file.as_ref().map(|file| file.label(json));
+        let labelled = labelled.transpose()?;
+        let json = labelled.as_deref().unwrap_or(json);
+        self.record(json)?;
+        self.show(json)
+    }
+
     fn record(&mut self, json: &str) -> Result<()> {
         if self.prints_json {
-            return write(terminal::output()?, json.into()).context(CANNOT_PRINT);
+            return terminal::print_result(json.into());
         }
         let Some(path) = &self.json_path else {
             return Ok(());
@@ -98,7 +131,7 @@ impl Findings {
                 none.insert(writer)
             }
         };
-        write(writer, json.into()).with_context(failure)
+        terminal::write_line(writer, json.into()).with_context(failure)
     }
 
     fn show(&mut self, json: &str) -> Result<()> {
@@ -126,9 +159,14 @@ impl Findings {
             1..=MOST_SHOWN => {}
             count => shown.push(format!("and {} more", count - MOST_SHOWN)),
         }
+        let file = self.file.as_ref().map(|file| file.name.clone() + ", ");
+        let line = format!(
+            "{}frame {frame}: {}",
+            file.unwrap_or_default(),
+            shown.join(", ")
+        );
         // A line break in a label would pass for another frame's line.
-        let results = printable(shown.join(", ")).replace('\n', " ");
-        write(terminal::output()?, format!("frame {frame}: {results}")).context(CANNOT_PRINT)
+        terminal::print_result(printable(line).replace('\n', " "))
     }
 
     /// `stats` is the element's property.

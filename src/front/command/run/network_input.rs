@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
 
-use super::files::Draft;
+use crate::front::command::files::Draft;
 use crate::front::command::options::suffix;
 
 static ELEMENT: OnceLock<glib::WeakRef<RsInfer>> = OnceLock::new();
@@ -73,12 +73,9 @@ impl NetworkInput {
         let (Some(Some(pixels)), Some(model)) = (PIXELS.get(), model) else {
             bail!("there is no --network-input to write: the network got no picture");
         };
-        let draft = Draft::new(&self.destination)?;
-        let written = self
-            .encode(pixels, &model)
-            .and_then(|encoded| Ok(std::fs::write(&draft.path, encoded.map_readable()?)?));
-        written.with_context(|| format!("cannot write {}", self.destination.display()))?;
-        draft.keep()
+        let failure = || format!("cannot write {}", self.destination.display());
+        let encoded = self.encode(pixels, &model).with_context(failure)?;
+        Draft::save(&self.destination, &encoded.map_readable()?)
     }
 
     fn encode(&self, pixels: &[u8], model: &Model) -> Result<gst::Buffer> {

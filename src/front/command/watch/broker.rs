@@ -159,6 +159,7 @@ impl Tls {
             !roots.is_empty(),
             "there is no certificate to trust. Name a PEM file in 'ca'"
         );
+        #[expect(deprecated, reason = "the other provider takes minutes to build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let builder = rustls::ClientConfig::builder_with_provider(provider);
         let builder = builder

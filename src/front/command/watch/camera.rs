@@ -159,7 +159,7 @@ impl Keeper {
                 return Some(failure.to_string());
             }
             match source.ending(Some(self.plan.timeout)) {
-                Some(Ending::Broken(cause)) => return Some(cause),
+                Some(Ending::Broken(cause) | Ending::Frozen(cause)) => return Some(cause),
                 Some(Ending::Complete) => return Some("its stream has ended".into()),
                 None => {}
             }

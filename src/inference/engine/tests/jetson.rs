@@ -86,7 +86,7 @@ fn gpu_results_that_are_written_in_place_are_the_same() {
         for (in_place, copied) in run(MEANS).iter().zip(&tensors) {
             let tensor = &in_place.outputs.tensors[0];
             assert_eq!(tensor.data, copied.outputs.tensors[0].data);
-            assert_eq!(tensor.device, tensor.data.as_ptr() as u64);
+            assert_eq!(tensor.device, tensor.data[..].as_ptr() as u64);
         }
     });
 }

@@ -1,5 +1,6 @@
 //! Keeps the outputs from destroying anything.
 
+use std::collections::HashMap;
 use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -9,10 +10,8 @@ use crate::description::model_file::read_onnx;
 use anyhow::{Context, Result, bail};
 use tempfile::TempPath;
 
-use super::Arguments;
-
 /// A file by whatever name, whether it exists or not.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Inode(u64, u64),
     Unborn(PathBuf),
@@ -33,46 +32,64 @@ fn identify(path: &Path) -> std::io::Result<Identity> {
     })
 }
 
-/// Refuses an output that has no folder to go in, or that is an input or another output.
-pub fn check(arguments: &Arguments, uri: &str, config: &Config) -> Result<()> {
-    let input = glib::filename_from_uri(uri).ok().map(|(path, _)| path);
-    let inputs = [
-        ("the input", &input),
-        ("the config", &arguments.model.config),
-        ("the model", &config.engine.onnx_file),
-        ("the engine", &config.engine.engine_file),
-        ("the custom library", &config.engine.custom_lib),
-        ("the calibration cache", &config.engine.int8_calib_file),
-        ("the label file", &config.decode.label_file),
-        ("the mean file", &config.input.mean_file),
-    ];
-    let known = |(role, path): (_, &Option<PathBuf>)| Some((role, identify(path.as_ref()?).ok()?));
-    let mut taken: Vec<_> = inputs.into_iter().filter_map(known).collect();
-    let outputs = [
-        ("--json", &arguments.json),
-        ("--output", &arguments.output),
-        ("--network-input", &arguments.network_input),
-    ];
-    // Only a file that exists can hold weights, and finding those takes a read of the model.
-    let exists = |path: &Option<PathBuf>| path.as_deref().is_some_and(Path::is_file);
-    if outputs.iter().any(|(_, path)| exists(path)) {
-        let weights = weights_of(config).into_iter();
-        let weights = weights.filter_map(|path| identify(&path).ok());
-        taken.extend(weights.map(|identity| ("the model's weights", identity)));
+/// The files that a command reads or has set out to write, each with its role.
+#[derive(Default)]
+pub struct Taken {
+    roles: HashMap<Identity, &'static str>,
+    /// The models whose weights have not been looked for yet.
+    models: Vec<Config>,
+}
+
+impl Taken {
+    pub fn protect(&mut self, role: &'static str, path: &Path) {
+        if let Ok(identity) = identify(path) {
+            self.roles.entry(identity).or_insert(role);
+        }
     }
-    for (option, path) in outputs {
-        let Some(path) = path else { continue };
+
+    /// All that a model is made of. `file` is its config's.
+    pub fn protect_model(&mut self, file: Option<&Path>, config: &Config) {
+        let engine = &config.engine;
+        for (role, path) in [
+            ("the config", file),
+            ("the model", engine.onnx_file.as_deref()),
+            ("the engine", engine.engine_file.as_deref()),
+            ("the custom library", engine.custom_lib.as_deref()),
+            ("the calibration cache", engine.int8_calib_file.as_deref()),
+            ("the label file", config.decode.label_file.as_deref()),
+            ("the mean file", config.input.mean_file.as_deref()),
+        ] {
+            path.inspect(|path| self.protect(role, path));
+        }
+        self.models.push(config.clone());
+    }
+
+    /// Refuses an output that has no folder to go in, or that is an input or another output.
+    pub fn claim(&mut self, option: &'static str, path: &Path) -> Result<()> {
         let name = path.display();
         if path.is_dir() {
             bail!("{option} {name} is a folder");
         }
-        let identity = identify(path).with_context(|| format!("cannot write {name}"))?;
-        if let Some((role, _)) = taken.iter().find(|(_, other)| *other == identity) {
-            bail!("{option} {name} would overwrite {role}");
+        // Only a file that exists can hold weights, and finding those takes a read of the model.
+        if path.is_file() {
+            for weights in std::mem::take(&mut self.models).iter().flat_map(weights_of) {
+                self.protect("the model's weights", &weights);
+            }
         }
-        taken.push((option, identity));
+        let identity = identify(path).with_context(|| format!("cannot write {name}"))?;
+        match self.roles.insert(identity, option) {
+            Some(role) => bail!("{option} {name} would overwrite {role}"),
+            None => Ok(()),
+        }
     }
-    Ok(())
+
+    /// As [`Self::claim`], but it makes the folder.
+    pub fn claim_in_new_folder(&mut self, option: &'static str, path: &Path) -> Result<()> {
+        let folder = folder_of(path);
+        let made = std::fs::create_dir_all(folder);
+        made.with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        self.claim(option, path)
+    }
 }
 
 fn weights_of(config: &Config) -> Vec<PathBuf> {
@@ -117,6 +134,14 @@ impl Draft {
             name: name.to_owned(),
             destination,
         })
+    }
+
+    /// Writes a whole file.
+    pub fn save(name: &Path, bytes: &[u8]) -> Result<()> {
+        let draft = Self::new(name)?;
+        let written = std::fs::write(&draft.path, bytes);
+        written.with_context(|| format!("cannot write {}", name.display()))?;
+        draft.keep()
     }
 
     pub fn keep(self) -> Result<()> {

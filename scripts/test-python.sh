@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Builds the wheel from the last commit as pip would for a user, or takes the one in $WHEEL, and
+# tests it in virtual environments outside the checkout. Arguments go to unittest, as in -k probe.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+scripts/setup.sh test
+scripts/samples.sh
+place=$(mktemp -d)
+trap 'rm -rf "$place"' EXIT
+
+if [[ -z ${WHEEL:-} ]]; then
+    say "Building the wheel"
+    CARGO_TARGET_DIR=$PWD/target/wheel .deps/venv/bin/python -m pip wheel --quiet --no-deps \
+        --no-cache-dir --wheel-dir "$place" "git+file://$PWD"
+    WHEEL=$(echo "$place"/*.whl)
+fi
+
+python3 -m venv "$place/clean"
+"$place/clean/bin/pip" install --quiet "$WHEEL"
+# PyGObject belongs to the system's Python.
+/usr/bin/python3 -m venv --system-site-packages "$place/full"
+"$place/full/bin/pip" install --quiet "$WHEEL" -r scripts/requirements/python.txt
+
+env -u GST_PLUGIN_PATH CLEAN_VENV="$place/clean" PATH="$place/full/bin:$PATH" PYTHONPATH="$PWD/tools" \
+    python -m unittest discover -v -t tests -s tests/package "$@"
