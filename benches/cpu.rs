@@ -93,7 +93,7 @@ fn print_suppression(options: &Options) {
 
 /// Microseconds in `rsinfertrack` for a frame of 100 walkers, which `frame` puts on a buffer.
 fn tracking(frame: impl Fn(i32, &[[f32; 4]]) -> gst::Buffer) -> f64 {
-    let mut harness = gst_check::Harness::new("rsinfertrack");
+    let mut harness = gst_check::Harness::new_parse("rsinfertrack threshold=0");
     harness.set_src_caps(nvds::caps("NV12", 1920, 1080));
     let round = |number: i32| {
         let walker = |index: i32| {

@@ -22,5 +22,7 @@ python3 -m venv "$place/clean"
 /usr/bin/python3 -m venv --system-site-packages "$place/full"
 "$place/full/bin/pip" install --quiet "$WHEEL" -r scripts/requirements/python.txt
 
+# For the tests with a batch meta.
+export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$PWD/.deps/deepstream:/opt/nvidia/deepstream/deepstream/lib
 env -u GST_PLUGIN_PATH CLEAN_VENV="$place/clean" PATH="$place/full/bin:$PATH" PYTHONPATH="$PWD/tools" \
     python -m unittest discover -v -t tests -s tests/package "$@"

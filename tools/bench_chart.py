@@ -12,7 +12,7 @@ COLOURS = {"nvinfer": "#9aa0a6", "rsinfer": "#1a73e8", "rsinfer, no probability 
 
 
 def read_rates(path: Path) -> dict[str, dict[str, float]]:
-    """Items a second by workload and contender, where the bare engine ran beside nvinfer or one lane."""
+    """Rates by workload and contender, where the bare engine ran beside nvinfer or one lane."""
     rates: dict[str, dict[str, float]] = {}
     for row in json.loads(path.read_text(encoding="utf-8")):
         rates.setdefault(row["workload"], {})[row["contender"]] = row["rate"]["median"]

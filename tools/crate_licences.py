@@ -18,10 +18,14 @@ def run(*command: str) -> str:
 
 
 def linked_crates(options: "list[str]") -> "list[dict[str, Any]]":
-    tree = run("cargo", "tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", *options)
+    tree = run(
+        "cargo", "tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", *options
+    )
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     host = run("rustc", "--print=host-tuple").strip()
-    metadata = run("cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host, *options)
+    metadata = run(
+        "cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host, *options
+    )
     return [
         crate
         for crate in json.loads(metadata)["packages"]

@@ -14,7 +14,7 @@ def paint(
     left, top, right, bottom = box.tolist()
     rows, cells = _stretch(cells, top, bottom, canvas.shape[0])
     columns, cells = _stretch(cells.T, left, right, canvas.shape[1])
-    canvas[rows, columns] = cells.T > threshold
+    canvas[rows, columns] = threshold < cells.T
 
 
 def _stretch(

@@ -167,7 +167,9 @@ def stream(
     """
     after = []
     if track is not False or count is not None:
-        after.append(("rsinfertrack", _settings.of_element({} if isinstance(track, bool) else track)))
+        after.append(
+            ("rsinfertrack", _settings.of_element({} if isinstance(track, bool) else track))
+        )
     if count is not None:
         after.append(("rsinferzones", _settings.of_element(count)))
     patience = timedelta(seconds=timeout) if timeout else None

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias, final
 
 from ._fields import FrameFields, Wanted
 
+__all__ = ["DeviceTensor", "Edit", "Error", "Memory", "Picture", "Pipeline", "read", "start"]
+
 _Settings: TypeAlias = Sequence[tuple[str, bytes]]
 
 class Error(Exception): ...

@@ -39,7 +39,9 @@ class Outputs:
     def __init__(self, fields: OutputFields, copy: bool) -> None:
         self.attributes = [Attribute(*values) for values in fields["attributes"]]
         maps = {
-            kind: Map(array(cells, "int32" if kind == "classes" else "float32", shape, copy), (*box,))
+            kind: Map(
+                array(cells, "int32" if kind == "classes" else "float32", shape, copy), (*box,)
+            )
             for kind, shape, box, cells in fields["maps"]
         }
         self.class_map = maps.get("classes")

@@ -81,7 +81,9 @@ class Results(Outputs):
         return True
 
     def __repr__(self) -> str:
-        found = [label or f"class {id_}" for label, id_ in zip(self.labels, self.classes, strict=True)]
+        found = [
+            label or f"class {id_}" for label, id_ in zip(self.labels, self.classes, strict=True)
+        ]
         found += [it.label or f"class {it.class_id}" for it in self.attributes]
         return f"<Results of {self.size[0]}x{self.size[1]}: {', '.join(found) or 'no objects'}>"
 

@@ -79,7 +79,12 @@ class Site(unittest.TestCase):
 
     def call(self, *words: str | Path, given: str = "") -> str:
         done = subprocess.run(
-            words, cwd=self.folder, env=self.environment, input=given, capture_output=True, text=True
+            words,
+            cwd=self.folder,
+            env=self.environment,
+            input=given,
+            capture_output=True,
+            text=True,
         )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
@@ -100,7 +105,9 @@ class Site(unittest.TestCase):
         deadline = time.monotonic() + PATIENCE
         while not (found := look()):
             if time.monotonic() > deadline:
-                logs = (f"{it.name}: {self.read(it.name)[-900:]}" for it in self.folder.glob("*.log"))
+                logs = (
+                    f"{it.name}: {self.read(it.name)[-900:]}" for it in self.folder.glob("*.log")
+                )
                 self.fail("\n".join([f"no sign of {what}", *logs]))
             time.sleep(0.1)
         return found
@@ -124,7 +131,9 @@ class Site(unittest.TestCase):
         earlier = self.read("mosquitto.log").count("SUBACK")
         place = ["-h", "127.0.0.1", "-p", str(self.broker_port), "-t", "#", "-v"]
         process = self.start(log, "mosquitto_sub", *place, *options)
-        self.wait_for("the subscriber", lambda: self.read("mosquitto.log").count("SUBACK") > earlier)
+        self.wait_for(
+            "the subscriber", lambda: self.read("mosquitto.log").count("SUBACK") > earlier
+        )
         return process
 
     def encoder(self, width: int, height: int, source: str) -> list[str]:
@@ -135,8 +144,11 @@ class Site(unittest.TestCase):
             ! x264enc tune=zerolatency speed-preset=ultrafast key-int-max=5 !""".split()
 
     def camera(self, name: str, width: int = 160, height: int = 160) -> subprocess.Popen[bytes]:
-        sink = f"identity sync=true ! rtspclientsink latency=50 protocols=tcp location={self.uri(name)}"
-        return self.start(f"camera-{name}", *self.encoder(width, height, "loop=true"), *sink.split())
+        place = f"protocols=tcp location={self.uri(name)}"
+        sink = f"identity sync=true ! rtspclientsink latency=50 {place}"
+        return self.start(
+            f"camera-{name}", *self.encoder(width, height, "loop=true"), *sink.split()
+        )
 
     def clip(self) -> str:
         sink = ["matroskamux", "!", "filesink", "location=clip.mkv"]

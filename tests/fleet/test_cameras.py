@@ -25,7 +25,9 @@ class Cameras(Site):
         shaky = self.camera("shaky")
         self.wait_for_more(camera="shaky", event="cross-in")
         shaky.send_signal(signal.SIGSTOP)
-        self.wait_for_more(camera="shaky", event="camera-down", cause="it has sent no frame for 3 s")
+        self.wait_for_more(
+            camera="shaky", event="camera-down", cause="it has sent no frame for 3 s"
+        )
         self.kill(shaky)
         self.camera("shaky", 320, 240)
         self.wait_for_more("results.jsonl", camera="shaky", size=[320, 240])
@@ -49,9 +51,12 @@ class Cameras(Site):
         watch.terminate()
         self.assertEqual(watch.wait(20), 0)
         written += "".join(map(self.read, ["watch.log", "events.jsonl", "results.jsonl"]))
-        self.assertIn("DESCRIBE", written)
+        self.assertIn("gstrtspsrc.c", written)
         for secret in [PASSWORD, urllib.parse.quote(PASSWORD, safe=""), "s3cr"]:
             self.assertNotIn(secret, written)
+
+    def refusals(self) -> list[str]:
+        return [line for line in self.read("watch.log").splitlines() if "is refused" in line]
 
     def test_a_change_leaves_the_others_alone_and_a_bad_one_changes_nothing(self) -> None:
         one = {"uri": self.clip(), "lines": {"door": "0,50% 100%,50%"}}
@@ -66,9 +71,9 @@ class Cameras(Site):
         good = self.read("cameras.yaml")
         for old, new in [("yolo11n", "absent"), ("0,50% 100%", "0,50% x"), ('"timeout"', '"time"')]:
             line = good[: good.index(old)].count("\n") + 1 - (new == "absent")
-            earlier = len(self.read("watch.log"))
+            earlier = len(self.refusals())
             self.write("cameras.yaml", good.replace(old, new))
-            refusal = self.wait_for("a refusal", lambda at=earlier: self.read("watch.log")[at:])
+            [refusal] = self.wait_for("a refusal", lambda at=earlier: self.refusals()[at:])
             self.assertRegex(refusal, rf"is refused.* line {line}\b")
             self.assertEqual(self.metric("file_accepted"), 0)
         self.wait_for_more(camera="new", event="cross-in")

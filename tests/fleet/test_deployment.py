@@ -47,7 +47,9 @@ class Deployment(Site):
         found = self.call("kubectl", "get", "statefulset/shop", "configmap/shop", "-o", "json")
         stateful_set, config_map = json.loads(found)["items"]
         # Local processes cannot all have the pod's port.
-        self.write("cameras.yaml", config_map["data"]["cameras.yaml"].replace("0.0.0.0:9464", "off"))
+        self.write(
+            "cameras.yaml", config_map["data"]["cameras.yaml"].replace("0.0.0.0:9464", "off")
+        )
         return dict(stateful_set)
 
     def run_pod(self, stateful_set: Line, ordinal: int) -> None:
@@ -71,9 +73,10 @@ class Deployment(Site):
 
     def test_each_camera_is_watched_once_as_the_chart_scales(self) -> None:
         self.api_server()
+        clip = self.clip()
         config = {
             "models": [{"model": "yolo11n.onnx"}],
-            "cameras": dict.fromkeys(CAMERAS, {"uri": self.clip()}),
+            "cameras": {name: {"uri": clip} for name in CAMERAS},
             "outputs": {"results": "-"},
         }
         self.write("shop.yaml", json.dumps({"config": config}))

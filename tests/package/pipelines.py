@@ -7,8 +7,6 @@ from typing import Any
 
 import gi
 
-from .support import ROOT
-
 gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
 
@@ -45,9 +43,7 @@ def play(line: str, **probes: Probe) -> None:
 
 @functools.cache
 def deepstream(name: str) -> Any:
-    folder = ROOT / ".deps/deepstream"
-    ctypes.CDLL(folder / "libnvds_meta.so", ctypes.RTLD_GLOBAL)
-    function = ctypes.CDLL(folder / "libnvdsgst_meta.so")[name]
+    function = ctypes.CDLL("libnvdsgst_meta.so")[name]
     function.restype = ctypes.c_void_p
     return function
 

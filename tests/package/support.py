@@ -55,7 +55,8 @@ class InFolder(unittest.TestCase):
         return path
 
     def video(self, frames: int) -> Path:
-        source = f"videotestsrc pattern=green num-buffers={frames} ! video/x-raw,width=96,height=64"
+        caps = "video/x-raw,format=RGB,width=96,height=64"
+        source = f"videotestsrc pattern=green num-buffers={frames} ! {caps}"
         line = f"gst-launch-1.0 -q {source} ! jpegenc ! qtmux ! filesink location=green.mov"
         self.call(*line.split())
         return self.folder / "green.mov"

@@ -24,7 +24,15 @@ class Gpu(InFolder):
         rgba = torch.randint(0, 256, (63, 97, 4), dtype=torch.uint8, device="cuda")
         rgb = rgba[..., :3].contiguous()
         planar = rgb.permute(2, 0, 1).contiguous()
-        forms = [rgb, rgba, rgba[..., :3], rgb[5:40, 7:50], planar, planar.permute(1, 2, 0), planar[1]]
+        forms = [
+            rgb,
+            rgba,
+            rgba[..., :3],
+            rgb[5:40, 7:50],
+            planar,
+            planar.permute(1, 2, 0),
+            planar[1],
+        ]
         for backend in ["tensorrt", "cpu"]:
             model = rsinfer.Model(echo, decoder="raw", scale=1, backend=backend, batch_size=4)
             for order in ("rgb", "bgr"):

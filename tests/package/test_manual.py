@@ -1,4 +1,4 @@
-"""Runs the programs of docs/python.md and docs/recipes.md, with real models where there are some."""
+"""Runs the programs of docs/python.md and docs/recipes.md, with real models where it can."""
 
 import re
 import shutil

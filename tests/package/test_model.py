@@ -73,7 +73,9 @@ class Models(InFolder):
         self.assertEqual(len(spots()(plain((0, 0, 0))).to_supervision()), 0)
 
     def test_a_cascade_classifies_and_kept_tensors_never_stop_the_model(self) -> None:
-        self.assertEqual(spots().then(MODELS / "means.onnx", **COLOURS)(plain(BLUE)).texts, ["blue"])
+        self.assertEqual(
+            spots().then(MODELS / "means.onnx", **COLOURS)(plain(BLUE)).texts, ["blue"]
+        )
         keys = ["auto-inc-mem=0", "tensor-meta-pool-size=1"]
         raw = rsinfer.Model(MODELS / "means.onnx", decoder="raw", scale=1, backend="cpu", keys=keys)
         kept = raw([plain((it, 0, 0)) for it in range(100)])

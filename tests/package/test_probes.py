@@ -85,7 +85,10 @@ class PlainVideo(InFolder):
     def test_a_bad_change_is_refused_whole(self) -> None:
         def spoil(pad: Any, info: Any) -> None:
             for box in [[0, 0, np.nan, 5], [10, 10, 5, 20]]:
-                with self.assertRaisesRegex(ValueError, "left, top"), rsinfer.edit(pad, info) as all_:
+                with (
+                    self.assertRaisesRegex(ValueError, "left, top"),
+                    rsinfer.edit(pad, info) as all_,
+                ):
                     all_[0].remove([0])
                     all_[0].add(box)
             with self.assertRaisesRegex(TypeError, "Gst.Buffer"):
@@ -119,7 +122,11 @@ class Overlay(InFolder):
             pixels = info.get_buffer().extract_dup(0, 96 * 64 * 4)
             pictures.append(np.frombuffer(pixels, np.uint8).reshape(64, 96, 4)[..., :3])
 
-        play(f"{SOURCE} ! rsinferoverlay ! {CAPS} ! identity name=end ! fakesink", source=add, end=end)
+        play(
+            f"{SOURCE} ! rsinferoverlay ! {CAPS} ! identity name=end ! fakesink",
+            source=add,
+            end=end,
+        )
         self.assertEqual(list(pictures[0][50, 10]), [0, 255, 0])
         self.assertNotEqual(list(pictures[0][50, 20]), [0, 255, 0])
         self.assertEqual(len(rsinfer.results(held[0])[0]), 0)

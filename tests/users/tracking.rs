@@ -31,7 +31,8 @@ fn walker(frame: u32) -> [f32; 4] {
 fn a_batchs_sources_are_tracked_and_counted_apart() {
     let folder = Folder::empty();
     let file = folder.path("counts.jsonl");
-    let line = format!("rsinfertrack ! rsinferzones lines=\"{DOOR}\" results-file=\"{file}\"");
+    let line =
+        format!("rsinfertrack threshold=0 ! rsinferzones lines=\"{DOOR}\" results-file=\"{file}\"");
     let mut rig = rig(&line).playing(&nvds::caps("NV12", SIZE[0], SIZE[1]));
     for frame in 0..16 {
         let slots = [0, 1].map(|batch_id| Slot {

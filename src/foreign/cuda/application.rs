@@ -9,8 +9,8 @@ use super::current::Handle;
 use super::status::call;
 use crate::values::error::Result;
 
-/// `CU_STREAM_LEGACY`, which is also DLPack's number for that stream.
-pub const DEFAULT_STREAM: usize = 1;
+/// `CU_STREAM_LEGACY`.
+const DEFAULT_STREAM: usize = 1;
 
 pub fn wait_for_default_stream(gpu_id: u32) -> Result<()> {
     Device::count()?;

@@ -24,10 +24,14 @@ pub struct Picture {
 
 struct DefaultStream;
 
+impl DefaultStream {
+    const NUMBER: usize = 1;
+}
+
 // SAFETY: that stream always exists, and this is DLPack's number for it.
 unsafe impl DlpackStream for DefaultStream {
     fn as_python_arg(&self, _: Python<'_>, _: DLDevice) -> PyResult<StreamArg> {
-        Ok(stream::cuda(lent::DEFAULT_STREAM as *mut c_void))
+        Ok(stream::cuda(Self::NUMBER as *mut c_void))
     }
 }
 

@@ -15,6 +15,7 @@
 mod nvds;
 mod plain;
 mod scene;
+mod scene_access;
 mod snapshot;
 #[cfg(test)]
 mod tests;

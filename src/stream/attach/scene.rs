@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::FrameResults;
 use super::plain::edit;
-use super::{FrameResults, nvds};
-use crate::foreign::deepstream::LockedBatch;
-use crate::values::error::{Result, bail};
 
 /// Among a frame's detectors, it stands for all: DeepStream's mark does not say whose it is.
 pub(super) const ANY_DETECTOR: i32 = -1;
@@ -36,36 +34,6 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// With `frame_size`, results come at that size.
-    pub fn read(
-        buffer: &gst::BufferRef,
-        frame_size: Option<[u32; 2]>,
-        detail: Detail,
-    ) -> Result<Vec<Self>> {
-        if let Some(batch) = LockedBatch::of(buffer)? {
-            return Ok(nvds::read_scenes(&batch, frame_size, detail));
-        }
-        let (results, original) = edit::read(buffer, frame_size);
-        Ok(vec![Self {
-            pts: buffer.pts(),
-            held: results.objects.len(),
-            results,
-            original,
-            ..Self::default()
-        }])
-    }
-
-    /// Gives the buffer that `scenes` were read from their changes.
-    pub fn write(mut scenes: Vec<Self>, buffer: &mut gst::BufferRef) -> Result<()> {
-        if let Some(batch) = LockedBatch::of(buffer)? {
-            return nvds::write_scenes(&batch, &scenes);
-        }
-        match scenes.pop() {
-            Some(scene) if scenes.is_empty() => edit::write(buffer, scene),
-            _ => bail!(Input, "the buffer has lost its NvDsBatchMeta"),
-        }
-    }
-
     /// Notes that `component` has looked for objects here, so that a tracker carries none for it.
     #[cfg(any(test, feature = "python"))]
     pub fn mark_searched(&mut self, component: i32) {

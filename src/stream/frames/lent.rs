@@ -1,17 +1,21 @@
 //! The application's arrays on the GPU, as buffers.
 
-pub use crate::foreign::cuda::application::{DEFAULT_STREAM, gpu_of};
 pub use crate::foreign::deepstream::lent::Array;
 
 use super::video::NVMM;
-use crate::foreign::cuda::application::wait_for_default_stream;
+use crate::foreign::cuda::application;
 use crate::values::error::Result;
+
+/// The GPU that a tensor's address is on.
+pub fn gpu_of(address: u64) -> Result<i32> {
+    application::gpu_of(address)
+}
 
 /// Waits for the array, whose writers must come before the end of the default stream. It has to
 /// outlive all use of the buffer.
 pub fn buffer_of(array: &Array) -> Result<(gst::Buffer, gst::Caps)> {
     let buffer = gst::Buffer::from_slice(array.describe()?);
-    wait_for_default_stream(array.gpu_id)?;
+    application::wait_for_default_stream(array.gpu_id)?;
     // The surface names its own format.
     let caps = gst_video::VideoCapsBuilder::new()
         .features([NVMM])

@@ -2,11 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-
-use super::{coco, folders, yolo};
-use crate::front::command::options::suffix;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -77,35 +73,6 @@ impl Class {
 }
 
 impl DataSet {
-    pub fn read(path: &Path, images: Option<&Path>) -> Result<Self> {
-        let set = if path.metadata()?.is_dir() {
-            Self::read_folder(path, images)?
-        } else {
-            match suffix(path).as_str() {
-                "json" => coco::read(path, images)?,
-                "yaml" | "yml" => yolo::read_described(path, images)?,
-                _ => bail!("a data set is a folder, or a file that ends in .json or .yaml"),
-            }
-        };
-        if set.pictures.iter().all(|picture| picture.truths.is_empty()) {
-            bail!("none of its {} pictures has a label", set.pictures.len());
-        }
-        Ok(set)
-    }
-
-    fn read_folder(folder: &Path, images: Option<&Path>) -> Result<Self> {
-        let description = folder.join("data.yaml");
-        if description.is_file() {
-            yolo::read_described(&description, images)
-        } else if folder.join("images").is_dir() && folder.join("labels").is_dir() {
-            yolo::read_bare(folder, images)
-        } else if images.is_some() {
-            bail!("it has a folder for each class, so --images has no meaning")
-        } else {
-            folders::read(folder)
-        }
-    }
-
     pub fn has_boxes(&self) -> bool {
         self.format != Format::Folders
     }
@@ -128,16 +95,4 @@ impl DataSet {
                 ..*truth
             })
     }
-}
-
-/// A text file's content, without the mark that some editors put in front.
-pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
-    if path.metadata()?.len() == 0 {
-        return Ok(String::new());
-    }
-    let mut text = String::from_utf8(crate::foreign::file::read(path, limit_mib)?)?;
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    Ok(text)
 }

@@ -1,13 +1,12 @@
 //! `rsinfer eval`: a model's accuracy on a data set, through the element.
 
 mod classes;
-mod coco;
 mod contender;
 mod data_set;
-mod folders;
+mod detections;
+mod formats;
 mod precision;
 mod report;
-mod yolo;
 
 use std::path::PathBuf;
 
@@ -69,7 +68,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     if let Some(changes) = &arguments.against {
         prepared.push(arguments.model.prepare_with(Some(changes))?);
     }
-    let set = DataSet::read(&arguments.data_set, arguments.images.as_deref())
+    let set = formats::read(&arguments.data_set, arguments.images.as_deref())
         .with_context(|| format!("cannot use {}", arguments.data_set.display()))?;
     let mut taken = Taken::default();
     set.files()
@@ -107,7 +106,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         Draft::save(path, &report::json(&set, &figures)?)?;
     }
     if let Some(path) = &arguments.detections {
-        Draft::save(path, &coco::results(&set, &contenders[0].seen)?)?;
+        Draft::save(path, &detections::json(&set, &contenders[0].seen)?)?;
     }
     if arguments.against.is_some() {
         show_worst(&worst, arguments, taken)?;

@@ -10,8 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_saphyr::Spanned;
 
-use super::file::{self, Text, at, expanded};
-use super::plan::{check_name, read_password};
+use super::file::{self, Text, at, check_name, expanded, read_password};
 
 const USUAL_TOPIC: &str = "rsinfer";
 const USUAL_QUEUE: usize = 10_000;

@@ -10,6 +10,7 @@ use serde_saphyr::Spanned;
 use crate::front::flow::secrets;
 
 const LIMIT_MIB: u64 = 8;
+const LONGEST_NAME: usize = 200;
 
 pub type Text = Spanned<String>;
 pub type Table = BTreeMap<String, Text>;
@@ -98,4 +99,23 @@ pub fn expanded(text: &str) -> Result<String> {
         whole += rest;
     }
     Ok(whole)
+}
+
+/// A broker drops a client whose topic has a control character or a noncharacter.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_barred = |it: char| {
+        it.is_control() || ('\u{fdd0}'..='\u{fdef}').contains(&it) || it as u32 & 0xfffe == 0xfffe
+    };
+    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(is_barred) {
+        bail!("a name has 1 to {LONGEST_NAME} bytes, and no control characters");
+    }
+    Ok(())
+}
+
+pub fn read_password(password: Option<&Text>) -> Result<Option<String>> {
+    let password = password.map(|it| at(it, |it| expanded(it))).transpose()?;
+    password
+        .as_deref()
+        .inspect(|it| secrets::learn_password(it));
+    Ok(password)
 }

@@ -9,14 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::broker::Broker;
-use super::file::{self, Table, Text, at, expanded};
+use super::file::{self, Table, Text, at, check_name, expanded, read_password};
 use crate::front::flow::{properties, secrets};
 use crate::stream::zones::{Form, Shape};
 
 const USUAL_METRICS: &str = "127.0.0.1:9464";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REPLICAS: u32 = 1024;
-const LONGEST_NAME: usize = 200;
 
 /// An element, as its factory's name and its properties.
 #[derive(Clone, PartialEq)]
@@ -164,17 +163,6 @@ fn metrics_address(text: &str) -> Result<Option<SocketAddr>> {
     address.map(Some).with_context(advice)
 }
 
-/// A broker drops a client whose topic has a control character or a noncharacter.
-pub fn check_name(name: &str) -> Result<()> {
-    let is_barred = |it: char| {
-        it.is_control() || ('\u{fdd0}'..='\u{fdef}').contains(&it) || it as u32 & 0xfffe == 0xfffe
-    };
-    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(is_barred) {
-        bail!("a name has 1 to {LONGEST_NAME} bytes, and no control characters");
-    }
-    Ok(())
-}
-
 fn read_camera(camera: &file::Camera, common: &Camera, folder: &Path) -> Result<Camera> {
     let mut counting = common.counting.clone();
     let mut lists = Vec::new();
@@ -207,14 +195,6 @@ fn read_camera(camera: &file::Camera, common: &Camera, folder: &Path) -> Result<
         counting,
         ..common.clone()
     })
-}
-
-pub fn read_password(password: Option<&Text>) -> Result<Option<String>> {
-    let password = password.map(|it| at(it, |it| expanded(it))).transpose()?;
-    password
-        .as_deref()
-        .inspect(|it| secrets::learn_password(it));
-    Ok(password)
 }
 
 fn read_uri(camera: &file::Camera, folder: &Path) -> Result<String> {

@@ -1,7 +1,8 @@
 //! Writes an edited scene back to a plain buffer.
 
+use std::collections::HashSet;
+
 use super::{Additions, FrameResults, Object, roi, store};
-use crate::stream::attach::Scene;
 use crate::values::error::Result;
 
 /// What the standard metas say of a scene's objects, as it was read.
@@ -33,14 +34,18 @@ fn outline(object: &Object) -> Object {
 }
 
 /// An analytics meta's entries cannot be changed, so a changed object departs and comes anew.
-pub fn write(buffer: &mut gst::BufferRef, scene: Scene) -> Result<()> {
+pub fn write(
+    buffer: &mut gst::BufferRef,
+    original: Original,
+    mut results: FrameResults,
+    removed: &HashSet<usize>,
+) -> Result<()> {
     let Original {
         objects: before,
         mut departed,
-    } = scene.original;
-    let mut results = scene.results;
+    } = original;
     let is_outdated = |(index, old): (usize, &Object)| {
-        scene.removed.contains(&index) || outline(&results.objects[index]) != *old
+        removed.contains(&index) || outline(&results.objects[index]) != *old
     };
     let outdated = Vec::from_iter(before.iter().enumerate().map(is_outdated));
     if outdated.contains(&true) {
@@ -57,7 +62,7 @@ pub fn write(buffer: &mut gst::BufferRef, scene: Scene) -> Result<()> {
     let mut additions = Additions::default();
     let mut new_indices = Vec::new();
     for (index, mut object) in std::mem::take(&mut results.objects).into_iter().enumerate() {
-        let is_kept = !scene.removed.contains(&index);
+        let is_kept = !removed.contains(&index);
         new_indices.push(is_kept.then_some(results.objects.len()));
         if !is_kept {
             continue;

@@ -1,7 +1,9 @@
-//! Builds structures from names that are interned once.
+//! Reads the fields of structures, and builds those from names that are interned once.
 //!
 //! Before GStreamer 1.26, setting a field by its text takes a lock of the whole process. With a
 //! hundred fields to a frame and many streams, the threads would mostly wait for each other.
+
+use gst::{Structure, StructureRef};
 
 /// The quark of a literal.
 macro_rules! quark {
@@ -50,4 +52,36 @@ pub fn put(
     value: Option<impl Into<glib::Value> + Send>,
 ) {
     into.set_by_quark_if_some(name, value);
+}
+
+pub fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
+    // `from_owned` moves each structure, where `to_send_value` would copy it.
+    gst::Array::from_values(
+        items
+            .iter()
+            .map(|item| glib::SendValue::from_owned(encode(item))),
+    )
+}
+
+pub fn list<T>(
+    from: &StructureRef,
+    name: &str,
+    decode: impl Fn(&StructureRef) -> Option<T>,
+) -> Vec<T> {
+    let Ok(items) = from.get::<gst::ArrayRef>(name) else {
+        return Vec::new();
+    };
+    let items = items.as_slice().iter();
+    items
+        .filter_map(|item| decode(item.get::<&StructureRef>().ok()?))
+        .collect()
+}
+
+pub fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
+    from.get(name).unwrap_or_default()
+}
+
+/// Fractions are doubles: GStreamer has no getter for floats.
+pub fn real(from: &StructureRef, name: &str) -> f32 {
+    field::<f64>(from, name) as f32
 }

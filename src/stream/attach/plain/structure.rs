@@ -3,7 +3,7 @@
 use glib::prelude::*;
 use gst::{Structure, StructureRef};
 
-use super::fields::{self, set, structure};
+use super::fields::{self, array, field, list, real, set, structure};
 use super::model::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
@@ -58,33 +58,6 @@ pub fn decode_departed(from: &StructureRef) -> Vec<Object> {
     list(from, "departed", |object| Some(decode_object(object)))
 }
 
-pub fn array<T>(items: &[T], encode: impl Fn(&T) -> Structure) -> gst::Array {
-    // `from_owned` moves each structure, where `to_send_value` would copy it.
-    gst::Array::from_values(
-        items
-            .iter()
-            .map(|item| glib::SendValue::from_owned(encode(item))),
-    )
-}
-
-pub fn list<T>(
-    from: &StructureRef,
-    name: &str,
-    decode: impl Fn(&StructureRef) -> Option<T>,
-) -> Vec<T> {
-    let Ok(items) = from.get::<gst::ArrayRef>(name) else {
-        return Vec::new();
-    };
-    let items = items.as_slice().iter();
-    items
-        .filter_map(|item| decode(item.get::<&StructureRef>().ok()?))
-        .collect()
-}
-
-pub fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
-    from.get(name).unwrap_or_default()
-}
-
 fn values_unless_empty(
     items: impl ExactSizeIterator<Item = impl Into<glib::Value> + Send>,
 ) -> Option<gst::Array> {
@@ -97,11 +70,6 @@ fn values<'a, T: glib::value::FromValue<'a>>(
 ) -> impl Iterator<Item = T> {
     let items = from.get::<gst::ArrayRef>(name).map(|it| it.as_slice());
     (items.unwrap_or_default().iter()).filter_map(|item| item.get().ok())
-}
-
-/// Fractions are doubles: GStreamer has no getter for floats.
-pub fn real(from: &StructureRef, name: &str) -> f32 {
-    field::<f64>(from, name) as f32
 }
 
 fn encode_rect(rect: Rect, mut into: Structure) -> Structure {

@@ -2,8 +2,7 @@
 
 use gst::{Structure, StructureRef};
 
-use super::fields::structure;
-use super::structure::{array, field, list, real};
+use super::fields::{array, field, list, real, structure};
 use crate::stream::attach::c_text;
 use crate::values::zones::{Event, Zone};
 

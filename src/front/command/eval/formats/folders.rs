@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::data_set::{Class, DataSet, Format, Picture, Truth};
+use crate::front::command::eval::data_set::{Class, DataSet, Format, Picture, Truth};
 use crate::front::command::media;
 
 const PARTS: [&str; 5] = ["train", "val", "valid", "validation", "test"];

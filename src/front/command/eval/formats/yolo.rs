@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::data_set::{Class, DataSet, Format, Picture, Truth, read_text};
+use super::text::read_text;
 use crate::description::config::Labels;
+use crate::front::command::eval::data_set::{Class, DataSet, Format, Picture, Truth};
 use crate::front::command::media;
 
 const LIMIT_MIB: u64 = 256;

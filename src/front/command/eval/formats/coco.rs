@@ -1,14 +1,14 @@
-//! COCO's annotations, and its format for results.
+//! COCO's annotations.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::contender::Seen;
-use super::data_set::{Class, DataSet, Format, Id, Picture, Truth, read_text};
+use super::text::read_text;
+use crate::front::command::eval::data_set::{Class, DataSet, Format, Id, Picture, Truth};
 
 const LIMIT_MIB: u64 = 4096;
 
@@ -141,19 +141,4 @@ fn find_pictures(annotations: &Path, images: &[Image]) -> Result<PathBuf> {
             second.display()
         ),
     }
-}
-
-pub fn results(set: &DataSet, seen: &[Seen]) -> Result<Vec<u8>> {
-    let mut entries = Vec::new();
-    for picture in seen {
-        entries.extend(picture.guesses.iter().map(|guess| {
-            json!({
-                "image_id": set.pictures[picture.index].id,
-                "category_id": set.classes[guess.class].number,
-                "bbox": guess.bounds,
-                "score": guess.score,
-            })
-        }));
-    }
-    Ok(serde_json::to_vec(&entries)?)
 }
