@@ -54,8 +54,8 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Microseconds to decode and suppress this many scattered boxes, and how many stay.
-fn suppression(options: &Options, candidates: u32) -> (f64, usize) {
+/// Gives the microseconds to decode and suppress this many scattered boxes, at each call.
+fn suppression(options: &Options, candidates: usize) -> impl Fn() -> f64 + use<> {
     let path = options.models.join(format!("scattered{candidates}.onnx"));
     let keys = [
         ("backend", "cpu"),
@@ -64,28 +64,31 @@ fn suppression(options: &Options, candidates: u32) -> (f64, usize) {
     ];
     let model = Model::from_file(path, &keys).unwrap();
     let item = Item::whole(&Picture::rgb(640, 360, vec![0; 640 * 360 * 3]).unwrap());
-    let mut kept = 0;
     // On the CPU the engine runs in `submit`, and only decoding is left for `wait`.
-    let mut round = || {
+    move || {
         let pending = model.submit(std::slice::from_ref(&item)).unwrap();
         let began = Instant::now();
-        kept = pending.wait().unwrap()[0].objects().len();
+        let kept = pending.wait().unwrap()[0].objects().len();
+        assert!((candidates / 2..=candidates).contains(&kept));
         began.elapsed().as_secs_f64() * 1e6
-    };
-    (median((0..ROUNDS).map(|_| round()).collect()), kept)
+    }
 }
 
 fn print_suppression(options: &Options) {
-    println!("\n| Candidates | Kept | µs | Against a tenth of them |\n|--:|--:|--:|--:|");
-    let mut before = None;
-    for candidates in [300, 3000, 30_000] {
-        let (time, kept) = suppression(options, candidates);
-        assert!((candidates as usize / 2..=candidates as usize).contains(&kept));
-        let growth = before
-            .replace(time)
-            .map(|before| format!("{:.1}x", time / before));
+    let counts = [300, 3000, 30_000];
+    let timers = counts.map(|candidates| suppression(options, candidates));
+    // They take turns, each after a call that fills the caches.
+    let time = |timer: &dyn Fn() -> f64| [timer(), timer()][1];
+    let rounds = Vec::from_iter((0..ROUNDS).map(|_| timers.each_ref().map(|timer| time(timer))));
+    println!("\n| Candidates | µs | Against a tenth of them |\n|--:|--:|--:|");
+    for (index, candidates) in counts.into_iter().enumerate() {
+        let time = median(rounds.iter().map(|times| times[index]).collect());
+        let growth = index.checked_sub(1).map(|fewer| {
+            let ratios = rounds.iter().map(|times| times[index] / times[fewer]);
+            format!("{:.1}x", median(ratios.collect()))
+        });
         println!(
-            "| {candidates} | {kept} | {time:.0} | {} |",
+            "| {candidates} | {time:.0} | {} |",
             growth.unwrap_or_default()
         );
     }

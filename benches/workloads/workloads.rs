@@ -185,6 +185,7 @@ pub fn all(options: &Options) -> Vec<Workload> {
     ];
 
     // Untidy pipelines.
+    let two_lanes = ours("rsinfer, 2 lanes", "lanes=2");
     let batch_of_one = ours("rsinfer, batch-size=1", "batch-size=1");
     let from_host = |label, is_pinned| Contender {
         feed: Some(Feed::Host { is_pinned }),
@@ -238,8 +239,17 @@ pub fn all(options: &Options) -> Vec<Workload> {
             "crowd",
             vec![crops(64)],
             Feed::Crowd(32),
-            vec![nvinfer, rsinfer, bare],
+            vec![nvinfer, rsinfer, two_lanes, bare],
         ),
+        Workload {
+            in_flight: 2 * IN_FLIGHT,
+            ..workload(
+                "crowd-pool16",
+                vec![crops(64)],
+                Feed::Crowd(32),
+                vec![rsinfer, bare],
+            )
+        },
         workload("system-memory", vec![detector(1)], frames(1), hosts),
         workload("fixed16", small_classifier(), frames(16), vec![rsinfer]),
         workload(

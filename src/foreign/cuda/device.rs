@@ -70,6 +70,21 @@ impl Device {
         *PRESENT.get_or_init(|| Self::count().is_ok_and(|count| count > 0))
     }
 
+    /// From now on, a thread that waits in a primary context sleeps instead of spinning. That
+    /// concerns the whole process, so it is only for one of our own.
+    pub fn let_waiters_sleep() -> Result<()> {
+        let sleeping = sys::CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC as u32;
+        for ordinal in 0..Self::count()? {
+            let mut handle = 0;
+            // SAFETY: plain driver calls with a valid output pointer.
+            unsafe {
+                call!(cuDeviceGet(&mut handle, ordinal as i32))?;
+                call!(cuDevicePrimaryCtxSetFlags_v2(handle, sleeping))?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn open(ordinal: u32) -> Result<Self> {
         if let Some(fault) = FAULT.get() {
             return Err(fault.clone().during("CUDA failed earlier"));

@@ -9,8 +9,8 @@ use anyhow::{Result, anyhow};
 use super::terminal;
 use crate::front::flow::{Ending, Frame, Reader, Step, decoding};
 
-/// How long an input may send no frame, unless the user says otherwise.
-pub const DEFAULT_TIMEOUT_SECONDS: u64 = 15;
+/// How long an input may send no frame, for a command that has no `--timeout`.
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Hear = Arc<dyn Fn(&gst::Message) + Send + Sync>;
 
@@ -32,8 +32,8 @@ pub struct Reading {
     reader: Option<Reader>,
     /// Whether frames must be in system memory.
     pub on_host: bool,
-    /// Zero waits for ever.
-    pub timeout: Duration,
+    /// That of `--timeout`. Zero waits for ever.
+    pub timeout: Option<Duration>,
 }
 
 impl Reading {
@@ -47,7 +47,7 @@ impl Reading {
             hear: Arc::new(hear),
             reader: None,
             on_host: false,
-            timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS),
+            timeout: None,
         };
         reading.reader()?;
         Ok(reading)
@@ -80,7 +80,8 @@ impl Reading {
         input: &Path,
         mut take: impl FnMut(Frame, f64) -> Result<Wish>,
     ) -> Result<Verdict> {
-        let (on_host, patience) = (self.on_host, Some(self.timeout).filter(|it| !it.is_zero()));
+        let timeout = self.timeout.unwrap_or(USUAL_TIMEOUT);
+        let (on_host, patience) = (self.on_host, Some(timeout).filter(|it| !it.is_zero()));
         let reader = self.reader()?;
         let opened = decoding::uri(input).and_then(|uri| reader.open(&uri, on_host, patience));
         if opened.is_err() {
@@ -109,8 +110,10 @@ impl Reading {
             }
         };
         Ok(match ending {
-            Ending::Broken(cause) => Err(anyhow!(cause)),
-            Ending::Frozen(cause) => Err(anyhow!("{cause}. If it is only slow, raise --timeout")),
+            Ending::Frozen(cause) if self.timeout.is_some() => {
+                Err(anyhow!("{cause}. If it is only slow, raise --timeout"))
+            }
+            Ending::Broken(cause) | Ending::Frozen(cause) => Err(anyhow!(cause)),
             Ending::Complete if first_time.is_none() => {
                 Err(anyhow!("no frame came from {}", input.display()))
             }

@@ -16,7 +16,7 @@ use crate::stream::attach::{ClassMap, Classified, Detail, FrameResults, Object, 
 use crate::values::results::Attribute;
 
 /// In front of the label of a finding that the other run has not.
-const MARK: &str = "≠ ";
+const MARK: &str = "! ";
 
 pub struct Side<'a> {
     pub title: &'a str,

@@ -48,7 +48,7 @@ pub struct Arguments {
     #[arg(short, long, value_parser = options::threshold)]
     threshold: Option<f32>,
     /// Fails when an input sends no frame for this long; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value_t = reading::DEFAULT_TIMEOUT_SECONDS)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 15)]
     timeout: u64,
     /// Prints only the summary, not each frame's results
     #[arg(short, long)]
@@ -117,7 +117,7 @@ impl Run {
         };
         let mut reading = Reading::start(models, hear)?;
         reading.on_host = arguments.output.is_some();
-        reading.timeout = Duration::from_secs(arguments.timeout);
+        reading.timeout = Some(Duration::from_secs(arguments.timeout));
         Ok(Self {
             reading,
             findings,

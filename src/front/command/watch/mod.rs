@@ -58,6 +58,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         return Ok(());
     }
     allow_many_files();
+    crate::inference::let_gpu_waiters_sleep();
     let mut fleet = Fleet::default();
     // Until the models are loaded there is nothing to finish, and Ctrl-C ends the process.
     fleet.apply(plan).with_context(name)?;

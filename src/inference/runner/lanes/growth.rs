@@ -1,7 +1,9 @@
 //! Decides when a runner gets a further lane, and whether that lane stays.
 //!
 //! A lane costs memory and time to set up, and only a model whose batches queue up gains from it.
-//! So each is added under load, and kept if the rate rises or the queue goes.
+//! So each is added under load, and kept if the rate rises, or if the queue goes and the rate holds.
+//! It can fall: where upstream has few buffers, all their batches then run at once and end at once,
+//! and the GPU idles until the buffers are back.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +16,10 @@ const SAMPLES: usize = 3;
 /// all lanes idle.
 const QUEUED_SHARE: f64 = 0.2;
 const IDLE_SHARE: f64 = 0.1;
+/// Where more than this share finds all lanes idle, the rate is upstream's alone.
+const SLACK_SHARE: f64 = 0.5;
 const LEAST_GAIN: f64 = 1.03;
+const MOST_LOSS: f64 = 0.99;
 /// After a lane that did not pay, the next try comes this much later. That doubles each time.
 const FIRST_REST: Duration = Duration::from_secs(60);
 
@@ -39,14 +44,29 @@ struct Sample {
     batches: u32,
     idle: u32,
     queued: u32,
+    /// With the time before, and the items of, the batches that found all lanes idle.
+    whole_time: Duration,
+    all_items: usize,
+}
+
+/// Items a second, where a sample tells them.
+#[derive(Clone, Copy)]
+struct Rates {
+    under_load: Option<f64>,
+    without_slack: Option<f64>,
 }
 
 impl Sample {
-    /// Items a second, if the runner was under load.
-    fn loaded_rate(&self) -> Option<f64> {
+    fn rates(&self) -> Rates {
         let share = |count| f64::from(count) / f64::from(self.batches);
         let is_loaded = share(self.queued) > QUEUED_SHARE && share(self.idle) < IDLE_SHARE;
-        is_loaded.then(|| self.items as f64 / self.time.as_secs_f64())
+        let rate = |items: usize, time: Duration| items as f64 / time.as_secs_f64();
+        Rates {
+            under_load: (is_loaded && self.time >= SAMPLE_TIME)
+                .then(|| rate(self.items, self.time)),
+            without_slack: (share(self.idle) < SLACK_SHARE)
+                .then(|| rate(self.all_items, self.whole_time)),
+        }
     }
 }
 
@@ -63,7 +83,7 @@ pub struct Growth {
     phase: Phase,
     last_batch: Option<Instant>,
     sample: Sample,
-    rates: Vec<Option<f64>>,
+    rates: Vec<Rates>,
     rest: Duration,
 }
 
@@ -97,9 +117,15 @@ impl Growth {
         if self.rates.len() < SAMPLES {
             return None;
         }
-        let rate = median(std::mem::take(&mut self.rates));
-        match (self.phase, rate) {
-            (Phase::Trying(before), Some(rate)) if rate < before * LEAST_GAIN => {
+        let rates = std::mem::take(&mut self.rates);
+        let loaded = median(rates.iter().map(|it| it.under_load));
+        let has_not_paid = |before: f64| match loaded {
+            Some(rate) => rate < before * LEAST_GAIN,
+            None => median(rates.iter().map(|it| it.without_slack))
+                .is_some_and(|rate| rate < before * MOST_LOSS),
+        };
+        match (self.phase, loaded) {
+            (Phase::Trying(before), _) if has_not_paid(before) => {
                 self.rest(now);
                 Some(Step::Remove)
             }
@@ -136,6 +162,8 @@ impl Growth {
     fn count(&mut self, gap: Duration, items: usize, found: Found) {
         let sample = &mut self.sample;
         sample.batches += 1;
+        sample.whole_time += gap;
+        sample.all_items += items;
         sample.queued += u32::from(found == Found::Queue);
         if found == Found::AllIdle {
             sample.idle += 1;
@@ -145,16 +173,15 @@ impl Growth {
         }
         let is_idle = sample.idle > SAMPLE_BATCHES;
         if is_idle || (sample.time >= SAMPLE_TIME && sample.batches >= SAMPLE_BATCHES) {
-            let rate = sample.loaded_rate().filter(|_| sample.time >= SAMPLE_TIME);
-            self.rates.push(rate);
+            self.rates.push(sample.rates());
             self.sample = Sample::default();
         }
     }
 }
 
-/// `None` unless every sample was under load.
-fn median(rates: Vec<Option<f64>>) -> Option<f64> {
-    let mut rates: Vec<_> = rates.into_iter().collect::<Option<_>>()?;
+/// `None` unless every sample has a rate.
+fn median(rates: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    let mut rates: Vec<_> = rates.collect::<Option<_>>()?;
     rates.sort_by(f64::total_cmp);
     Some(rates[rates.len() / 2])
 }
@@ -203,5 +230,13 @@ mod tests {
             }
         };
         assert_eq!(lanes_for(&[1000; 3], relieved), 2);
+    }
+
+    #[test]
+    fn a_lane_that_ends_the_queue_but_lowers_the_rate_goes() {
+        let found = |after| move |lanes| if lanes < 3 { Found::Queue } else { after };
+        assert_eq!(lanes_for(&[1000, 700, 750], found(Found::FreeLane)), 2);
+        // Here it is upstream that has become slower.
+        assert_eq!(lanes_for(&[1000, 700, 750], found(Found::AllIdle)), 3);
     }
 }

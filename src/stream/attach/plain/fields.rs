@@ -1,9 +1,42 @@
 //! Reads the fields of structures, and builds those from names that are interned once.
 //!
-//! Before GStreamer 1.26, setting a field by its text takes a lock of the whole process. With a
+//! Before GStreamer 1.26, reading or setting a field by its text takes a lock of the whole process. With a
 //! hundred fields to a frame and many streams, the threads would mostly wait for each other.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use gst::{Structure, StructureRef};
+
+/// The quark of any text, which takes the lock only the first time on each thread.
+pub fn interned(text: &str) -> glib::Quark {
+    thread_local! {
+        static KNOWN: RefCell<HashMap<Box<str>, glib::Quark>> = RefCell::default();
+    }
+    let look_up = |known: &RefCell<HashMap<Box<str>, glib::Quark>>| {
+        let found = known.borrow().get(text).copied();
+        found.unwrap_or_else(|| {
+            let quark = glib::Quark::from_str(text);
+            known.borrow_mut().insert(text.into(), quark);
+            quark
+        })
+    };
+    // A thread that is ending has no table any more.
+    KNOWN
+        .try_with(look_up)
+        .unwrap_or_else(|_| glib::Quark::from_str(text))
+}
+
+/// `None` for a field that is absent, or of another type.
+pub fn get<'a, T: glib::value::FromValue<'a>>(from: &'a StructureRef, name: &str) -> Option<T> {
+    use glib::translate::IntoGlib;
+    // SAFETY: the value is null, or lives as long as the structure is borrowed.
+    let value = unsafe {
+        let value = gst::ffi::gst_structure_id_get_value(from.as_ptr(), interned(name).into_glib());
+        value.cast::<glib::Value>().as_ref()
+    };
+    value?.get().ok()
+}
 
 /// The quark of a literal.
 macro_rules! quark {
@@ -68,7 +101,7 @@ pub fn list<T>(
     name: &str,
     decode: impl Fn(&StructureRef) -> Option<T>,
 ) -> Vec<T> {
-    let Ok(items) = from.get::<gst::ArrayRef>(name) else {
+    let Some(items) = get::<gst::ArrayRef>(from, name) else {
         return Vec::new();
     };
     let items = items.as_slice().iter();
@@ -78,7 +111,7 @@ pub fn list<T>(
 }
 
 pub fn field<'a, T: glib::value::FromValue<'a> + Default>(from: &'a StructureRef, name: &str) -> T {
-    from.get(name).unwrap_or_default()
+    get(from, name).unwrap_or_default()
 }
 
 /// Fractions are doubles: GStreamer has no getter for floats.

@@ -271,8 +271,8 @@ struct Additions {
 /// The standard metas name a class by a quark: its label, else its number.
 fn class_name(label: Option<&str>, class_id: i64) -> glib::Quark {
     match label {
-        Some(label) => glib::Quark::from_str(super::c_text(label)),
-        None => glib::Quark::from_str(class_id.to_string()),
+        Some(label) => fields::interned(super::c_text(label)),
+        None => fields::interned(&class_id.to_string()),
     }
 }
 

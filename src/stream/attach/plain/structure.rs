@@ -3,7 +3,7 @@
 use glib::prelude::*;
 use gst::{Structure, StructureRef};
 
-use super::fields::{self, array, field, list, real, set, structure};
+use super::fields::{self, array, field, get, list, real, set, structure};
 use super::model::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
@@ -68,7 +68,7 @@ fn values<'a, T: glib::value::FromValue<'a>>(
     from: &'a StructureRef,
     name: &str,
 ) -> impl Iterator<Item = T> {
-    let items = from.get::<gst::ArrayRef>(name).map(|it| it.as_slice());
+    let items = get::<gst::ArrayRef>(from, name).map(|it| it.as_slice());
     (items.unwrap_or_default().iter()).filter_map(|item| item.get().ok())
 }
 
@@ -118,17 +118,17 @@ fn decode_object(from: &StructureRef) -> Object {
     Object {
         component: field(from, "component"),
         class_id: field(from, "class-id"),
-        label: from.get::<&str>("label").ok().map(Into::into),
+        label: get::<&str>(from, "label").map(Into::into),
         confidence: real(from, "confidence"),
         rect: decode_rect(from),
         angle: real(from, "angle"),
-        parent: from.get::<u32>("parent").ok().map(|index| index as usize),
-        track: from.get("track").ok(),
+        parent: get::<u32>(from, "parent").map(|index| index as usize),
+        track: get(from, "track"),
         carried: field(from, "carried"),
         zones: values::<&str>(from, "zones").map(Into::into).collect(),
-        analytics_id: from.get("analytics-id").ok(),
-        region_id: from.get("region-id").ok(),
-        mask: from.get("mask").ok().and_then(decode_mask),
+        analytics_id: get(from, "analytics-id"),
+        region_id: get(from, "region-id"),
+        mask: get(from, "mask").and_then(decode_mask),
         keypoints: list(from, "keypoints", |point| {
             Some(Keypoint {
                 x: real(point, "x"),
@@ -166,7 +166,7 @@ fn decode_mask(from: &StructureRef) -> Option<MaskData> {
         width: field(from, "width"),
         height: field(from, "height"),
         threshold: real(from, "threshold"),
-        data: from.get("data").ok()?,
+        data: get(from, "data")?,
     })
 }
 
@@ -205,12 +205,12 @@ pub fn encode_attribute(classified: &Classified) -> Structure {
 fn decode_attribute(from: &StructureRef) -> Classified {
     Classified {
         component: field(from, "component"),
-        classifier_type: from.get("type").ok(),
+        classifier_type: get(from, "type"),
         attribute: Attribute {
             index: field(from, "index"),
             class_id: field::<i32>(from, "class-id") as u32,
             confidence: real(from, "confidence"),
-            label: from.get::<&str>("label").ok().map(Into::into),
+            label: get::<&str>(from, "label").map(Into::into),
         },
     }
 }
@@ -233,9 +233,9 @@ fn decode_class_map(from: &StructureRef) -> Option<ClassMap> {
         classes: field(from, "classes"),
         width: field(from, "width"),
         height: field(from, "height"),
-        area: decode_rect(from.get("area").ok()?),
-        data: from.get("data").ok()?,
-        probabilities: from.get("probabilities").ok(),
+        area: decode_rect(get(from, "area")?),
+        data: get(from, "data")?,
+        probabilities: get(from, "probabilities"),
     })
 }
 
@@ -253,11 +253,11 @@ fn encode_map(map: &MapData) -> Structure {
 fn decode_map(from: &StructureRef) -> Option<MapData> {
     Some(MapData {
         component: field(from, "component"),
-        kind: from.get::<&str>("kind").ok()?.parse().ok()?,
+        kind: get::<&str>(from, "kind")?.parse().ok()?,
         width: field(from, "width"),
         height: field(from, "height"),
-        area: decode_rect(from.get("area").ok()?),
-        data: from.get("data").ok()?,
+        area: decode_rect(get(from, "area")?),
+        data: get(from, "data")?,
     })
 }
 
@@ -268,7 +268,7 @@ fn encode_embedding(embedding: &Embedding) -> Structure {
 fn decode_embedding(from: &StructureRef) -> Option<Embedding> {
     Some(Embedding {
         component: field(from, "component"),
-        data: from.get("data").ok()?,
+        data: get(from, "data")?,
     })
 }
 
@@ -286,16 +286,16 @@ fn encode_tensor(tensor: &TensorData) -> Structure {
 
 fn decode_tensor(from: &StructureRef) -> Option<TensorData> {
     use DataType::{Bool, F16, F32, I8, I32, I64, U8};
-    let type_name: &str = from.get("type").ok()?;
+    let type_name: &str = get(from, "type")?;
     let mut types = [F32, F16, I8, I32, I64, U8, Bool].into_iter();
-    let dims = from.get::<gst::ArrayRef>("dims").ok()?;
+    let dims = get::<gst::ArrayRef>(from, "dims")?;
     let dims = dims.as_slice().iter().map(|dim| dim.get::<u64>().ok());
     Some(TensorData {
         component: field(from, "component"),
         name: field(from, "name"),
         data_type: types.find(|known| known.name() == type_name)?,
         dims: dims.map(|dim| Some(dim? as usize)).collect::<Option<_>>()?,
-        data: from.get("data").ok()?,
+        data: get(from, "data")?,
         device: field(from, "device"),
     })
 }

@@ -2,7 +2,7 @@
 
 use gst::{Structure, StructureRef};
 
-use super::fields::{array, field, list, real, structure};
+use super::fields::{array, field, get, list, real, structure};
 use crate::stream::attach::c_text;
 use crate::values::zones::{Event, Zone};
 
@@ -19,7 +19,7 @@ pub fn encode_zone(zone: &Zone) -> Structure {
 
 pub fn decode_zone(from: &StructureRef) -> Option<Zone> {
     Some(Zone {
-        name: from.get::<&str>("name").ok()?.into(),
+        name: get::<&str>(from, "name")?.into(),
         points: list(from, "points", |it| Some([real(it, "x"), real(it, "y")])),
         inside: field(from, "inside"),
         r#in: field(from, "in"),
@@ -40,11 +40,11 @@ pub fn encode_event(event: &Event) -> Structure {
 
 pub fn decode_event(from: &StructureRef) -> Option<Event> {
     Some(Event {
-        kind: from.get::<&str>("event").ok()?.parse().ok()?,
-        zone: from.get::<&str>("zone").ok()?.into(),
+        kind: get::<&str>(from, "event")?.parse().ok()?,
+        zone: get::<&str>(from, "zone")?.into(),
         track: field(from, "track"),
         class_id: field(from, "class-id"),
-        label: from.get::<&str>("label").ok().map(Into::into),
-        seconds: from.get("seconds").ok(),
+        label: get::<&str>(from, "label").map(Into::into),
+        seconds: get(from, "seconds"),
     })
 }
