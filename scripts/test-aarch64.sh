@@ -43,7 +43,7 @@ export GST_PLUGIN_SYSTEM_PATH=$ROOT/usr/lib/aarch64-linux-gnu/gstreamer-1.0
 export GST_REGISTRY=$ROOT/registry.bin GST_REGISTRY_FORK=no
 unset GST_PLUGIN_PATH LD_LIBRARY_PATH
 cross=(
-    --locked --target "$TARGET"
+    --target "$TARGET"
     --config "target.$TARGET.linker='aarch64-linux-gnu-gcc'"
     --config "target.$TARGET.rustflags=['-Clink-arg=--sysroot=$ROOT']"
     --config "target.$TARGET.runner=['qemu-aarch64', '-L', '$ROOT']"
@@ -51,7 +51,7 @@ cross=(
 )
 
 require_tests "${cross[@]}" --lib -- "${TESTS[@]}"
-cargo test "${cross[@]}" --lib -- "${TESTS[@]}" "${SKIPPED[@]/#/--skip=}"
+cargo test --locked "${cross[@]}" --lib -- "${TESTS[@]}" "${SKIPPED[@]/#/--skip=}"
 
 # DETR takes minutes when emulated, so the reference data's small detector comes first.
 scripts/samples.sh
@@ -59,6 +59,6 @@ model=(--model out/models/detr-resnet-50.onnx)
 if [[ -n ${RSINFER_REFERENCE:-} ]]; then
     model=(--model "$RSINFER_REFERENCE/models/coco-rows.onnx" --bgr --decoder rows)
 fi
-found=$(cargo run --quiet "${cross[@]}" -- run "${model[@]}" --timeout 0 out/pictures/astronaut.png)
+found=$(cargo run --locked --quiet "${cross[@]}" -- run "${model[@]}" --timeout 0 out/pictures/astronaut.png)
 echo "$found"
 [[ $found == *person* || $found == *"class 0 "* ]] || die "the detector did not find the astronaut"

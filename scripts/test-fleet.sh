@@ -11,7 +11,7 @@ scripts/setup.sh test
 apt_install gstreamer1.0-rtsp mosquitto mosquitto-clients prometheus openssl systemd
 once fleet "$PWD ${SERVERS[*]}" micromamba create --quiet --yes --prefix "$PWD/.deps/fleet/env" \
     --channel conda-forge "${SERVERS[@]}"
-scripts/build.sh
+cargo build --locked --bin rsinfer
 . scripts/env.sh
-PATH=$PATH:/usr/sbin:$PWD/.deps/fleet/env/bin PYTHONPATH=tools \
+PATH=${CARGO_TARGET_DIR:-$PWD/target}/debug:$PATH:/usr/sbin:$PWD/.deps/fleet/env/bin PYTHONPATH=tools \
     .deps/venv/bin/python -m unittest discover -v -t tests -s tests/fleet "$@"

@@ -11,7 +11,9 @@ trap 'rm -rf "$place"' EXIT
 
 if [[ -z ${WHEEL:-} ]]; then
     say "Building the wheel"
-    CARGO_TARGET_DIR=$PWD/target/wheel .deps/venv/bin/python -m pip wheel --quiet --no-deps \
+    # Full optimisation would take twice as long.
+    export CARGO_TARGET_DIR=$PWD/target/test-wheel CARGO_PROFILE_RELEASE_OPT_LEVEL=1
+    .deps/venv/bin/python -m pip wheel --quiet --no-deps \
         --no-cache-dir --wheel-dir "$place" "git+file://$PWD"
     WHEEL=$(echo "$place"/*.whl)
 fi

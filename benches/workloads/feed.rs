@@ -12,8 +12,9 @@ use crate::{agreement, nvds};
 
 /// The first buffer also waits for kernels to be compiled.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// rsinfer decides on a lane within this time under load.
+/// rsinfer decides on a lane within this time under load, or within these buffers if they take longer.
 const WARM_UP: Duration = Duration::from_millis(450);
+const WARM_UP_BUFFERS: u32 = 100;
 const LEAST_BUFFERS: usize = 4;
 const MOST_SOURCES: u32 = 80;
 
@@ -259,9 +260,12 @@ pub fn run(chains: &mut [Chain], in_flight: usize, time: Duration) -> Run {
 /// Runs until the lanes have settled, every batch size that comes is ready, and pools have filled.
 pub fn warm_up(chains: &mut [Chain], in_flight: usize) {
     let began = Instant::now();
+    // This one also pays for the pools, which is no time to decide in.
+    let first = run(chains, in_flight, WARM_UP);
+    let enough = WARM_UP.max(first.time / first.latencies.len() as u32 * WARM_UP_BUFFERS);
     loop {
         let lanes = chains[0].lanes();
-        run(chains, in_flight, WARM_UP);
+        run(chains, in_flight, enough);
         run(chains, 1, WARM_UP / 10);
         let is_settled = !chains[0].is_preparing() && chains[0].lanes() == lanes;
         if is_settled || began.elapsed() > PATIENCE {

@@ -241,15 +241,6 @@ pub fn all(options: &Options) -> Vec<Workload> {
             Feed::Crowd(32),
             vec![nvinfer, rsinfer, two_lanes, bare],
         ),
-        Workload {
-            in_flight: 2 * IN_FLIGHT,
-            ..workload(
-                "crowd-pool16",
-                vec![crops(64)],
-                Feed::Crowd(32),
-                vec![rsinfer, bare],
-            )
-        },
         workload("system-memory", vec![detector(1)], frames(1), hosts),
         workload("fixed16", small_classifier(), frames(16), vec![rsinfer]),
         workload(

@@ -217,6 +217,7 @@ mod tests {
         assert_eq!(lanes_for(&[1000, 700, 600], queue), 3);
         assert_eq!(lanes_for(&[1000, 700, 690, 500], queue), 2);
         assert_eq!(lanes_for(&[1000, 1000], queue), 1);
+        assert_eq!(lanes_for(&[50_000, 33_000, 33_000], queue), 2);
     }
 
     #[test]
