@@ -13,8 +13,8 @@ TESTS=(
     inference::preprocess::tests inference::runner:: decode::tests::{auto,clustering,frame,layouts,turned}
     deepstream::{layout,surface,transform,init_params} cuda::{egl,status}
 )
-# These are too slow when emulated, or need NVRTC.
-SKIPPED=(compile nms_agrees_with_a_naive_one endless_tracks_)
+# These are too slow when emulated, or need NVRTC or DeepStream.
+SKIPPED=(compile nms_agrees_with_a_naive_one endless_tracks_ stream::attach::)
 
 make_root() {
     say "Fetching Debian's libraries for arm64"
@@ -28,6 +28,15 @@ make_root() {
     .deps/venv/bin/python -m pip install --quiet --no-deps --no-compile --only-binary :all: \
         --python-version 3.12 --platform manylinux_2_28_aarch64 --target "$ROOT/wheel" "$ONNXRUNTIME"
     mv "$ROOT"/wheel/onnxruntime/capi/libonnxruntime.so.* "$ROOT/usr/lib/libonnxruntime.so.1"
+    describe_processor
+}
+
+# qemu would show ONNX Runtime this machine's processors, at which it crashes. This is one of Orin's.
+describe_processor() {
+    mkdir -p "$ROOT"/{proc,sys/devices/system/cpu}
+    echo 0 | tee "$ROOT"/sys/devices/system/cpu/{possible,present} >/dev/null
+    printf '%s\t: %s\n' processor 0 Features 'fp asimd' 'CPU implementer' 0x41 \
+        'CPU architecture' 8 'CPU variant' 0x0 'CPU part' 0xd42 'CPU revision' 1 >"$ROOT/proc/cpuinfo"
 }
 
 [[ $(uname -m) != aarch64 ]] || die "on aarch64 itself, run make test"

@@ -1,6 +1,7 @@
 """Runs the element on pictures and videos."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import os
@@ -39,6 +40,26 @@ def _tell(is_warning: bool, text: str) -> None:
         logging.getLogger("rsinfer").info("%s", text)
 
 
+@functools.cache
+def _home_process() -> int:
+    """The one that loaded the first model."""
+    return os.getpid()
+
+
+def _require_no_fork() -> None:
+    if _home_process() != os.getpid():
+        raise Error(
+            "the threads of a model and of CUDA do not survive a fork. Start processes with "
+            'multiprocessing.get_context("spawn"), or before the first model is loaded'
+        )
+
+
+def _load(models: list[Settings]) -> "Model":
+    model = object.__new__(Model)
+    model._start(models)
+    return model
+
+
 class Model:
     """An ONNX or engine file, or an nvinfer config. The keywords are the element's properties."""
 
@@ -46,6 +67,7 @@ class Model:
         self._start([_settings.of_model(file, properties)])
 
     def _start(self, models: list[Settings]) -> None:
+        _require_no_fork()
         self._models = models
         self._turn = threading.Lock()
         self._idle = [Pipeline(models, _tell)]
@@ -54,9 +76,11 @@ class Model:
         """A cascade of this model and one that works on its objects."""
         # A second copy of this model would only take memory. It loads again if it is used.
         self.close()
-        cascade = object.__new__(Model)
-        cascade._start([*self._models, _settings.of_model(file, properties)])
-        return cascade
+        return _load([*self._models, _settings.of_model(file, properties)])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads it again from the same settings."""
+        return _load, (self._models,)
 
     def close(self) -> None:
         """Frees the model's memory now. A later call would load it again."""
@@ -72,6 +96,7 @@ class Model:
     @contextlib.contextmanager
     def _borrow(self) -> Iterator[Pipeline]:
         """The loaded pipeline, or another one while a stream has that."""
+        _require_no_fork()
         try:
             pipeline = self._idle.pop()
         except IndexError:

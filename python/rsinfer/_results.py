@@ -38,6 +38,7 @@ class _Row(NamedTuple):
     origin: int | None
     fields: ObjectFields
     outputs: Outputs
+    mask: tuple[NDArray[np.float32], float] | None
 
 
 class Results(Outputs):
@@ -58,17 +59,21 @@ class Results(Outputs):
             None if pixels is None else array(pixels, "uint8", [height, width, 3], copy)
         )
 
-        objects = fields["objects"]
+        self._rows: list[_Row] = []
+        self._carriers: list[_Row] = []
+        for index, found in enumerate(fields["objects"]):
+            row = _read_row(index, found, copy)
+            if _carries_the_frames_classes(row, fields):
+                self._carriers.append(row)
+                self.attributes += row.outputs.attributes
+            else:
+                self._rows.append(row)
+        objects = [row.fields for row in self._rows]
         self.boxes = np.array([it["corners"] for it in objects], np.float32).reshape(-1, 4)
         self.scores = np.array([it["score"] for it in objects], np.float32)
         self.classes = np.array([it["class_id"] for it in objects], np.int32)
         self.tracks = np.array([it["track"] for it in objects], np.int64)
         self.labels = [it["label"] for it in objects]
-        # The fields of outputs would hold the element's memory.
-        self._rows = [
-            _Row(index, it | {"outputs": NO_OUTPUTS}, Outputs(it["outputs"], copy))
-            for index, it in enumerate(objects)
-        ]
         tensors = fields["outputs"]["tensors"]
         self._decoded_component = tensors[-1]["component"] if tensors else 0
         self._searchers: list[int] = []
@@ -136,13 +141,12 @@ class Results(Outputs):
     @property
     def masks(self) -> NDArray[np.bool_] | None:
         """A mask of the frame's size for each object, made anew. None if no object has one."""
-        if all(row.fields["mask"] is None for row in self._rows):
+        if all(row.mask is None for row in self._rows):
             return None
         masks = np.zeros((len(self), self.size[1], self.size[0]), np.bool_)
         for canvas, box, row in zip(masks, self.boxes, self._rows, strict=True):
-            if row.fields["mask"] is not None:
-                shape, threshold, cells = row.fields["mask"]
-                _masks.paint(canvas, array(cells, "float32", shape, copy=False), threshold, box)
+            if row.mask is not None:
+                _masks.paint(canvas, *row.mask, box)
         return masks
 
     def add(
@@ -213,7 +217,7 @@ class Results(Outputs):
         columns = [self.boxes, self.scores, self.classes, self.tracks, self.labels]
         if any(len(column) != len(self) for column in columns):  # type: ignore[arg-type]
             raise ValueError("change the number of objects with add() and remove() only")
-        wanted = []
+        wanted = [_unchanged(row) for row in self._carriers]
         for index, row in enumerate(self._rows):
             corners = np.asarray(self.boxes[index], np.float32).tolist()
             has_moved = corners != row.fields["corners"]
@@ -233,6 +237,36 @@ class Results(Outputs):
         return wanted, self._searchers
 
 
+def _read_row(index: int, fields: ObjectFields, copy: bool) -> _Row:
+    mask = None
+    if fields["mask"] is not None:
+        shape, threshold, cells = fields["mask"]
+        mask = (array(cells, "float32", shape, copy), threshold)
+    # Those two would hold the element's memory.
+    rest = fields | {"outputs": NO_OUTPUTS, "mask": None}
+    return _Row(index, rest, Outputs(fields["outputs"], copy), mask)
+
+
+def _carries_the_frames_classes(row: _Row, frame: FrameFields) -> bool:
+    """A batch meta has no place for those but an object of the frame's size."""
+    is_batched = frame["number"] is not None
+    is_whole = row.fields["corners"] == [0, 0, *frame["size"]]
+    return is_batched and is_whole and row.fields["class_id"] == -1 and bool(row.outputs.attributes)
+
+
+def _unchanged(row: _Row) -> Wanted:
+    fields = row.fields
+    return Wanted(
+        origin=row.origin,
+        corners=None,
+        score=fields["score"],
+        class_id=fields["class_id"],
+        label=fields["label"],
+        track=fields["track"],
+        component=fields["component"],
+    )
+
+
 def _new_row(component: int) -> _Row:
     fields = ObjectFields(
         corners=[],
@@ -249,7 +283,7 @@ def _new_row(component: int) -> _Row:
         mask=None,
         outputs=NO_OUTPUTS,
     )
-    return _Row(None, fields, Outputs(NO_OUTPUTS, copy=False))
+    return _Row(None, fields, Outputs(NO_OUTPUTS, copy=False), None)
 
 
 def _check_box(corners: list[float]) -> None:

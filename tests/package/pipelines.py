@@ -14,6 +14,9 @@ Probe = Callable[[Any, Any], object]
 # `NvDsMeta.meta_type`, and `NVDS_BATCH_GST_META`.
 META_TYPE_OFFSET = 32
 BATCH_META = 0x1001
+# `NvDsFrameMeta.source_frame_width` and its height, the only size that the new muxer sets.
+SOURCE_SIZE_OFFSET = 80
+SIZE = (96, 64)
 
 
 def play(line: str, **probes: Probe) -> None:
@@ -53,6 +56,7 @@ def add_batch_meta(_pad: Any, info: Any) -> None:
     pointer = ctypes.c_void_p
     batch = pointer(deepstream("nvds_create_batch_meta")(1))
     frame = pointer(deepstream("nvds_acquire_frame_meta_from_pool")(batch))
+    (ctypes.c_uint * 2).from_address(frame.value + SOURCE_SIZE_OFFSET)[:] = SIZE
     deepstream("nvds_add_frame_meta_to_batch")(batch, frame)
     # The wrapper's own reference would make the buffer read-only.
     buffer = pointer(hash(info.get_buffer()))

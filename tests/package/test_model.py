@@ -1,6 +1,7 @@
 """rsinfer.Model."""
 
 import json
+import multiprocessing
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -104,6 +105,15 @@ class Models(InFolder):
             with self.assertRaisesRegex(kind, words):
                 model([bad])
             self.assertEqual(model(plain(GREEN, 20, 3), layout="hwc").labels, ["green"])
+
+    def test_it_reaches_a_spawned_process_and_refuses_a_forked_one(self) -> None:
+        model = rsinfer.Model(STAND_INS / "yolo11n-seg.onnx", backend="cpu")
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            found = pool.apply_async(model, [plain(RED)]).get(60)
+        assert_array_equal(found.masks, model(plain(RED)).masks)
+        pool = multiprocessing.get_context("fork").Pool(1)
+        with pool, self.assertRaisesRegex(rsinfer.Error, "spawn"):
+            pool.apply_async(spots).get(60)
 
     def test_other_threads_run_while_it_infers(self) -> None:
         model = rsinfer.Model(DETR, backend="cpu")

@@ -82,6 +82,14 @@ class PlainVideo(InFolder):
             self.assertEqual((frame.scores[row], frame.tracks[row]), (0.25, 9))
             self.assertEqual(frame.texts, ["green", "green"])
 
+    def test_a_frames_class_is_no_object_and_outlasts_an_edit(self) -> None:
+        def clear(pad: Any, info: Any) -> None:
+            with rsinfer.edit(pad, info) as [frame]:
+                frame.remove(np.ones(len(frame), bool))
+
+        for frame in self.play(f"{COLOURS} process-mode=primary name=first", first=clear):
+            self.assertEqual((frame.text, len(frame), frame.size), ("green", 0, (96, 64)))
+
     def test_a_bad_change_is_refused_whole(self) -> None:
         def spoil(pad: Any, info: Any) -> None:
             for box in [[0, 0, np.nan, 5], [10, 10, 5, 20]]:
