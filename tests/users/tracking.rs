@@ -50,7 +50,7 @@ fn a_batchs_sources_are_tracked_and_counted_apart() {
         let buffer = rig.process(buffer).copy();
         assert_eq!(nvds::count_objects(&buffer), [1, 1], "frame {frame}");
     }
-    rig.drain();
+    rig.send(gst::event::Eos::new());
 
     let lines = String::from_utf8(folder.read("counts.jsonl")).unwrap();
     let lines = Vec::from_iter(lines.lines().map(|it| it.parse::<Value>().unwrap()));

@@ -28,7 +28,7 @@ pub use plain::{
     ClassMap, Classified, Embedding, FrameResults, MapData, MaskData, Object, Outputs, TensorData,
 };
 pub(crate) use plain::{encode_event, register, watch_pipeline_of};
-pub(crate) use scene::{Detail, Scene};
+pub(crate) use scene::{Detail, NO_CONFIDENCE, Scene};
 pub(crate) use snapshot::{
     FrameEntry, FrameHandle, InputTensor, InputTensors, ObjectEntry, ObjectHandle, RegionEntry,
     RegionHandle, Snapshot, Wanted,

@@ -8,6 +8,9 @@ use super::plain::edit;
 /// Among a frame's detectors, it stands for all: DeepStream's mark does not say whose it is.
 pub(super) const ANY_DETECTOR: i32 = -1;
 
+/// DeepStream's sign of an object that was carried, or whose clustering has kept no confidence.
+pub const NO_CONFIDENCE: f32 = -0.1;
+
 /// How much to read of a batch meta. A plain buffer always gives everything.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {

@@ -5,7 +5,7 @@ mod motion;
 #[cfg(test)]
 mod tests;
 
-use crate::stream::attach::{Object, Scene};
+use crate::stream::attach::{NO_CONFIDENCE, Object, Scene};
 use crate::values::pairing::{self, Candidate};
 use crate::values::results::Rect;
 use motion::Motion;
@@ -143,7 +143,10 @@ impl Tracker {
         rules: &Rules,
         ids: &mut Ids,
     ) -> Vec<usize> {
-        let is_confident = |&index: &usize| objects[index].confidence >= rules.threshold;
+        let is_confident = |&index: &usize| {
+            let confidence = objects[index].confidence;
+            confidence >= rules.threshold || confidence == NO_CONFIDENCE
+        };
         let (mut confident, mut doubtful) = detections.into_iter().partition(is_confident);
         let skipped = self.skipped_frames.unwrap_or_default() as f32;
         let growth = (1.0 + GROWTH_PER_FRAME * skipped).min(MOST_GROWTH);

@@ -58,6 +58,12 @@ fn a_doubtful_detection_continues_a_track_and_starts_none() {
 }
 
 #[test]
+fn a_detection_without_a_confidence_starts_a_track() {
+    let mut camera = Camera::default();
+    assert_eq!(camera.tracks(&[person(100.0, NO_CONFIDENCE)]), [Some(1)]);
+}
+
+#[test]
 fn a_newcomer_must_be_seen_twice_and_a_lost_one_is_awaited() {
     let mut camera = Camera::default();
     let one = [person(100.0, 0.9)];

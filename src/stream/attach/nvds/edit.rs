@@ -5,10 +5,10 @@ use std::ptr::null_mut;
 use glib::ffi::{GTRUE, g_free};
 
 use super::payload::{self, Zones};
-use super::scenes::{CARRIED_CONFIDENCE, short_label};
+use super::scenes::short_label;
 use super::write::{allocated, set_label, set_text_style};
 use crate::foreign::deepstream::{LockedBatch, entries, sys};
-use crate::stream::attach::{FrameResults, Object, Scene};
+use crate::stream::attach::{FrameResults, NO_CONFIDENCE, Object, Scene};
 use crate::values::error::{Result, bail};
 
 const BORDER_WIDTH: u32 = 3;
@@ -95,7 +95,7 @@ unsafe fn update(batch: &LockedBatch, record: *mut sys::ObjectMeta, object: &Obj
     }
     head.class_id = object.class_id;
     head.confidence = if object.carried {
-        CARRIED_CONFIDENCE
+        NO_CONFIDENCE
     } else {
         object.confidence
     };

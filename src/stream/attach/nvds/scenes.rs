@@ -8,7 +8,7 @@ use super::outputs;
 use super::payload::Zones;
 use super::read::object_entry;
 use crate::foreign::deepstream::{Api, LockedBatch, entries, sys};
-use crate::stream::attach::scene::ANY_DETECTOR;
+use crate::stream::attach::scene::{ANY_DETECTOR, NO_CONFIDENCE};
 use crate::stream::attach::{Classified, Detail, FrameResults, MaskData, Object, Outputs, Scene};
 use crate::values::results::{Attribute, Rect};
 
@@ -33,7 +33,7 @@ struct Reader {
 impl Reader {
     unsafe fn scene(&self, frame: &sys::FrameMeta, size: Option<[u32; 2]>) -> Scene {
         let mut results = FrameResults {
-            size: size.unwrap_or(frame.pipeline_size),
+            size: size.unwrap_or_else(|| stated_size(frame)),
             ..FrameResults::default()
         };
         // SAFETY: the lock keeps the frame's lists in place, and a user meta's type names its data.
@@ -109,11 +109,17 @@ impl Reader {
     }
 }
 
-/// nvtracker's sign of an object that no detector has seen in this frame.
-pub const CARRIED_CONFIDENCE: f32 = -0.1;
+/// The new nvstreammux scales nothing, and states only the source's size.
+fn stated_size(frame: &sys::FrameMeta) -> [u32; 2] {
+    match frame.pipeline_size {
+        [0, 0] => frame.source_size,
+        scaled => scaled,
+    }
+}
 
+/// nvtracker's sign of an object that no detector has seen in this frame.
 fn is_carried(object: &sys::ObjectMeta) -> bool {
-    object.confidence == CARRIED_CONFIDENCE && object.object_id != sys::UNTRACKED
+    object.confidence == NO_CONFIDENCE && object.object_id != sys::UNTRACKED
 }
 
 pub fn short_label(field: &[u8]) -> Option<Arc<str>> {
