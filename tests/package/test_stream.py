@@ -60,7 +60,10 @@ class Streams(InFolder):
         self.video(3)
         for model, place in [("spots", "camera"), ("endless", "green.mov")]:
             program = f"""
+import signal
 import rsinfer
+# A background job starts with the signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 model = rsinfer.Model("{MODELS}/{model}.onnx", decoder="raw", backend="cpu")
 try:
     print(flush=True)
@@ -69,13 +72,14 @@ try:
 except KeyboardInterrupt:
     print("interrupted")
 """
-            with subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-c", program], cwd=self.folder, stdout=subprocess.PIPE
-            ) as process:
-                self.addCleanup(process.kill)
-                assert process.stdout is not None
-                process.stdout.readline()
-                time.sleep(1)
-                process.send_signal(signal.SIGINT)
-                self.assertEqual(process.communicate(timeout=8)[0], b"interrupted\n")
-                self.assertEqual(process.returncode, 0)
+            )
+            self.addCleanup(process.wait)
+            self.addCleanup(process.kill)
+            assert process.stdout is not None
+            process.stdout.readline()
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            self.assertEqual(process.communicate(timeout=8)[0], b"interrupted\n")
+            self.assertEqual(process.returncode, 0)
