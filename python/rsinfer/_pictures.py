@@ -23,8 +23,7 @@ def picture(array: Any, order: Order, layout: Layout | None) -> Picture:
     if order not in ("rgb", "bgr") or layout not in ("hwc", "chw", None):
         raise ValueError('order is "rgb" or "bgr", and layout is "hwc" or "chw"')
     if hasattr(array, "getbands"):
-        # Pillow's pixels may be a palette's numbers.
-        array, order, layout = np.asarray(array.convert("RGB")), "rgb", "hwc"
+        array, order, layout = _of_pillow(array), "rgb", "hwc"
     if not hasattr(array, "shape"):
         raise TypeError(f"a picture is an array or a path, not {type(array).__name__}")
     shape = tuple(array.shape)
@@ -37,6 +36,13 @@ def picture(array: Any, order: Order, layout: Layout | None) -> Picture:
     if pixels.dtype != np.uint8:
         raise TypeError(f"a picture must be of uint8, from 0 to 255, not of {pixels.dtype}")
     return Picture.on_host(pixels.transpose(axes).tobytes(), sizes, order == "bgr")
+
+
+def _of_pillow(image: Any) -> Any:
+    """Its pixels may be a palette's numbers. Deep ones would be clipped, and not scaled."""
+    if image.mode.startswith(("I", "F")):
+        raise TypeError(f"a picture must have 8 bits, from 0 to 255, not the mode {image.mode}")
+    return np.asarray(image.convert("RGB"))
 
 
 def _axes(shape: tuple[int, ...], layout: Layout | None) -> tuple[int, int, int]:

@@ -46,6 +46,22 @@ class Models(InFolder):
             assert_allclose(found.scores, [1], atol=1e-5)
         self.assertEqual(len(model(np.full((8, 8), 255, np.uint8))), 3)
 
+    def test_files_of_other_programs_keep_their_colours(self) -> None:
+        model, blue = spots(), Image.fromarray(plain(BLUE, 97, 63))
+        blue.convert("CMYK").save(self.folder / "print.jpg")
+        blue.save(self.folder / "packed.tif", compression="tiff_lzw")
+        blue.convert("P").save(self.folder / "palette.bmp")
+        blue.save(self.folder / "phone.jpg", "MPO", save_all=True, append_images=[blue.rotate(45)])
+        for found in model(list(self.folder.iterdir())):
+            self.assertEqual((found.labels, found.size), (["blue"], (97, 63)))
+        with self.assertRaisesRegex(TypeError, "8 bits"):
+            model([Image.fromarray(np.full((8, 8), 300, np.uint16))])
+
+    def test_settings_for_videos_leave_out_no_picture(self) -> None:
+        for model in [spots(interval=3), spots(keys="interval=3"), spots(live=True)]:
+            found = model([plain(RED)] * 12 + [self.save("red.ppm", plain(RED))] * 2)
+            self.assertEqual([it.labels for it in found], [["red"]] * 14)
+
     def test_a_batch_keeps_its_order_whatever_its_sizes(self) -> None:
         model = spots(batch_size=4)
         colours = [RED, GREEN, BLUE]

@@ -25,6 +25,8 @@ pub struct ItemSelector {
     format: Result<Format>,
     selector: Selector,
     copies: Copies,
+    /// Whether the buffers are a muxer's, which passes on the start of each of its streams.
+    is_muxed: bool,
     has_warned_of_tensor: bool,
     has_warned_of_keypoints: bool,
 }
@@ -38,6 +40,7 @@ impl ItemSelector {
             run,
             format: Err(error!(Input, "a buffer came before any caps")),
             selector: Selector::default(),
+            is_muxed: false,
             has_warned_of_tensor: false,
             has_warned_of_keypoints: false,
         }
@@ -59,7 +62,8 @@ impl ItemSelector {
                 self.forget_tracks("the stream has ended");
             }
             // Another stream's tracks may have the same ids. A batch says itself which stream ends.
-            gst::EventView::StreamStart(_) if !matches!(self.format, Ok(Format::Nvmm)) => {
+            gst::EventView::StreamStart(_) if !self.is_muxed => {
+                self.selector.restart_interval();
                 self.forget_tracks("a stream begins");
             }
             _ => {}
@@ -105,6 +109,7 @@ impl ItemSelector {
         let gpu_id = session.model.spec().engine.gpu_id;
         let frames = Arc::new(Frames::map(&buffer.buffer, format, gpu_id)?);
         let snapshot = attach::snapshot_at_size(&buffer.buffer, wanted, frames.size(0))?;
+        self.is_muxed = snapshot.batched && matches!(format, Format::Nvmm);
         if !snapshot.batched && frames.size(0).is_none() {
             bail!(Input, "its NvBufSurface holds no picture");
         }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use gst::prelude::*;
 
-use super::{deep_png, picture_size};
+use super::picture_size;
+use super::still::{self, MAX_PHOTOGRAPH_BYTES, Still};
 use crate::front::flow::secrets;
 
 const NAME: &str = "input";
-const MAX_PHOTOGRAPH_BYTES: u64 = 1 << 30;
 
 /// Kinds of GPU memory that the element reads in place, and what brings each to the host.
 const GPU_MEMORY: [(&str, &str); 2] = [
@@ -66,18 +66,17 @@ pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: b
         on_host,
         direction: file.as_deref().and_then(exif_direction),
     };
-    if let Some(path) = &file
-        && let Some(source) = deep_png::source(path, NAME)?
-    {
-        pipeline.add(&source)?;
-        return feed.link_video(&source.src_pads()[0], &source.property("caps"));
-    }
+    let read = |path| still::read(path).with_context(|| format!("cannot read {}", path.display()));
+    let still = file.as_deref().map(read).transpose()?.flatten();
     let decoder = gst::ElementFactory::make("uridecodebin")
         .name(NAME)
-        .property("uri", uri)
+        .property("uri", if still.is_some() { "appsrc://" } else { uri })
         .build()
         .context("uridecodebin is missing; see `rsinfer doctor`")?;
     pipeline.add(&decoder)?;
+    if let Some(still) = still {
+        supply(&decoder, still);
+    }
     picture_size::guard(
         decoder
             .downcast_ref()
@@ -100,6 +99,16 @@ pub fn add(pipeline: &gst::Pipeline, uri: &str, infer: &gst::Element, on_host: b
         }
     });
     Ok(())
+}
+
+fn supply(decoder: &gst::Element, still: Still) {
+    decoder.connect("source-setup", false, move |values| {
+        let source = values[1].get::<&gst::Element>().ok()?;
+        if let Err(cause) = still.fill(source) {
+            gst::element_error!(source, gst::StreamError::Failed, ("{cause:#}"));
+        }
+        None
+    });
 }
 
 fn media_type(caps: &gst::Caps) -> &str {
@@ -141,15 +150,11 @@ impl Feed {
         if self.entrance.is_linked() || media_type(&caps) != "video/x-raw" {
             return Ok(());
         }
-        self.link_video(pad, &caps)
-    }
-
-    fn link_video(&self, pad: &gst::Pad, caps: &gst::Caps) -> Result<()> {
         let needs_host = self.on_host || self.direction.is_some() || is_turned(pad);
         let holds = |memory| caps.features(0).is_some_and(|kinds| kinds.contains(memory));
         let mut steps = Vec::new();
         match GPU_MEMORY.into_iter().find(|(memory, _)| holds(*memory)) {
-            Some(_) if !needs_host && self.entrance.query_caps(None).can_intersect(caps) => {
+            Some(_) if !needs_host && self.entrance.query_caps(None).can_intersect(&caps) => {
                 return Ok(pad.link(&self.entrance).map(drop)?);
             }
             Some((_, download)) => steps.push(download),

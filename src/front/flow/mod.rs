@@ -2,12 +2,13 @@
 
 mod chain;
 pub mod decoding;
-mod deep_png;
+mod jpeg;
 mod picture_size;
 pub mod properties;
 mod reader;
 pub mod secrets;
 mod source;
+mod still;
 
 use std::ffi::{CStr, c_char};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use glib::translate::{ToGlibPtr, ToGlibPtrMut};
 use gst::prelude::*;
 
@@ -64,6 +64,7 @@ fn parse(spec: &glib::ParamSpec, bytes: &[u8]) -> Result<glib::Value> {
         glib::gobject_ffi::g_param_value_validate(spec.to_glib_none().0, value.to_glib_none_mut().0)
     };
     if is_mended != 0 {
+        ensure!(!text.parse().is_ok_and(f64::is_nan), "it must be a number");
         let nearest = value.serialize().unwrap_or_default();
         bail!("the nearest that it can be is {nearest}");
     }

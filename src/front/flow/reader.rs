@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use gst::prelude::*;
 use parking_lot::Mutex;
 
 use super::{Chain, Ending, Frame, Pace, Source};
@@ -49,6 +50,13 @@ pub struct Reader {
     sender: SyncSender<Step>,
     chain: Chain,
     follower: Option<Follower>,
+    /// Whether a model would leave out some of the frames of a stream.
+    skips_frames: bool,
+}
+
+fn skips_frames(element: &gst::Element) -> bool {
+    element.has_property("interval")
+        && (element.property::<u32>("interval") > 0 || element.property("live"))
 }
 
 impl Reader {
@@ -60,11 +68,13 @@ impl Reader {
         let (sender, steps) = mpsc::sync_channel(WAITING_FRAMES);
         let frames = sender.clone();
         let take = move |frame| _ = frames.send(Step::Frame(frame));
+        let chain = Chain::start(elements, hear, take)?;
         Ok(Self {
             steps,
             sender,
-            chain: Chain::start(elements, hear, take)?,
+            chain,
             follower: None,
+            skips_frames: elements.iter().any(skips_frames),
         })
     }
 
@@ -86,14 +96,18 @@ impl Reader {
         })
     }
 
-    /// Takes these as the next input.
+    /// Takes these as the next input. Each is inferred, as the first frame of a stream is.
     pub fn feed(&mut self, frames: Vec<Frame>) -> Result<()> {
-        let entrance = self.chain.entrance();
+        let (entrance, skips_frames) = (self.chain.entrance(), self.skips_frames);
         self.follow(move |input| {
             entrance.begin_stream();
             for frame in frames {
                 if input.is_stopped.load(Relaxed) {
                     break;
+                }
+                if skips_frames {
+                    entrance.drain();
+                    entrance.begin_stream();
                 }
                 if let Err(cause) = entrance.push_frame(frame) {
                     return Ending::Broken(format!("a picture was refused: {cause}"));

@@ -5,6 +5,7 @@ mod compare;
 mod eval;
 mod limits;
 mod many;
+mod pictures;
 mod results;
 mod run;
 mod secrets;

@@ -389,22 +389,3 @@ fn reference_the_people_in_the_shop_are_found() {
     assert_eq!(frames.len(), 603);
     assert!(frames.iter().filter(has_person).count() > 590);
 }
-
-#[test]
-fn a_picture_of_16_bits_keeps_its_colours() {
-    let folder = Folder::new();
-    let levels = [200u16, 120, 60];
-    let colour = image::Rgb(levels.map(|level| level * 257));
-    let rgb = image::DynamicImage::from(image::ImageBuffer::from_pixel(33, 20, colour));
-    let grey = image::ImageBuffer::from_pixel(33, 20, image::Luma([200u16 * 257]));
-    for (picture, expected) in [
-        (rgb.to_rgba16().into(), levels),
-        (rgb, levels),
-        (grey.into(), [200; 3]),
-    ] {
-        image::DynamicImage::save(&picture, folder.path("deep.png")).unwrap();
-        folder.run("deep.png --network-input seen.png").succeeded();
-        let seen = folder.pixels("seen.png");
-        assert!(seen.iter().all(|pixel| pixel.map(u16::from) == expected));
-    }
-}

@@ -39,6 +39,9 @@ fn the_interval_counts_buffers_and_changes_while_playing() {
     rig.send(gst::event::Eos::new());
     rig.begin_stream(&nvmm());
     assert_eq!(pattern(&mut rig, 2), "x.");
+    // A muxer passes on the start of each source that joins.
+    rig.begin_stream(&nvmm());
+    assert_eq!(pattern(&mut rig, 3), "..x");
 }
 
 #[test]
