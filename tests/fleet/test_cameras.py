@@ -81,6 +81,26 @@ class Cameras(Site):
         frames = [it["frame"] for it in self.lines("results.jsonl", camera="kept")]
         self.assertEqual(frames, sorted(set(frames)))
 
+    def test_a_model_that_fails_on_real_frames_gives_way_to_the_last_good_one(self) -> None:
+        cameras = {"one": {"uri": self.clip(), "lines": {"door": "0,50% 100%,50%"}}}
+        self.plan(cameras)
+        watch = self.watch()
+        walker.write_detector(self.folder / "logits.onnx", score=50)
+        self.plan(cameras, models=[{"model": "logits.onnx"}])
+        [refusal] = self.wait_for("a refusal", self.refusals)
+        self.assertIn("its new models have failed", refusal)
+        self.wait_for_more(camera="one", event="cross-in")
+        self.assertEqual((watch.poll(), self.metric("file_accepted")), (None, 0))
+
+    def test_an_output_is_never_an_input(self) -> None:
+        clip = self.clip()
+        self.plan({"one": {"uri": clip}})
+        self.watch()
+        for earlier, name in enumerate([clip, "./yolo11n.onnx", "cameras.yaml"]):
+            self.plan({"one": {"uri": clip}}, outputs={"results": name})
+            [refusal] = self.wait_for("a refusal", lambda at=earlier: self.refusals()[at:])
+            self.assertRegex(refusal, r"line \d+: that is ")
+
     def cost(self, clip: str, count: int) -> tuple[float, int]:
         """The CPU seconds for a frame, and the pages of memory."""
         self.write("watch.log", "")

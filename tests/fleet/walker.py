@@ -24,7 +24,7 @@ def write_frames(folder: Path, width: int, height: int) -> None:
         (folder / f"{index}.raw").write_bytes(frame.tobytes())
 
 
-def write_detector(path: Path) -> None:
+def write_detector(path: Path, score: float = 0.9) -> None:
     """As Ultralytics exports one. Its person is a box around the centre of all that is white."""
     graph = Graph("walker")
     grey = graph.node("ReduceMean", graph.input("images", [3, SIDE, SIDE]), axes=[1])
@@ -33,7 +33,7 @@ def write_detector(path: Path) -> None:
     shares = graph.node("Div", white, graph.node("Add", mass, graph.constant(1e-6)))
     ys, xs = np.indices((SIDE, SIDE)).reshape(2, -1) + 0.5
     moments = np.zeros((6, SIDE * SIDE))
-    moments[:5] = np.broadcast_arrays(xs, ys, BOX, BOX, 0.9)
+    moments[:5] = np.broadcast_arrays(xs, ys, BOX, BOX, score)
     row = graph.reshape(graph.linear(shares, moments, np.zeros(6)), [0, 6, 1])
     first_only = graph.node("Mul", row, graph.constant(np.eye(1, ANCHORS)))
     graph.output("output0", first_only, [6, ANCHORS])

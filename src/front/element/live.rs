@@ -69,7 +69,10 @@ impl Pacer {
         let origin = self.origin.get_or_insert(own);
         *origin = own.min(*origin);
         let age = (*origin + pts).elapsed();
-        if age <= (inference / 4).max(2 * self.usual_gap) || inference < self.usual_gap {
+        // A stream's first buffer may be its only one.
+        let is_first = self.usual_gap.is_zero();
+        let is_prompt = age <= (inference / 4).max(2 * self.usual_gap);
+        if is_first || is_prompt || inference < self.usual_gap {
             self.late_since = None;
             return false;
         }

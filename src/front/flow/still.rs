@@ -11,7 +11,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use gst::prelude::*;
 use image::codecs::{gif::GifDecoder, png::PngDecoder};
-use image::{AnimationDecoder, ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{
+    AnimationDecoder, ColorType, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader,
+};
 
 use super::{jpeg, picture_size};
 use crate::description::file::has_suffix;
@@ -27,6 +29,21 @@ pub struct Still {
 
 /// `None` for a file that GStreamer can be left to judge.
 pub fn read(path: &Path) -> Result<Option<Still>> {
+    match read_by_format(path) {
+        Err(cause) if is_early_end(&cause) => bail!("it is cut short"),
+        outcome => outcome,
+    }
+}
+
+fn is_early_end(cause: &anyhow::Error) -> bool {
+    let of_file = match cause.downcast_ref() {
+        Some(ImageError::IoError(cause)) => Some(cause),
+        _ => cause.downcast_ref::<io::Error>(),
+    };
+    of_file.is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+fn read_by_format(path: &Path) -> Result<Option<Still>> {
     let file = ImageReader::new(open(path)?).with_guessed_format()?;
     match file.format() {
         Some(ImageFormat::Png) => read_png(path),
@@ -53,10 +70,7 @@ fn read_png(path: &Path) -> Result<Option<Still>> {
 }
 
 fn read_jpeg(path: &Path, file: ImageReader<BufReader<File>>) -> Result<Option<Still>> {
-    let outline = match jpeg::outline(open(path)?) {
-        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => bail!("it is cut short"),
-        outline => outline?,
-    };
+    let outline = jpeg::outline(open(path)?)?;
     ensure!(
         outline.bytes <= MAX_PHOTOGRAPH_BYTES,
         "it is past the limit of {MAX_PHOTOGRAPH_BYTES} bytes"

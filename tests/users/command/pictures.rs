@@ -25,7 +25,9 @@ fn each_format_is_read_whole_and_refused_when_cut_short() {
         folder.write(name, &whole[..whole.len() * 9 / 10]);
         folder.run(name).failed(&format!("{name}: "));
     }
-    folder.run("a.jpg").failed("it is cut short");
+    for name in ["a.bmp", "a.jpg"] {
+        folder.run(name).failed("it is cut short");
+    }
 }
 
 #[test]
@@ -60,12 +62,15 @@ fn an_animated_gif_is_refused_and_not_cut_to_one_frame() {
 }
 
 #[test]
-fn an_interval_leaves_out_no_picture_of_a_folder() {
+fn settings_for_videos_leave_out_no_picture_of_a_folder() {
     let folder = Folder::new();
     for name in ["album/a.png", "album/b.png", "album/c.png"] {
         folder.paint(name, GREEN);
     }
-    assert_eq!(labels(&folder, "album --keys interval=4"), ["green"; 3]);
+    for key in ["interval=4", "live=1"] {
+        let found = labels(&folder, &format!("album --keys {key}"));
+        assert_eq!(found, ["green"; 3], "{key}");
+    }
 }
 
 #[test]

@@ -43,8 +43,8 @@ pub fn keep_share(plan: &mut Plan, replica: Option<u32>) -> Result<()> {
 }
 
 impl Fleet {
-    /// All that can be refused is tried before anything changes.
-    pub fn apply(&mut self, plan: Plan) -> Result<()> {
+    /// All that can be refused is tried before anything changes. Returns whether the models are new.
+    pub fn apply(&mut self, plan: Plan) -> Result<bool> {
         let keeps_server = self.server.as_ref().map(|it| it.address) == plan.metrics;
         let new_address = plan.metrics.filter(|_| !keeps_server);
         let server = new_address.map(Server::start).transpose()?;
@@ -80,7 +80,7 @@ impl Fleet {
         tell(format_args!(
             "Cameras: {all}. Started {started}, stopped {stopped}, kept {kept}"
         ));
-        Ok(())
+        Ok(!keeps_models)
     }
 
     /// Stops these cameras side by side, and returns their number.

@@ -13,9 +13,10 @@ mod outputs;
 mod plan;
 mod reporter;
 mod share;
+mod versions;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -24,11 +25,10 @@ use super::terminal;
 use fleet::Fleet;
 use metrics::METRICS;
 use plan::Plan;
+use versions::Versions;
 
 /// How soon Ctrl-C is noticed.
 const POLL: Duration = Duration::from_millis(50);
-/// A changed file is applied once two looks in a row find it the same.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,28 +65,33 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     METRICS.file_accepted.set(1);
     terminal::catch_interrupt();
 
-    let mut handled = Ok(bytes);
-    let mut last_look = (Instant::now(), handled.clone());
+    let refuse = |cause: anyhow::Error| {
+        METRICS.file_accepted.set(0);
+        let name = name();
+        terminal::warn(format_args!(
+            "{name} is refused, and the last good one goes on: {cause:#}"
+        ));
+    };
+    let mut versions = Versions::new(path.clone(), bytes);
     while !terminal::is_interrupted() {
         std::thread::sleep(POLL);
-        fleet.check()?;
-        if last_look.0.elapsed() < LOOK_EVERY {
+        if let Err(cause) = fleet.check() {
+            let Some(last_good) = versions.fall_back() else {
+                return Err(cause);
+            };
+            refuse(cause.context("its new models have failed"));
+            fleet.apply(read_plan(last_good)?)?;
+        }
+        let Some(change) = versions.change() else {
             continue;
-        }
-        let found = file::read(&path).map_err(|cause| cause.to_string());
-        if found == last_look.1 && found != handled {
-            handled = found.clone();
-            let bytes = found.clone().map_err(anyhow::Error::msg);
-            let outcome = bytes.and_then(|bytes| fleet.apply(read_plan(&bytes)?));
-            METRICS.file_accepted.set(outcome.is_ok().into());
-            if let Err(cause) = outcome {
-                let name = name();
-                terminal::warn(format_args!(
-                    "{name} is refused, and the last good one goes on: {cause:#}"
-                ));
-            }
-        }
-        last_look = (Instant::now(), found);
+        };
+        let outcome = change.and_then(|bytes| {
+            let has_new_models = fleet.apply(read_plan(&bytes)?)?;
+            versions.accept(bytes, has_new_models);
+            METRICS.file_accepted.set(1);
+            Ok(())
+        });
+        outcome.unwrap_or_else(refuse);
     }
     Ok(())
 }

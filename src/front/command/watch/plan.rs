@@ -51,6 +51,12 @@ impl Recipe {
         self.properties.iter().any(|(known, _)| known == name)
     }
 
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let is_path = |(name, _): &&(String, _)| properties::PATHS.contains(&name.as_str());
+        let paths = self.properties.iter().filter(is_path);
+        paths.map(|(_, path)| path.into())
+    }
+
     /// `prepare` sets what the file's properties may override.
     pub fn make(&self, prepare: impl FnOnce(&gst::Element)) -> Result<gst::Element> {
         let element = gst::ElementFactory::make(self.factory).build()?;
@@ -125,10 +131,14 @@ impl Plan {
             cameras.insert(name.clone(), read_camera(&camera.value, &common, folder)?);
         }
         let replicas = file.replicas.as_ref().map(|it| at(it, replica_count));
+        let models: Vec<_> = file.models.value.iter().map(model).collect::<Result<_>>()?;
+        let video_file = |camera: &Camera| Some(glib::filename_from_uri(&camera.uri).ok()?.0);
+        let mut inputs = Vec::from_iter(cameras.values().filter_map(video_file));
+        inputs.extend(models.iter().flat_map(|model| model.value.paths()));
         Ok(Self {
-            models: file.models.value.iter().map(model).collect::<Result<_>>()?,
+            models,
             cameras,
-            outputs: read_outputs(&file.outputs, path, folder)?,
+            outputs: read_outputs(&file.outputs, path, &inputs, folder)?,
             metrics: match &file.metrics {
                 Some(text) => at(text, |text| metrics_address(&expanded(text)?))?,
                 None => metrics_address(USUAL_METRICS)?,
@@ -232,13 +242,22 @@ fn read_uri(camera: &file::Camera, folder: &Path) -> Result<String> {
     })
 }
 
-fn read_outputs(outputs: &file::Outputs, own: &Path, folder: &Path) -> Result<Outputs> {
+fn read_outputs(
+    outputs: &file::Outputs,
+    own: &Path,
+    inputs: &[PathBuf],
+    folder: &Path,
+) -> Result<Outputs> {
     let path = |text: &String| match expanded(text)?.as_str() {
         "-" => Ok(PathBuf::from("-")),
         text => {
             let path = folder.join(text);
-            let is_own = path.canonicalize().ok() == own.canonicalize().ok();
-            ensure!(!is_own, "that is this file");
+            if let Ok(real) = path.canonicalize() {
+                let is_same = |other: &Path| other.canonicalize().is_ok_and(|it| it == real);
+                ensure!(!is_same(own), "that is this file");
+                let is_input = inputs.iter().any(|input| is_same(input));
+                ensure!(!is_input, "that is a camera's video or a model's file");
+            }
             ensure!(
                 path.parent().is_some_and(Path::is_dir),
                 "{} has no folder",
