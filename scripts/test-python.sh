@@ -5,6 +5,7 @@
 . "$(dirname "$0")/common.sh"
 
 scripts/setup.sh test
+apt_install procps
 scripts/samples.sh
 place=$(mktemp -d)
 trap 'rm -rf "$place"' EXIT

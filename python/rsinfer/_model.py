@@ -190,6 +190,8 @@ def stream(
     With `pixels`, each has its RGB `image`. `track` and `count` are the properties of
     `rsinfertrack` and `rsinferzones`. A source that is silent for `timeout` seconds is an error.
     """
+    if not isinstance(model, Model):
+        raise TypeError('the second argument is a Model, as in stream(video, Model("yolo.onnx"))')
     after = []
     if track is not False or count is not None:
         after.append(

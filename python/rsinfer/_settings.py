@@ -31,6 +31,8 @@ def _text(name: str, value: Value) -> bytes:
         return os.fsencode(value)
     if not hasattr(value, "__len__"):
         return str(value).lower().encode()
+    if isinstance(value, Mapping):
+        raise TypeError(f"{name} takes text as in gst-launch-1.0, or a list, not a dictionary")
     if name == "labels":
         raise TypeError("labels names a file, with a class on each line")
     items: Sequence[object] = value  # type: ignore[assignment]

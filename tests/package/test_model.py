@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +62,20 @@ class Models(InFolder):
         for model in [spots(interval=3), spots(keys="interval=3"), spots(live=True)]:
             found = model([plain(RED)] * 12 + [self.save("red.ppm", plain(RED))] * 2)
             self.assertEqual([it.labels for it in found], [["red"]] * 14)
+
+    def test_a_picture_that_goes_with_its_worker_is_an_error_and_not_empty(self) -> None:
+        for picture in [plain(RED), self.save("red.ppm", plain(RED))]:
+            with spots(isolation="process", keys="worker-timeout=1") as model:
+                self.call("pkill", "--signal=STOP", f"--parent={os.getpid()}", "rsinfer")
+                with self.assertWarnsRegex(RuntimeWarning, "worker is restarted"):
+                    self.assertRaisesRegex(rsinfer.Error, "results were lost", model, picture)
+                    self.assertEqual(model(picture).labels, ["red"])
+
+    def test_arguments_of_the_wrong_kind_are_named(self) -> None:
+        with self.assertRaisesRegex(TypeError, "not a dictionary"):
+            spots(keys={"topk": 1})
+        with self.assertRaisesRegex(TypeError, "is a Model"):
+            next(rsinfer.stream("street.mp4", "yolo.onnx"))
 
     def test_a_batch_keeps_its_order_whatever_its_sizes(self) -> None:
         model = spots(batch_size=4)

@@ -110,7 +110,13 @@ impl Loaded {
                 _ => format!("{}:{line}: {warning}", self.name),
             }
         });
-        warnings.collect()
+        let mut warnings = Vec::from_iter(warnings);
+        // In a file, this has been said as it was read.
+        let has_filter = self.properties.get("scaling-filter") == Some(&NO_LINE);
+        if has_filter && asked.input.sampling == Sampling::HalfPixel {
+            warnings.push("scaling-filter: has no effect without sampling=nvinfer".into());
+        }
+        warnings
     }
 
     /// Whether the file sets this key for all classes, or for the given one.

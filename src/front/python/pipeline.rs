@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use gst::prelude::*;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -32,6 +33,7 @@ pub struct Pipeline {
 
 struct State {
     reader: Reader,
+    models: Vec<gst::Element>,
     messenger: Sender<News>,
     input: Input,
 }
@@ -41,7 +43,10 @@ struct Input {
     /// The tracker and the zones, which work on the thread that pushes.
     after: Option<(Chain, Receiver<Frame>)>,
     wants_pixels: bool,
-    _pictures: Vec<Py<Picture>>,
+    pictures: Vec<Py<Picture>>,
+    frames: u64,
+    /// [`State::losses`] at its start.
+    earlier_losses: u64,
 }
 
 enum Next {
@@ -85,6 +90,7 @@ fn load(models: &[Settings], messenger: Sender<News>) -> Result<State> {
     properties::require_own_ids(&elements)?;
     Ok(State {
         reader: Reader::start(&elements, hear(messenger.clone()))?,
+        models: elements,
         messenger,
         input: Input::default(),
     })
@@ -109,15 +115,29 @@ impl State {
         Ok(Some((chain, frames)))
     }
 
+    /// The buffers that have gone with a worker.
+    fn losses(&self) -> u64 {
+        let stats = (self.models.iter()).map(|model| model.property::<gst::Structure>("stats"));
+        stats.flat_map(|it| it.get::<u64>("skipped-worker")).sum()
+    }
+
+    /// A video outlives a worker. A picture without its results would seem to be empty.
+    fn conclude(&mut self, ending: Ending) -> Ending {
+        let input = std::mem::take(&mut self.input);
+        let are_pictures = !input.pictures.is_empty() || input.frames == 1;
+        if are_pictures && self.losses() > input.earlier_losses {
+            return Ending::Broken("the model's worker has ended, and results were lost".into());
+        }
+        ending
+    }
+
     fn next(&mut self) -> Result<Next> {
         let mut frame = match self.reader.next()? {
             Step::Frame(frame) => frame,
             Step::Waiting => return Ok(Next::Waiting),
-            Step::End(ending) => {
-                self.input = Input::default();
-                return Ok(Next::End(ending));
-            }
+            Step::End(ending) => return Ok(Next::End(self.conclude(ending))),
         };
+        self.input.frames += 1;
         if let Some((chain, frames)) = &self.input.after {
             _ = chain.entrance().push_frame(frame);
             frame = frames.try_recv().map_err(|_| chain.explain_failure())?;
@@ -193,6 +213,7 @@ impl Pipeline {
             state.input = Input {
                 after: state.start_after(&after)?,
                 wants_pixels,
+                earlier_losses: state.losses(),
                 ..Input::default()
             };
             let opened = decoding::uri(&location)
@@ -210,7 +231,8 @@ impl Pipeline {
             .collect();
         self.with_state(py, |state| {
             state.input = Input {
-                _pictures: pictures,
+                pictures,
+                earlier_losses: state.losses(),
                 ..Input::default()
             };
             state.reader.feed(frames)

@@ -116,6 +116,28 @@ fn a_bad_picture_is_left_out_aloud_and_no_output_overwrites_the_data() {
     assert_eq!(folder.by_class("AP"), json!([["blue", 0.4]]));
 }
 
+#[test]
+fn a_filter_that_changes_nothing_says_what_it_lacks() {
+    let folder = with_coco();
+    let outcome = folder.eval(&format!("{COCO} {SPOTS} --against --keys=scaling-filter=0"));
+    (outcome.succeeded())
+        .tells("has no effect without sampling=nvinfer")
+        .prints("the same results on every picture");
+}
+
+#[test]
+fn cocos_boxes_in_shares_are_refused_and_not_scored_as_misses() {
+    let folder = with_coco();
+    let mut annotations = annotations();
+    for object in annotations["annotations"].as_array_mut().unwrap() {
+        object["bbox"] = json!([0, 0.25, 0.5, 0.25]);
+    }
+    folder.write(COCO, annotations.to_string());
+    folder
+        .eval(&format!("{COCO} {SPOTS}"))
+        .failed("COCO's are in pixels");
+}
+
 fn with_yolo() -> Folder {
     let folder = with_pictures("set/valid/images");
     folder.paint("set/valid/images/background.png", [0; 3]);

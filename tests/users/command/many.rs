@@ -97,7 +97,7 @@ fn several_inputs_never_overwrite_themselves_or_each_others_outputs() {
         ("album -j album/a.png", "would overwrite the input"),
         (
             "album/a.png other/a.png -o drawn",
-            "would overwrite --output",
+            "would both be drawn into",
         ),
         ("album -o drawn.mp4", "names a folder"),
         ("hollow", "hollow has no pictures or videos"),

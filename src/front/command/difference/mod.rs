@@ -40,7 +40,12 @@ impl Difference {
         let mut weights = runs.map(|findings| Vec::from_iter(findings.iter().map(Finding::weight)));
         for (left, right) in best_pairs(&first, &second, LEAST_PAIRED_OVERLAP) {
             let (a, b) = (&runs[0][left], &runs[1][right]);
-            let overlap = iou(&a.rect, &b.rect);
+            // Rounding leaves a box's overlap with itself just short of 1.
+            let overlap = if a.rect == b.rect {
+                1.0
+            } else {
+                iou(&a.rect, &b.rect)
+            };
             let gap = (a.confidence - b.confidence).abs();
             let is_alike = a.has_content_of(b);
             let is_near = overlap >= LEAST_AGREEING_OVERLAP && gap <= CONFIDENCE_TOLERANCE;

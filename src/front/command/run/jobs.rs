@@ -1,5 +1,6 @@
 //! Which files a run reads, and where it draws each.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -92,7 +93,26 @@ fn many(inputs: &[PathBuf], folder: Option<&Path>) -> Result<Vec<Job>> {
         input,
         output: folder.map(|folder| writable(folder.join(name))),
     };
-    Ok(files.into_iter().map(job).collect())
+    let jobs = Vec::from_iter(files.into_iter().map(job));
+    require_own_outputs(&jobs)?;
+    Ok(jobs)
+}
+
+fn require_own_outputs(jobs: &[Job]) -> Result<()> {
+    let mut inputs = HashMap::new();
+    for job in jobs {
+        if let Some(output) = &job.output
+            && let Some(earlier) = inputs.insert(output, &job.input)
+        {
+            bail!(
+                "{} and {} would both be drawn into {}. Run them apart, each with its own --output",
+                earlier.display(),
+                job.input.display(),
+                output.display()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A kind of file that cannot be written gets a further suffix, so that names stay apart.

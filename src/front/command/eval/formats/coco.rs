@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::text::read_text;
 use crate::front::command::eval::data_set::{Class, DataSet, Format, Id, Picture, Truth};
@@ -58,6 +58,11 @@ pub fn read(path: &Path, images: Option<&Path>) -> Result<DataSet> {
         "two of its categories have one id"
     );
 
+    ensure!(
+        file.annotations.is_empty() || !file.annotations.iter().all(is_in_shares),
+        "its boxes are shares of the picture. COCO's are in pixels"
+    );
+
     let mut pictures = BTreeMap::new();
     for image in file.images {
         let sides = image
@@ -90,7 +95,8 @@ pub fn read(path: &Path, images: Option<&Path>) -> Result<DataSet> {
                 class: *class.with_context(|| unlisted("category"))?,
                 bounds: annotation.bbox,
                 area: annotation.area.unwrap_or(width * height),
-                is_crowd: annotation.iscrowd == true || annotation.iscrowd == 1,
+                is_crowd: [json!(true), json!(1), json!(1.0), json!("1")]
+                    .contains(&annotation.iscrowd),
             });
     }
     let class = |category: Category| Class {
@@ -103,6 +109,10 @@ pub fn read(path: &Path, images: Option<&Path>) -> Result<DataSet> {
         pictures: pictures.into_values().collect(),
         descriptions: vec![path.to_owned()],
     })
+}
+
+fn is_in_shares(annotation: &Annotation) -> bool {
+    annotation.bbox.iter().all(|value| value.abs() <= 1.0)
 }
 
 /// Tools on Windows write backslashes.
