@@ -32,6 +32,10 @@ fn identify(path: &Path) -> std::io::Result<Identity> {
     })
 }
 
+pub fn is_same(first: &Path, second: &Path) -> bool {
+    matches!((identify(first), identify(second)), (Ok(first), Ok(second)) if first == second)
+}
+
 /// The files that a command reads or has set out to write, each with its role.
 #[derive(Default)]
 pub struct Taken {

@@ -25,7 +25,7 @@ pub struct ItemSelector {
     format: Result<Format>,
     selector: Selector,
     copies: Copies,
-    /// Whether the buffers are a muxer's, which passes on the start of each of its streams.
+    /// Whether the buffers are a muxer's, whose own events say which of its streams ends.
     is_muxed: bool,
     has_warned_of_tensor: bool,
     has_warned_of_keypoints: bool,
@@ -61,7 +61,7 @@ impl ItemSelector {
                 self.selector.restart_interval();
                 self.forget_tracks("the stream has ended");
             }
-            // Another stream's tracks may have the same ids. A batch says itself which stream ends.
+            // Another stream's tracks may have the same ids.
             gst::EventView::StreamStart(_) if !self.is_muxed => {
                 self.selector.restart_interval();
                 self.forget_tracks("a stream begins");

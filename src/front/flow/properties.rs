@@ -10,7 +10,7 @@ use crate::front::property_value::string_value;
 
 /// rsinfer's properties that name a file or a folder. The first two come before any other, since
 /// what they bring is then overridden.
-pub const PATHS: [&str; 6] = [
+const PATHS: [&str; 6] = [
     "config-file-path",
     "model",
     "model-engine-file",
@@ -18,6 +18,16 @@ pub const PATHS: [&str; 6] = [
     "engine-cache-dir",
     "results-file",
 ];
+
+pub fn is_path(name: &str) -> bool {
+    PATHS.contains(&name)
+}
+
+/// Properties are set in rising order of this.
+pub fn rank(name: &str) -> usize {
+    let place = PATHS.iter().position(|path| *path == name);
+    place.unwrap_or(PATHS.len())
+}
 
 pub fn set(element: &gst::Element, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
     let specs = element.list_properties();

@@ -5,7 +5,7 @@
 //! attachments as further frames.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -46,8 +46,8 @@ fn is_early_end(cause: &anyhow::Error) -> bool {
 fn read_by_format(path: &Path) -> Result<Option<Still>> {
     let file = ImageReader::new(open(path)?).with_guessed_format()?;
     match file.format() {
-        Some(ImageFormat::Png) => read_png(path),
-        Some(ImageFormat::Jpeg) => read_jpeg(path, file),
+        Some(ImageFormat::Png) => read_png(file.into_inner()),
+        Some(ImageFormat::Jpeg) => read_jpeg(file.into_inner()),
         Some(ImageFormat::Gif) => read_gif(path, file),
         Some(ImageFormat::Bmp) => decode(file.into_decoder()?),
         // A camera's raw file is a TIFF too, whose first picture is a thumbnail.
@@ -62,28 +62,28 @@ fn open(path: &Path) -> io::Result<BufReader<File>> {
     File::open(path).map(BufReader::new)
 }
 
-fn read_png(path: &Path) -> Result<Option<Still>> {
-    match PngDecoder::new(open(path)?) {
+fn read_png(file: BufReader<File>) -> Result<Option<Still>> {
+    match PngDecoder::new(file) {
         Ok(png) if matches!(png.color_type(), ColorType::Rgb16 | ColorType::Rgba16) => decode(png),
         _ => Ok(None),
     }
 }
 
-fn read_jpeg(path: &Path, file: ImageReader<BufReader<File>>) -> Result<Option<Still>> {
-    let outline = jpeg::outline(open(path)?)?;
+fn read_jpeg(mut file: BufReader<File>) -> Result<Option<Still>> {
+    let outline = jpeg::outline(&mut file)?;
+    file.rewind()?;
     ensure!(
         outline.bytes <= MAX_PHOTOGRAPH_BYTES,
         "it is past the limit of {MAX_PHOTOGRAPH_BYTES} bytes"
     );
     if outline.channels == CMYK_CHANNELS {
-        return decode(file.into_decoder()?);
+        return decode(ImageReader::with_format(file, ImageFormat::Jpeg).into_decoder()?);
     }
     if !outline.has_attachments {
         return Ok(None);
     }
     let mut photograph = Vec::new();
-    let mut own_part = open(path)?.take(outline.bytes);
-    own_part.read_to_end(&mut photograph)?;
+    file.take(outline.bytes).read_to_end(&mut photograph)?;
     Ok(Some(Still {
         caps: gst::Caps::new_empty_simple("image/jpeg"),
         data: gst::Buffer::from_mut_slice(photograph),

@@ -34,6 +34,8 @@ pub struct Pipeline {
 struct State {
     reader: Reader,
     models: Vec<gst::Element>,
+    /// [`State::losses`] at the end of the last input.
+    earlier_losses: u64,
     messenger: Sender<News>,
     input: Input,
 }
@@ -45,8 +47,6 @@ struct Input {
     wants_pixels: bool,
     pictures: Vec<Py<Picture>>,
     frames: u64,
-    /// [`State::losses`] at its start.
-    earlier_losses: u64,
 }
 
 enum Next {
@@ -67,11 +67,9 @@ fn hear(messenger: Sender<News>) -> impl Fn(&gst::Message) + Send + Sync {
     }
 }
 
-/// The config and the model come first, so that the other settings win over what they bring.
 fn configure(element: gst::Element, settings: &Settings) -> Result<gst::Element> {
     let mut settings = Vec::from_iter(settings);
-    let place = |name: &str| properties::PATHS.iter().position(|path| *path == name);
-    settings.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
+    settings.sort_by_key(|(name, _)| properties::rank(name));
     for (name, value) in settings {
         properties::set(&element, name, value)?;
     }
@@ -91,6 +89,7 @@ fn load(models: &[Settings], messenger: Sender<News>) -> Result<State> {
     Ok(State {
         reader: Reader::start(&elements, hear(messenger.clone()))?,
         models: elements,
+        earlier_losses: 0,
         messenger,
         input: Input::default(),
     })
@@ -125,7 +124,9 @@ impl State {
     fn conclude(&mut self, ending: Ending) -> Ending {
         let input = std::mem::take(&mut self.input);
         let are_pictures = !input.pictures.is_empty() || input.frames == 1;
-        if are_pictures && self.losses() > input.earlier_losses {
+        let losses = self.losses();
+        let has_lost = losses > std::mem::replace(&mut self.earlier_losses, losses);
+        if are_pictures && has_lost {
             return Ending::Broken("the model's worker has ended, and results were lost".into());
         }
         ending
@@ -213,7 +214,6 @@ impl Pipeline {
             state.input = Input {
                 after: state.start_after(&after)?,
                 wants_pixels,
-                earlier_losses: state.losses(),
                 ..Input::default()
             };
             let opened = decoding::uri(&location)
@@ -232,7 +232,6 @@ impl Pipeline {
         self.with_state(py, |state| {
             state.input = Input {
                 pictures,
-                earlier_losses: state.losses(),
                 ..Input::default()
             };
             state.reader.feed(frames)

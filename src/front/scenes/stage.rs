@@ -89,8 +89,14 @@ impl<State> Stage<State> {
         })
     }
 
-    pub fn set_caps(&mut self, caps: &gst::CapsRef) {
-        self.frame_size = crate::stream::frames::size_in(caps);
+    pub fn note_event(&mut self, element: &gst::Element, event: &gst::Event) {
+        match event.view() {
+            gst::EventView::Caps(event) => {
+                self.frame_size = crate::stream::frames::size_in(event.caps());
+            }
+            gst::EventView::Eos(_) => self.finish(element),
+            _ => {}
+        }
     }
 
     /// Lets `step` change each scene, with its source's state. Returns what to tell the bus, which
@@ -144,7 +150,7 @@ impl<State> Stage<State> {
     }
 
     /// Holds the end of the stream until the file has every line, or the element is stopping.
-    pub fn finish(&self, element: &gst::Element) {
+    fn finish(&self, element: &gst::Element) {
         let is_stopping = || element.pending_state() != gst::State::VoidPending;
         if let Some((writer, path)) = &self.file
             && let Err(cause) = writer.drain(is_stopping)

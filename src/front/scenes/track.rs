@@ -128,9 +128,8 @@ impl BaseTransformImpl for Inner {
         if event.is_serialized()
             && let Some(Run { stage, .. }) = &mut *self.run.lock()
         {
+            stage.note_event(self.obj().upcast_ref(), &event);
             match (event.view(), parse_event(&event)) {
-                (gst::EventView::Caps(event), _) => stage.set_caps(event.caps()),
-                (gst::EventView::Eos(_), _) => stage.finish(self.obj().upcast_ref()),
                 (gst::EventView::StreamStart(_) | gst::EventView::FlushStop(_), _) => {
                     stage.sources.clear();
                 }

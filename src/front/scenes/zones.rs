@@ -227,11 +227,7 @@ impl BaseTransformImpl for Inner {
         if event.is_serialized()
             && let Some(run) = &mut *self.run.lock()
         {
-            match event.view() {
-                gst::EventView::Caps(event) => run.stage.set_caps(event.caps()),
-                gst::EventView::Eos(_) => run.stage.finish(self.obj().upcast_ref()),
-                _ => {}
-            }
+            run.stage.note_event(self.obj().upcast_ref(), &event);
         }
         self.parent_sink_event(event)
     }

@@ -224,9 +224,12 @@ impl Grid {
         }
     }
 
+    pub fn above(threshold: f32, size: [u32; 2], values: &[f32]) -> Self {
+        Self::new(size, values, |&value| (value > threshold).into())
+    }
+
     fn of_mask(mask: &Mask) -> Self {
-        let inside = |&value: &f32| (value > mask.threshold).into();
-        Self::new([mask.width, mask.height], &mask.values, inside)
+        Self::above(mask.threshold, [mask.width, mask.height], &mask.values)
     }
 
     fn of_classes(maps: &Segmentation) -> Self {

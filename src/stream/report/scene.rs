@@ -77,8 +77,7 @@ impl<'a> Object<'a> {
     fn new(object: &'a attach::Object) -> Self {
         let keypoints = object.keypoints.iter();
         let runs = |mask: &attach::MaskData| {
-            let inside = |&value: &f32| (value > mask.threshold).into();
-            Grid::new([mask.width, mask.height], mask.values(), inside)
+            Grid::above(mask.threshold, [mask.width, mask.height], mask.values())
         };
         Self {
             component: object.component,

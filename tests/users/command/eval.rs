@@ -117,6 +117,15 @@ fn a_bad_picture_is_left_out_aloud_and_no_output_overwrites_the_data() {
 }
 
 #[test]
+fn an_interval_leaves_out_no_picture() {
+    let folder = with_coco();
+    let outcome = folder.eval(&format!("{COCO} {SPOTS} --against --keys=interval=4"));
+    outcome
+        .succeeded()
+        .prints("the same results on every picture");
+}
+
+#[test]
 fn a_filter_that_changes_nothing_says_what_it_lacks() {
     let folder = with_coco();
     let outcome = folder.eval(&format!("{COCO} {SPOTS} --against --keys=scaling-filter=0"));

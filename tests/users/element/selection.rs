@@ -39,7 +39,7 @@ fn the_interval_counts_buffers_and_changes_while_playing() {
     rig.send(gst::event::Eos::new());
     rig.begin_stream(&nvmm());
     assert_eq!(pattern(&mut rig, 2), "x.");
-    // A muxer passes on the start of each source that joins.
+    // Behind a muxer, a new stream leaves the count alone.
     rig.begin_stream(&nvmm());
     assert_eq!(pattern(&mut rig, 3), "..x");
 }

@@ -52,8 +52,7 @@ impl Contender {
         let has_boxes = set.has_boxes();
         let threshold = threshold.unwrap_or(if has_boxes { DETECTOR_THRESHOLD } else { 0.0 });
         element.set_property("threshold", threshold);
-        // A config may have been written for a video, or for another model's objects.
-        element.set_property("interval", 0u32);
+        // A config may have been written for another model's objects.
         element.set_property_from_str("process-mode", "primary");
         let reading = Reading::start(vec![element.clone()], terminal::tell_news)?;
         let model = element.downcast_ref::<RsInfer>().and_then(RsInfer::model);

@@ -10,6 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::broker::Broker;
 use super::file::{self, Table, Text, at, check_name, expanded, read_password};
+use crate::front::command::files;
 use crate::front::flow::{properties, secrets};
 use crate::stream::zones::{Form, Shape};
 
@@ -28,12 +29,11 @@ impl Recipe {
     fn read(factory: &'static str, table: &Table, folder: &Path) -> Result<Self> {
         let trial = gst::ElementFactory::make(factory).build()?;
         let mut entries = Vec::from_iter(table);
-        let rank = |name: &str| properties::PATHS.iter().position(|it| *it == name);
-        entries.sort_by_key(|(name, _)| rank(name).unwrap_or(usize::MAX));
+        entries.sort_by_key(|(name, _)| properties::rank(name));
         let read = |(name, value): (&String, &Text)| {
             at(value, |text| {
                 let mut text = expanded(text)?;
-                if rank(name).is_some() {
+                if properties::is_path(name) {
                     text = folder.join(text).to_string_lossy().into();
                 }
                 properties::set(&trial, name, &text)?;
@@ -52,8 +52,10 @@ impl Recipe {
     }
 
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let is_path = |(name, _): &&(String, _)| properties::PATHS.contains(&name.as_str());
-        let paths = self.properties.iter().filter(is_path);
+        let paths = self
+            .properties
+            .iter()
+            .filter(|(name, _)| properties::is_path(name));
         paths.map(|(_, path)| path.into())
     }
 
@@ -252,12 +254,9 @@ fn read_outputs(
         "-" => Ok(PathBuf::from("-")),
         text => {
             let path = folder.join(text);
-            if let Ok(real) = path.canonicalize() {
-                let is_same = |other: &Path| other.canonicalize().is_ok_and(|it| it == real);
-                ensure!(!is_same(own), "that is this file");
-                let is_input = inputs.iter().any(|input| is_same(input));
-                ensure!(!is_input, "that is a camera's video or a model's file");
-            }
+            ensure!(!files::is_same(&path, own), "that is this file");
+            let is_input = inputs.iter().any(|input| files::is_same(&path, input));
+            ensure!(!is_input, "that is a camera's video or a model's file");
             ensure!(
                 path.parent().is_some_and(Path::is_dir),
                 "{} has no folder",
