@@ -5,7 +5,7 @@
 //! attachments as further frames.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -54,8 +54,20 @@ fn read_by_format(path: &Path) -> Result<Option<Still>> {
         Some(ImageFormat::Tiff) if has_suffix(path, &["tif", "tiff"]) => {
             decode(file.into_decoder()?)
         }
-        _ => Ok(None),
+        _ => refuse_heif(file.into_inner()).map(|()| None),
     }
+}
+
+/// AVIF and HEIC. GStreamer would take one for a film, and say that it has no streams.
+fn refuse_heif(mut file: BufReader<File>) -> Result<()> {
+    let found = gst_base::type_find_helper_for_data(gst::Object::NONE, file.fill_buf()?);
+    let is_heif =
+        found.is_ok_and(|(caps, _)| caps.iter().any(|it| it.get("variant") == Ok("heif")));
+    ensure!(
+        !is_heif,
+        "it is an AVIF or HEIC picture. Convert it to JPEG or PNG"
+    );
+    Ok(())
 }
 
 fn open(path: &Path) -> io::Result<BufReader<File>> {

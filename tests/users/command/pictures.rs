@@ -62,6 +62,16 @@ fn an_animated_gif_is_refused_and_not_cut_to_one_frame() {
 }
 
 #[test]
+fn avif_and_heic_are_refused_by_name() {
+    let folder = Folder::new();
+    for (name, brand) in [("a.avif", b"avif"), ("b.heic", b"heic"), ("c.jpg", b"heix")] {
+        let file_type = [b"\0\0\0\x18ftyp", &brand[..], b"\0\0\0\0mif1miaf"].concat();
+        folder.write(name, [&file_type[..], b"\0\0\0\x0cmeta\0\0\0\0"].concat());
+        folder.run(name).failed("it is an AVIF or HEIC picture");
+    }
+}
+
+#[test]
 fn settings_for_videos_leave_out_no_picture_of_a_folder() {
     let folder = Folder::new();
     for name in ["album/a.png", "album/b.png", "album/c.png"] {
