@@ -148,8 +148,11 @@ pub fn all(options: &Options) -> Vec<Workload> {
     let nvinfer = Contender::new("nvinfer", Role::Nvinfer);
     let rsinfer = ours("rsinfer", "");
     let one_lane = ours("rsinfer, 1 lane", "lanes=1");
+    let two_lanes = ours("rsinfer, 2 lanes", "lanes=2");
+    let three_lanes = ours("rsinfer, 3 lanes", "lanes=3");
     let bare = Contender::new("bare engine", Role::Bare);
-    let usual = |extra: &[Contender]| [&[nvinfer, rsinfer, one_lane], extra, &[bare]].concat();
+    let elements = [nvinfer, rsinfer, one_lane, two_lanes];
+    let usual = |extra: &[Contender]| [&elements, extra, &[bare]].concat();
     let built_in = ours("rsinfer, built-in decoder", ABSENT_PARSER);
     let workload = |name, stages, feed, contenders| Workload {
         name,
@@ -181,11 +184,15 @@ pub fn all(options: &Options) -> Vec<Workload> {
         workload("yolo16", vec![yolo(16)], frames(16), usual(&[])),
         workload("classify32", vec![classifier], frames(32), usual(&[])),
         workload("crops", vec![crops(64)], objects(32), usual(&[])),
-        workload("segment8", vec![segmenter], frames(8), usual(&[no_map])),
+        workload(
+            "segment8",
+            vec![segmenter],
+            frames(8),
+            usual(&[three_lanes, no_map]),
+        ),
     ];
 
     // Untidy pipelines.
-    let two_lanes = ours("rsinfer, 2 lanes", "lanes=2");
     let batch_of_one = ours("rsinfer, batch-size=1", "batch-size=1");
     let from_host = |label, is_pinned| Contender {
         feed: Some(Feed::Host { is_pinned }),
