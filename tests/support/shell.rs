@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use crate::support::folder::{Folder, in_repository};
 
@@ -19,6 +20,19 @@ impl Folder {
         std::fs::create_dir(self.path("plugins")).unwrap();
         std::os::unix::fs::symlink(built_plugin(), self.path("plugins/libgstrsinfer.so")).unwrap();
         self
+    }
+
+    /// Adds `parsers.so`, from `tests/libraries/parsers.cpp`.
+    pub fn add_parsers(&self) {
+        static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let folder = Folder::empty();
+            let mut compiler = Command::new("g++");
+            compiler.args(["-std=c++17", "-shared", "-fPIC", "-o"]);
+            compiler.arg(folder.path("built.so"));
+            output(compiler.arg(in_repository("tests/libraries/parsers.cpp")));
+            folder.read("built.so")
+        });
+        self.write("parsers.so", &*LIBRARY);
     }
 
     /// It starts in the repository, wherever another test has taken this process.

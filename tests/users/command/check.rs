@@ -1,9 +1,6 @@
 //! `rsinfer check`.
 
-use std::process::Command;
-
 use crate::support::folder::Folder;
-use crate::support::shell::output;
 
 const ROWS: &str = "onnx-file=spots.onnx num-detected-classes=3 backend=cpu";
 
@@ -54,10 +51,7 @@ fn every_missing_file_and_symbol_is_named_at_once() {
 #[test]
 fn a_custom_parser_is_looked_up_and_tried() {
     let folder = Folder::new();
-    let mut compiler = Command::new("g++");
-    compiler
-        .args("-std=c++17 -shared -fPIC -DWITH_ANGLE tests/libraries/parsers.cpp -o".split(' '));
-    output(compiler.arg(folder.path("parsers.so")));
+    folder.add_parsers();
     let check = |function| {
         let parser = format!("custom-lib-path=parsers.so parse-bbox-func-name={function}");
         folder.config("config.txt", &[ROWS, &parser]);

@@ -103,6 +103,25 @@ fn it_catches_moved_boxes_other_scores_classes_maps_and_tensors() {
 }
 
 #[test]
+fn angles_that_only_nvinfer_has_are_named_and_either_advice_works() {
+    let folder = with_video();
+    folder.add_parsers();
+    let keys = "onnx-file=spots.onnx num-detected-classes=3 backend=cpu clip-boxes=0 \
+                custom-lib-path=parsers.so parse-bbox-func-name=ParseTilted";
+    folder.config("config.txt", &[keys]);
+    let with = |options: &str| {
+        let line = format!("config.txt video.h264 {options}");
+        compare(&folder, "zero-parser-angle=0", &line)
+    };
+    let outcome = with("").failed("nvinfer's boxes are turned");
+    let outcome = outcome.tells("--ignore-angles");
+    outcome.tells("--keys zero-parser-angle=0");
+    for advice in ["--ignore-angles", "--keys zero-parser-angle=0"] {
+        with(advice).succeeded().prints("100.00%");
+    }
+}
+
+#[test]
 fn it_says_so_where_nvinfer_is_absent_or_crashes() {
     let folder = with_video();
     compare(&folder, "crash", "config.txt video.h264").failed("nvinfer has crashed");

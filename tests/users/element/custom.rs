@@ -1,14 +1,11 @@
 //! Users' compiled parsers and input initialisers, from `tests/libraries/parsers.cpp`.
 
-use std::process::Command;
-use std::sync::LazyLock;
-
 use serde_json::json;
 
 use crate::support::backend::Backend::{self, Cpu};
 use crate::support::backend::twins;
 use crate::support::colours::*;
-use crate::support::folder::{Folder, in_repository};
+use crate::support::folder::Folder;
 use crate::support::nvds;
 use crate::support::rig::{Rig, assert_mentions};
 
@@ -17,31 +14,11 @@ twins!(
     a_library_initialises_extra_inputs
 );
 
-static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let folder = Folder::empty();
-    let mut compiler = Command::new("g++");
-    compiler.args([
-        "-std=c++17",
-        "-shared",
-        "-fPIC",
-        "-o",
-        &folder.path("built.so"),
-    ]);
-    assert!(
-        compiler
-            .arg(in_repository("tests/libraries/parsers.cpp"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    folder.read("built.so")
-});
-
 pub const DETECTOR: &str = "onnx-file=spots.onnx labelfile-path=spot-labels.txt num-detected-classes=3 \
                         cluster-mode=4 net-scale-factor=0.00392156862745098";
 
 pub fn rig(backend: Backend, folder: &Folder, keys: &[&str]) -> Rig {
-    folder.write("parsers.so", &*LIBRARY);
+    folder.add_parsers();
     Rig::new(
         backend,
         folder,
@@ -264,7 +241,7 @@ fn a_well_known_parser_needs_no_library() {
 #[test]
 fn the_exit_waits_for_a_parser_that_the_stop_left_running() {
     let folder = Folder::new().with_plugin();
-    folder.write("parsers.so", &*LIBRARY);
+    folder.add_parsers();
     let keys = "custom-lib-path=parsers.so parse-bbox-func-name=ParseSlowly";
     folder.config("config.txt", &[DETECTOR, keys]);
     // The second frame fails upstream, while the first is being parsed.

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// The share of results that must agree, in percent
     #[arg(long, value_name = "PERCENT", default_value_t = 95.0, value_parser = percent)]
     min_agreement: f64,
+    /// Takes every box as upright, for a parser that leaves the angle unset
+    #[arg(long)]
+    ignore_angles: bool,
     /// Draws the frames that differ most into this folder
     #[arg(short, long, value_name = "FOLDER", default_value = "differences")]
     output: PathBuf,
@@ -53,7 +56,24 @@ struct Tally {
     frames: u64,
     results: [usize; 2],
     disagreeing: usize,
+    has_turned_boxes: [bool; 2],
     worst: Worst<FrameOfBoth>,
+}
+
+impl Tally {
+    fn advice(&self) -> &'static str {
+        match self.has_turned_boxes {
+            [true, false] => {
+                "nvinfer's boxes are turned, and rsinfer's are upright. Parsers from before \
+                 DeepStream 9 leave the angle unset; for one of those, add --ignore-angles. If \
+                 this one sets it, add --keys zero-parser-angle=0"
+            }
+            _ => {
+                "The manual's page 'Replacing nvinfer' lists where rsinfer differs on purpose, \
+                 and --keys tries the keys that undo that"
+            }
+        }
+    }
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
@@ -73,7 +93,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         side::run(theirs, trial, size)?,
         side::run(ours, trial, size)?,
     ];
-    let tally = tally(&mut records, arguments.worst.into())?;
+    let tally = tally(&mut records, arguments)?;
     let all = tally.results[0] + tally.results[1];
     ensure!(
         all > 0,
@@ -104,8 +124,8 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let least = arguments.min_agreement;
     ensure!(
         share >= least,
-        "fewer than {least}% of the results agree. The manual's page 'Replacing nvinfer' lists \
-         where rsinfer differs on purpose, and --keys tries the keys that undo that"
+        "fewer than {least}% of the results agree. {}",
+        tally.advice()
     );
     Ok(())
 }
@@ -124,15 +144,16 @@ fn require_deepstream() -> Result<()> {
     }
 }
 
-fn tally(records: &mut [Record; 2], room: usize) -> Result<Tally> {
+fn tally(records: &mut [Record; 2], arguments: &Arguments) -> Result<Tally> {
     let mut tally = Tally {
         frames: 0,
         results: [0; 2],
         disagreeing: 0,
-        worst: Worst::new(room),
+        has_turned_boxes: [false; 2],
+        worst: Worst::new(arguments.worst.into()),
     };
     loop {
-        let findings = match (records[0].next()?, records[1].next()?) {
+        let mut findings = match (records[0].next()?, records[1].next()?) {
             (Some(theirs), Some(ours)) => [theirs, ours],
             (None, None) => return Ok(tally),
             (theirs, _) => bail!(
@@ -141,6 +162,12 @@ fn tally(records: &mut [Record; 2], room: usize) -> Result<Tally> {
                 tally.frames
             ),
         };
+        if arguments.ignore_angles {
+            findings.iter_mut().flatten().for_each(Finding::set_upright);
+        }
+        for (has_turned, findings) in tally.has_turned_boxes.iter_mut().zip(&findings) {
+            *has_turned |= findings.iter().any(Finding::is_turned);
+        }
         let difference = Difference::between([&findings[0], &findings[1]]);
         let disagreeing = difference.disagreeing();
         tally.disagreeing += disagreeing;

@@ -73,6 +73,16 @@ impl Finding {
         matches!(self.content, Content::Object { .. } | Content::Class)
     }
 
+    pub fn is_turned(&self) -> bool {
+        matches!(self.content, Content::Object { angle, .. } if angle.abs() > ANGLE_TOLERANCE)
+    }
+
+    pub fn set_upright(&mut self) {
+        if let Content::Object { angle, .. } = &mut self.content {
+            *angle = 0.0;
+        }
+    }
+
     /// Only findings of one kind can be alike.
     pub(super) fn kind(&self) -> (u8, i64, Option<Arc<str>>) {
         let form = match self.content {

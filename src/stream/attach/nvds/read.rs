@@ -11,6 +11,9 @@ use crate::stream::attach::{
 use crate::values::error::{Result, bail};
 use crate::values::results::Rect;
 
+/// Past this, an angle is stale memory, which nvinfer passes on from a parser that sets none.
+const MOST_DEGREES: f32 = 3600.0;
+
 pub fn read(batch: &LockedBatch, wanted: Wanted) -> Result<Snapshot> {
     // SAFETY: the batch is locked, and this is its list of frames.
     let frames: Vec<_> = unsafe {
@@ -68,7 +71,9 @@ pub unsafe fn object_entry(api: &Api, object: *mut sys::ObjectMeta) -> ObjectEnt
     let degrees = api
         .layout
         .object_angle(object)
-        .map_or(0.0, |at| unsafe { *at });
+        .map(|at| unsafe { *at })
+        .filter(|degrees| degrees.abs() <= MOST_DEGREES)
+        .unwrap_or(0.0);
     // SAFETY: the lock keeps the user metas in place, and one of this type holds keypoints.
     let keypoints = unsafe {
         let mut user_metas = entries::<sys::UserMeta>(tail.user_metas);

@@ -96,6 +96,20 @@ fn a_secondary_gets_angles_and_keypoints_from_both() {
 }
 
 #[test]
+fn stale_memory_in_a_batchs_angle_turns_no_box() {
+    let surfaces = surfaces(1);
+    let stale = [-2.9e19, 1.7e6, 100.0, f32::INFINITY, f32::NAN].map(|angle| (angle, 0.0));
+    for (angle, expected) in [&stale[..], &[(-3.0, -3.0), (7.0, 7.0)]].concat() {
+        let mut buffer = surfaces.batch(0);
+        let mut found = rich_detection();
+        found.angle = angle;
+        detect(&mut buffer, vec![found]);
+        let objects = &attach::snapshot(&buffer, Wanted::Objects).unwrap().frames[0].objects;
+        assert!((objects[0].angle - expected).abs() < 1e-6, "{angle}");
+    }
+}
+
+#[test]
 fn a_long_line_of_text_stays_whole_in_a_batch() {
     let text = "größer ".repeat(30);
     let surfaces = surfaces(1);
